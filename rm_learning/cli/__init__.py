@@ -1,0 +1,39 @@
+"""The `rm-learning` command. Each command imports what it needs only when it runs."""
+
+import importlib
+import importlib.util
+import sys
+
+import typer
+
+from rm_learning.errors import InputError
+
+COMMANDS = (
+    'train', 'graph', 'play', 'check', 'infer', 'show', 'score', 'diff', 'label',
+    'sweep', 'plot', 'reproduce', 'doctor',
+)  # fmt: skip
+
+
+def build() -> typer.Typer:
+    """The application: the function `NAME` of each module `cli.NAME` is a command."""
+    app = typer.Typer(
+        help='Learn reward machines, and policies with them.',
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={'help_option_names': ['-h', '--help']},
+    )
+    app.callback()(lambda: None)
+    for name in COMMANDS:
+        if importlib.util.find_spec(f'{__name__}.{name}'):
+            app.command(name)(getattr(importlib.import_module(f'{__name__}.{name}'), name))
+    return app
+
+
+def main() -> None:
+    """Run the command line. Bad input gets one message and exit status 1."""
+    try:
+        build()(prog_name='rm-learning')
+    except InputError as error:
+        sys.exit(f'error: {error}')

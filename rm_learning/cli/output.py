@@ -1,0 +1,13 @@
+"""Results go to standard output, as text for people or JSON for programs."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+JsonFlag = Annotated[bool, typer.Option('--json', help='Print the result as JSON.')]
+
+
+def report(text: str, document: Any, as_json: bool) -> None:
+    """Print a command's result."""
+    print(json.dumps(document) if as_json else text)

@@ -1,0 +1,64 @@
+"""The decorator for numba kernels, and the random numbers that kernels draw."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Stream = NDArray[np.uint64]
+
+_F = TypeVar('_F', bound=Callable[..., Any])
+
+
+def kernel(function: _F) -> _F:
+    """Compile `function` on first use. It runs without the GIL and is cached on disk."""
+    try:
+        return cast('_F', numba.njit(cache=True, nogil=True)(function))
+    except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
+        return cast('_F', numba.njit(nogil=True)(function))
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the pause of a first run, once."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data['dispatcher'].__module__.startswith('rm_'):
+            self.given = True
+            print('Compiling kernels; later runs reuse them.', file=sys.stderr, flush=True)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register('numba:compile', _CompileNotice())
+
+
+def random_stream(*seeds: int) -> Stream:
+    """A random stream for kernels. Its whole state is this array, so it is easy to store."""
+    return np.random.SeedSequence(seeds).generate_state(1, np.uint64).astype(np.uint64)
+
+
+@kernel
+def uniform(stream: Stream) -> float:
+    """The stream's next number in [0, 1), by SplitMix64."""
+    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = stream[0]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 9007199254740992.0
+
+
+@kernel
+def below(stream: Stream, count: int) -> int:
+    """The stream's next integer in [0, count)."""
+    return int(uniform(stream) * count)

@@ -1,0 +1,1 @@
+"""Run folders, evaluation, sweeps, plots and the live view."""

@@ -1,0 +1,39 @@
+"""What an environment may offer beyond Gymnasium's interface. Learners never see any of it."""
+
+from typing import Protocol, runtime_checkable
+
+from rm_learning.compiled import Ints
+from rm_learning.machine import Label, RewardMachine
+
+
+@runtime_checkable
+class SolvedWorld(Protocol):
+    """An unwrapped environment with `Discrete` observations that knows its own rules.
+
+    Separately, any environment may have a `labeler` method, used when none is given, and a
+    `default_steps` attribute, the length of a run when none is given.
+    """
+
+    @property
+    def machine(self) -> RewardMachine:
+        """The true machine; under partial observability, the perfect one."""
+
+    def optimum(self, gamma: float) -> float:
+        """The best value of any policy, in the measure that `evaluate` uses."""
+
+    def evaluate(self, memory: RewardMachine, actions: Ints, gamma: float) -> tuple[float, float]:
+        """The exact value of taking `actions[memory state, observation]`, and its success rate.
+
+        The value is the discounted return from the start, or in partially observable worlds the
+        reward per 10,000 steps. Success is the chance of a positive reward within an episode.
+        """
+
+    def measure(self, episodes: list[list[float]], gamma: float) -> float:
+        """Estimate the value that `evaluate` gives from the rewards of sampled episodes."""
+
+    def witness(self, machine: RewardMachine) -> tuple[Label, ...] | None:
+        """A shortest attainable label sequence on which `machine` is wrong, if there is one.
+
+        Wrong means paying otherwise than the true machine or, under partial observability,
+        predicting the next label otherwise than the perfect one.
+        """

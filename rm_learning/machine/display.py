@@ -1,0 +1,81 @@
+"""Show a machine as a terminal table or a Graphviz picture."""
+
+import html
+from collections.abc import Iterator
+from typing import Any
+
+from rm_learning.machine.reward_machine import Edge, RewardMachine
+
+MAX_LAYERED_EDGES = 150  # Past this, Graphviz's layered layout takes minutes.
+MAX_CAPTION = 120
+
+
+def describe(machine: RewardMachine) -> str:
+    """The machine's size in words."""
+    counts = ((len(machine), 'state'), (len(machine.edges), 'edge'))
+    return ', '.join(f'{count} {noun}{"s" * (count != 1)}' for count, noun in counts)
+
+
+def to_table(machine: RewardMachine) -> str:
+    """One row for each edge, in the order in which they are tried."""
+    rows = [('from', 'when', 'to', 'reward')]
+    for state, edges in enumerate(machine.outgoing):
+        rows += [
+            (str(state), str(edge.guard), 'end' if edge.ends else str(edge.target), _pay(edge))
+            for edge in edges
+        ]
+    widths = [min(60, max(map(len, column))) for column in zip(*rows, strict=True)]
+    lines = ['  '.join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    title = f'{describe(machine)}; starts in {machine.initial}'
+    rule = 'The first matching row applies; with none, the machine stays and pays 0.'
+    return '\n'.join([title, *lines, rule] if machine.edges else [f'{title}; never pays'])
+
+
+def _pay(edge: Edge) -> str:
+    return f'{edge.reward:.12g}'
+
+
+def captioned_edges(machine: RewardMachine) -> Iterator[tuple[Edge, str]]:
+    """Each edge with its text. Where a state's guards overlap, numbers give their order."""
+    for edges in machine.outgoing:
+        overlap = any(a.guard.overlaps(b.guard) for i, a in enumerate(edges) for b in edges[:i])
+        for rank, edge in enumerate(edges, 1):
+            guard = str(edge.guard)
+            if len(guard) > MAX_CAPTION:
+                guard = guard[:MAX_CAPTION] + '...'
+            yield edge, f'({rank}) ' * overlap + guard + f' / {_pay(edge)}' * bool(edge.reward)
+
+
+def to_dot(machine: RewardMachine) -> str:
+    """Graphviz source. Edges that end the episode lead to a node named `end`."""
+    lines = [
+        'rankdir=LR; pad=0.2',
+        'node [shape=circle, fontname=Helvetica, style=filled, fillcolor="#eef2f7"]',
+        'edge [fontname=Helvetica, fontsize=11]',
+        *(str(state) for state in range(len(machine))),
+        f'start [shape=point, fillcolor=black]; start -> {machine.initial}',
+    ]
+    if any(edge.ends for edge in machine.edges):
+        lines.append('end [shape=doublecircle, fontsize=10]')
+    for edge, caption in captioned_edges(machine):
+        colour = '#1a7f37' if edge.reward > 0 else '#c62828' if edge.reward < 0 else '#333333'
+        text = html.escape(caption).replace('\\', '\\\\')
+        lines.append(
+            f'{edge.source} -> {"end" if edge.ends else edge.target} '
+            f'[label=" {text} ", color="{colour}", fontcolor="{colour}"]'
+        )
+    return 'digraph machine {\n' + ''.join(f'  {line};\n' for line in lines) + '}\n'
+
+
+def layout(machine: RewardMachine) -> Any:
+    """The machine as a pygraphviz graph with positions."""
+    import pygraphviz
+
+    graph = pygraphviz.AGraph(string=to_dot(machine))
+    graph.layout('dot' if len(machine.edges) <= MAX_LAYERED_EDGES else 'twopi')
+    return graph
+
+
+def draw(machine: RewardMachine, picture_format: str) -> bytes:
+    """The bytes of an `svg` or `png` picture."""
+    return bytes(layout(machine).draw(format=picture_format))

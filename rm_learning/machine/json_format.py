@@ -1,0 +1,73 @@
+"""The JSON form of a machine."""
+
+import json
+from typing import Annotated, Any
+
+from pydantic import Field, PlainValidator
+
+from rm_learning.errors import InputError
+from rm_learning.machine.guard import Guard
+from rm_learning.machine.reward_machine import Edge, RewardMachine
+from rm_learning.schema import Schema, validate
+
+FORMAT = 'rm_learning.machine'
+VERSION = 1
+
+
+def _guard(text: object) -> Guard:
+    if not isinstance(text, str | bool):
+        raise InputError(f'should be a guard such as "a & !b", found {text!r:.60}')
+    return Guard.parse(str(text))
+
+
+class EdgeDocument(Schema):
+    """One edge, as machine files and task files write it."""
+
+    source: int = Field(alias='from')
+    guard: Annotated[Guard, PlainValidator(_guard)] = Field(alias='when')
+    target: int = Field(alias='to')
+    reward: float = 0.0
+    ends: bool = False
+
+    def edge(self) -> Edge:
+        return Edge(self.source, self.guard, self.target, self.reward, self.ends)
+
+
+class _MachineDocument(Schema):
+    format: str
+    version: int
+    states: int
+    initial: int = 0
+    edges: list[EdgeDocument]
+
+
+def to_document(machine: RewardMachine) -> dict[str, Any]:
+    """The machine as plain JSON values."""
+    edges = [
+        {'from': source, 'when': str(guard), 'to': target, 'reward': reward, 'ends': ends}
+        for source, guard, target, reward, ends in machine.edges
+    ]
+    header = {'format': FORMAT, 'version': VERSION}
+    return {**header, 'states': len(machine), 'initial': machine.initial, 'edges': edges}
+
+
+def from_document(document: Any, source: object = 'machine') -> RewardMachine:
+    """The inverse of `to_document`. Errors name `source`."""
+    if not isinstance(document, dict) or document.get('format') != FORMAT:
+        raise InputError(f'{source}: not a machine: it lacks "format": "{FORMAT}"')
+    if (version := document.get('version')) != VERSION:
+        raise InputError(
+            f'{source}: format version {version!r:.20}; this rm_learning reads version {VERSION}'
+        )
+    checked = validate(_MachineDocument, document, source)
+    try:
+        return RewardMachine(checked.states, [e.edge() for e in checked.edges], checked.initial)
+    except InputError as error:
+        raise InputError(f'{source}: {error}') from error
+
+
+def to_json(machine: RewardMachine) -> str:
+    """The text of a machine file, with one edge to a line."""
+    document = to_document(machine)
+    edges = ','.join(f'\n  {json.dumps(e, ensure_ascii=False)}' for e in document.pop('edges'))
+    return f'{json.dumps(document)[:-1]}, "edges": [{edges}\n]}}\n'

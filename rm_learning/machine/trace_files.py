@@ -1,0 +1,143 @@
+"""Traces as JSON Lines, one episode a line, plain or gzipped."""
+
+import gzip
+import json
+import math
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
+from typing import Any
+
+from rm_learning.errors import InputError, suggest
+from rm_learning.files import PathLike, parse_json, reading, replacing
+from rm_learning.machine.trace import Label, Observation, Trace, as_label
+
+VERSION = 1
+MAX_LINE_BYTES = 512 << 20
+MAX_PROPOSITIONS = 1024
+
+_encode = json.JSONEncoder(separators=(',', ':'), check_circular=False).encode
+
+
+def load_traces(path: PathLike) -> list[Trace]:
+    """Read the episodes of a `.jsonl` or `.jsonl.gz` file, or of a run folder."""
+    with reading(path) as file:
+        if file.is_dir():
+            return load_traces(file / 'traces.jsonl')
+        opener = gzip.open if file.suffix.lower() == '.gz' else open
+        with opener(file, 'rt', encoding='utf-8-sig') as stream:
+            try:
+                traces = list(
+                    parse_traces(iter(lambda: stream.readline(MAX_LINE_BYTES), ''), path)
+                )
+            except zlib.error as error:
+                raise InputError(f'{path}: damaged gzip data') from error
+    if not traces:
+        raise InputError(f'{path}: holds no episode')
+    return traces
+
+
+def save_traces(traces: Iterable[Trace], path: PathLike) -> None:
+    """Write episodes to a `.jsonl` or `.jsonl.gz` file."""
+    with replacing(path) as scratch, scratch.open('wb') as raw:
+        packed = scratch.suffix.lower() == '.gz'
+        with gzip.GzipFile('', 'wb', 6, raw, mtime=0) if packed else raw as stream:
+            stream.writelines(format_trace(trace).encode() for trace in traces)
+
+
+def format_trace(trace: Trace) -> str:
+    """One line of a trace file."""
+    fields: dict[str, Any] = {'version': VERSION}
+    if trace.initial_label:
+        fields['initial_label'] = sorted(trace.initial_label)
+    fields['terminated'] = trace.terminated
+    for name in 'rewards', 'actions', 'observations':
+        if values := getattr(trace, name):
+            fields[name] = values
+    return f'{{"labels":[{",".join(map(_label_text, trace.labels))}],{_encode(fields)[1:]}\n'
+
+
+@lru_cache(maxsize=1 << 14)
+def _label_text(label: Label) -> str:
+    return _encode(sorted(label))
+
+
+def parse_traces(lines: Iterable[str], path: PathLike) -> Iterator[Trace]:
+    """The episodes on `lines` of `path`. Equal labels and rewards share one object."""
+    propositions: set[str] = set()
+
+    @cache
+    def label_of(names: tuple[str, ...]) -> Label:
+        propositions.update(label := as_label(names))
+        if len(propositions) > MAX_PROPOSITIONS:
+            raise InputError(f'more than the limit of {MAX_PROPOSITIONS:,} propositions')
+        return label
+
+    for number, line in enumerate(lines, 1):
+        if len(line) >= MAX_LINE_BYTES:
+            raise InputError(
+                f'{path}:{number}: over the limit of {MAX_LINE_BYTES >> 20} MiB a line'
+            )
+        if line.strip():
+            episode = parse_json(line.strip().lstrip('\ufeff'), path, number)
+            try:
+                yield _trace(episode, label_of, f'{path}:{number}')
+            except InputError as error:
+                raise InputError(f'{path}:{number}: {error}') from error
+
+
+def _trace(episode: Any, label_of: Callable[[tuple[str, ...]], Label], source: str) -> Trace:
+    if not isinstance(episode, dict):
+        raise InputError('each line must be one episode: {"labels": [...], "rewards": [...]}')
+    if isinstance(version := episode.get('version'), int) and version > VERSION:
+        raise InputError(f'format version {version}; this rm_learning reads version {VERSION}')
+    if 'labels' not in episode:
+        raise InputError(f'no "labels" among its keys; {suggest("labels", episode)}')
+    labels = _column(episode, 'labels', {list}, 'a list of names, such as ["coffee"] or []')
+    rewards = _column(episode, 'rewards', {int, float}, 'a number')
+    if episode.get('rewards') == [] and labels:
+        raise InputError(f'{len(labels)} labels need {len(labels)} rewards, found 0')
+    if (terminated := episode.get('terminated')) not in (None, True, False):
+        raise InputError(f'terminated should be true or false, found {terminated!r:.40}')
+    try:
+        return Trace(
+            tuple(map(label_of, map(tuple, labels))),
+            tuple(map(_reward, rewards)),
+            bool(terminated),
+            as_label(episode.get('initial_label')),
+            tuple(map(as_observation, _column(episode, 'observations'))),
+            tuple(_column(episode, 'actions', {int}, 'a whole number')),
+            source,
+        )
+    except (TypeError, RecursionError) as error:
+        raise InputError('a label or an observation is nested too deeply') from error
+
+
+def _column(
+    episode: dict[str, Any], key: str, types: set[type] | None = None, wanted: str = ''
+) -> list[Any]:
+    values = episode.get(key)
+    if values is None and key != 'labels':
+        return []
+    if not isinstance(values, list):
+        raise InputError(f'{key} should be a list, found {values!r:.40}')
+    if types and not types.issuperset(map(type, values)):
+        step = next(step for step, value in enumerate(values) if type(value) not in types)
+        raise InputError(f'{key}[{step}] should be {wanted}, found {json.dumps(values[step]):.40}')
+    return values
+
+
+@lru_cache(maxsize=1 << 10)
+def _reward(value: float) -> float:
+    if not abs(value) < math.inf or abs(value) > 1e300:
+        raise InputError(f'rewards must be finite numbers, found {value!s:.40}')
+    return value + 0.0
+
+
+def as_observation(value: Any) -> Observation:
+    """An observation read from JSON, made hashable again."""
+    if type(value) is list:
+        return tuple(map(as_observation, value))
+    if type(value) is dict:
+        return tuple(as_observation(value[key]) for key in sorted(value))
+    return value  # type: ignore[no-any-return]

@@ -1,0 +1,1 @@
+"""From a machine and experience to q-functions."""

@@ -1,0 +1,149 @@
+"""What every policy learner offers to the Gymnasium loop, the ROS nodes and bag replay."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from rm_learning.compiled import Ints
+from rm_learning.errors import InputError
+from rm_learning.machine import Label, Observation, RewardMachine, Trace
+
+Saved = dict[str, Any]
+"""Stored state: JSON values and numpy arrays in nested dicts and lists. Tuples return as lists."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a learner is told beforehand.
+
+    Actions are `0 .. actions - 1`. `features` has an entry for each number in an observation: n
+    if it takes n consecutive integer values, 0 if it is a real number. It is empty if unknown.
+    """
+
+    actions: int
+    gamma: float = 0.9
+    seed: int = 0
+    features: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """A machine, and what else the method keeps beside it, as plain JSON values.
+
+    `details` holds rival machines, prediction sets, the sample's episode indices and the like.
+    """
+
+    machine: RewardMachine = field(default_factory=RewardMachine)
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Agent(Protocol):
+    """Follows a learnt policy through an episode, keeping whatever memory the policy needs."""
+
+    def reset(self, observation: Observation, label: Label) -> None: ...
+
+    def act(self) -> int: ...
+
+    def observe(self, observation: Observation, label: Label) -> None: ...
+
+
+class Policy(ABC):
+    """A greedy policy. It learns nothing, and has an action for any observation."""
+
+    @abstractmethod
+    def agent(self) -> Agent: ...
+
+
+class MachinePolicy(Policy):
+    """A policy whose only memory is the state of `machine`, so worlds can evaluate it exactly."""
+
+    machine: RewardMachine
+
+    @abstractmethod
+    def actions(self, observations: Sequence[Observation]) -> Ints:
+        """The greedy actions, indexed by [machine state, position in `observations`]."""
+
+    def agent(self) -> Agent:
+        return _MachineAgent(self)
+
+
+class TablePolicy(MachinePolicy):
+    """Takes `table[machine state, rows[observation]]`, and action 0 where it has never been."""
+
+    def __init__(
+        self, machine: RewardMachine, rows: Mapping[Observation, int], table: Ints
+    ) -> None:
+        self.machine = machine
+        self._rows = dict(rows)
+        self._table = np.pad(table.astype(np.int32), ((0, 0), (0, 1)))
+
+    def actions(self, observations: Sequence[Observation]) -> Ints:
+        row = self._rows.get
+        return self._table[:, [row(observation, -1) for observation in observations]]
+
+
+class _MachineAgent:
+    def __init__(self, policy: MachinePolicy) -> None:
+        self._policy = policy
+        self._state = policy.machine.initial
+        self._observation: Observation = None
+
+    def reset(self, observation: Observation, label: Label) -> None:
+        self._state, self._observation = self._policy.machine.initial, observation
+
+    def act(self) -> int:
+        return int(self._policy.actions([self._observation])[self._state, 0])
+
+    def observe(self, observation: Observation, label: Label) -> None:
+        self._state = self._policy.machine.outcome(self._state, label).target
+        self._observation = observation
+
+
+class Actor(ABC):
+    """The half of a method that turns steps into actions. It does no I/O.
+
+    It is built from `(task, history, options)`. The driver first calls `adopt`, then for each
+    episode `begin`, then `act` and `observe` in turn. It writes to the shared `History` before
+    each call. `adopt`, `policy` and `save` may come after any `begin` or `observe`, and between
+    episodes. Equal seeds and equal calls give equal actions; `policy` and `save` change nothing.
+    """
+
+    @abstractmethod
+    def adopt(self, hypothesis: Hypothesis) -> None:
+        """Act on a new hypothesis from now on. `History.labels` gives its present state."""
+
+    @abstractmethod
+    def begin(self, observation: Observation, label: Label) -> None:
+        """Start an episode. The last one may have been cut or discarded without notice."""
+
+    @abstractmethod
+    def act(self) -> int:
+        """Choose the next action, exploration included."""
+
+    @abstractmethod
+    def observe(
+        self, action: int, observation: Observation, label: Label, reward: float, terminated: bool
+    ) -> None:
+        """Learn from a step. A time limit is no termination: its last step bootstraps."""
+
+    @abstractmethod
+    def policy(self) -> Policy:
+        """The greedy policy as it stands."""
+
+    @abstractmethod
+    def save(self) -> Saved:
+        """All that `restore` needs, besides the history and the hypothesis."""
+
+    @abstractmethod
+    def restore(self, saved: Saved, hypothesis: Hypothesis) -> None:
+        """In place of the first `adopt`: carry on exactly as the saved actor would have."""
+
+    def prime(self, traces: Sequence[Trace]) -> None:
+        """After the first `adopt`: learn how the world moves from recorded episodes.
+
+        They may be of another task in the same world, so their rewards and endings are no guide.
+        """
+        raise InputError('this method cannot start from recorded episodes; jirp and lrm can')

@@ -1,0 +1,61 @@
+"""Check settings and documents against pydantic models, with one clear error."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from rm_learning.errors import InputError, suggest
+
+
+class Schema(BaseModel):
+    """An immutable document that refuses a misspelt key with the nearest real one."""
+
+    model_config = ConfigDict(frozen=True, extra='forbid', allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode='before')
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data if isinstance(data, dict) else ():
+            if key not in known:
+                raise _UnknownKeyError(key, known)
+        return data
+
+
+class _UnknownKeyError(ValueError):
+    def __init__(self, key: object, known: Sequence[str]) -> None:
+        super().__init__(f'unknown key; {suggest(str(key), known)}')
+        self.key = key
+
+
+_S = TypeVar('_S', bound=BaseModel)
+
+
+def validate(schema: type[_S], data: Any, source: object) -> _S:
+    """Build `schema` from `data`, or name the source, line (for YAML), key and cause."""
+    try:
+        return schema.model_validate(data)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = fault.get('ctx', {}).get('error')
+        keys = [*fault['loc'], *([cause.key] if isinstance(cause, _UnknownKeyError) else [])]
+        if cause is not None:
+            message = str(cause)
+        elif fault['type'] == 'missing':
+            message = 'is missing'
+        else:
+            wanted = 'Input should be a mapping' if fault['type'] == 'model_type' else fault['msg']
+            message = f'{wanted.removeprefix("Input ")}, found {fault["input"]!r:.60}'
+        parts = [place(source, data, keys), '.'.join(map(str, keys)), message]
+        raise InputError(': '.join(filter(None, parts))) from error
+
+
+def place(source: object, data: Any, keys: Sequence[object]) -> str:
+    """`source:line` of the value at `keys` in a document from `read_yaml`, else `source`."""
+    line = ''
+    for key in keys:
+        lines = getattr(getattr(data, 'lc', None), 'data', None) or {}
+        if key in lines:
+            line, data = f':{lines[key][0] + 1}', data[key]
+    return f'{source}{line}'

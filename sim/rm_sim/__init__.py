@@ -1,0 +1,1 @@
+"""Worlds for rm_learning, as Gymnasium environments."""

@@ -1,0 +1,37 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+os.environ['ROS_AUTOMATIC_DISCOVERY_RANGE'] = 'LOCALHOST'
+os.environ['ROS_LOCALHOST_ONLY'] = '1'
+os.environ['SDL_VIDEODRIVER'] = 'dummy'
+
+settings.register_profile('seeded', derandomize=True, deadline=None, database=None)
+settings.load_profile('seeded')
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run `rm-learning` in this process: `cli('show', path)` has returncode, stdout, stderr."""
+    from rm_learning.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, 'argv', ['rm-learning', *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        out, err = capsys.readouterr()
+        status = stopped.value.code or 0
+        if isinstance(status, str):
+            status, err = 1, err + status
+        return subprocess.CompletedProcess(arguments, status, out, err)
+
+    return run
