@@ -24,6 +24,7 @@ setup(
         ('share/rm_learning/config', glob('config/*.yaml')),
     ],
     install_requires=[
+        'filelock>=3.12',
         'gymnasium>=1.0',
         'matplotlib>=3.6',
         'numba>=0.59',

@@ -73,11 +73,20 @@ def read_yaml(path: PathLike) -> Any:
 
 
 @contextmanager
+def writing(path: PathLike) -> Iterator[None]:
+    """Turn the low errors of writing `path` into an `InputError` that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f'cannot write {path}: {error.strerror or error}') from error
+
+
+@contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch file, with the same suffix, that takes the place of `path` on success."""
     target = Path(path).expanduser().resolve()
     scratch = target.with_name(f'.partial-{os.getpid()}-{target.name}')
-    try:
+    with writing(path):
         if target.exists() and not target.is_file():
             raise InputError(f'cannot write {path}: it is not a plain file')
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -89,8 +98,6 @@ def replacing(path: PathLike) -> Iterator[Path]:
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f'cannot write {path}: {error.strerror or error}') from error
 
 
 def write_text(path: PathLike, text: str) -> None:

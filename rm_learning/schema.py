@@ -37,18 +37,30 @@ def validate(schema: type[_S], data: Any, source: object) -> _S:
     try:
         return schema.model_validate(data)
     except ValidationError as error:
-        fault = error.errors()[0]
-        cause = fault.get('ctx', {}).get('error')
-        keys = [*fault['loc'], *([cause.key] if isinstance(cause, _UnknownKeyError) else [])]
-        if cause is not None:
-            message = str(cause)
-        elif fault['type'] == 'missing':
-            message = 'is missing'
-        else:
-            wanted = 'Input should be a mapping' if fault['type'] == 'model_type' else fault['msg']
-            message = f'{wanted.removeprefix("Input ")}, found {fault["input"]!r:.60}'
-        parts = [place(source, data, keys), '.'.join(map(str, keys)), message]
-        raise InputError(': '.join(filter(None, parts))) from error
+        raise _explain(error, data, source) from error
+
+
+def validate_json(schema: type[_S], text: str, source: object) -> _S:
+    """Build `schema` from JSON text, or name the source, key and cause."""
+    try:
+        return schema.model_validate_json(text)
+    except ValidationError as error:
+        raise _explain(error, None, source) from error
+
+
+def _explain(error: ValidationError, data: Any, source: object) -> InputError:
+    fault = error.errors()[0]
+    cause = fault.get('ctx', {}).get('error')
+    keys = [*fault['loc'], *([cause.key] if isinstance(cause, _UnknownKeyError) else [])]
+    if cause is not None:
+        message = str(cause)
+    elif fault['type'] == 'missing':
+        message = 'is missing'
+    else:
+        wanted = 'Input should be a mapping' if fault['type'] == 'model_type' else fault['msg']
+        message = f'{wanted.removeprefix("Input ")}, found {fault["input"]!r:.60}'
+    parts = [place(source, data, keys), '.'.join(map(str, keys)), message]
+    return InputError(': '.join(filter(None, parts)))
 
 
 def place(source: object, data: Any, keys: Sequence[object]) -> str:
@@ -59,3 +71,14 @@ def place(source: object, data: Any, keys: Sequence[object]) -> str:
         if key in lines:
             line, data = f':{lines[key][0] + 1}', data[key]
     return f'{source}{line}'
+
+
+def require_format(document: Any, name: str, version: int, source: object) -> dict[str, Any]:
+    """Return `document` if it says that it has this format and version."""
+    if not isinstance(document, dict) or document.get('format') != name:
+        raise InputError(f'{source}: it lacks "format": "{name}"')
+    if (found := document.get('version')) != version:
+        raise InputError(
+            f'{source}: format version {found!r:.20}; this rm_learning reads version {version}'
+        )
+    return document

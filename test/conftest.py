@@ -6,7 +6,6 @@ import pytest
 from hypothesis import settings
 
 os.environ['ROS_AUTOMATIC_DISCOVERY_RANGE'] = 'LOCALHOST'
-os.environ['ROS_LOCALHOST_ONLY'] = '1'
 os.environ['SDL_VIDEODRIVER'] = 'dummy'
 
 settings.register_profile('seeded', derandomize=True, deadline=None, database=None)

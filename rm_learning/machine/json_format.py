@@ -8,7 +8,7 @@ from pydantic import Field, PlainValidator
 from rm_learning.errors import InputError
 from rm_learning.machine.guard import Guard
 from rm_learning.machine.reward_machine import Edge, RewardMachine
-from rm_learning.schema import Schema, validate
+from rm_learning.schema import Schema, require_format, validate
 
 FORMAT = 'rm_learning.machine'
 VERSION = 1
@@ -53,13 +53,7 @@ def to_document(machine: RewardMachine) -> dict[str, Any]:
 
 def from_document(document: Any, source: object = 'machine') -> RewardMachine:
     """The inverse of `to_document`. Errors name `source`."""
-    if not isinstance(document, dict) or document.get('format') != FORMAT:
-        raise InputError(f'{source}: not a machine: it lacks "format": "{FORMAT}"')
-    if (version := document.get('version')) != VERSION:
-        raise InputError(
-            f'{source}: format version {version!r:.20}; this rm_learning reads version {VERSION}'
-        )
-    checked = validate(_MachineDocument, document, source)
+    checked = validate(_MachineDocument, require_format(document, FORMAT, VERSION, source), source)
     try:
         return RewardMachine(checked.states, [e.edge() for e in checked.edges], checked.initial)
     except InputError as error:

@@ -53,6 +53,7 @@ class Method:
         inferrer: Builds the inferrer. Without one, the first hypothesis stays.
         needs_machine: Whether it is given the true machine, as the `qrm` baseline is.
         continuous: Whether it takes observations with real numbers in them.
+        default_steps: The least length of a run for which none is given.
     """
 
     options: type[Schema]
@@ -60,3 +61,4 @@ class Method:
     inferrer: Callable[[Task, History, Any], Inferrer] | None = None
     needs_machine: bool = False
     continuous: bool = False
+    default_steps: int = 0

@@ -1,0 +1,54 @@
+"""`rm-learning train`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rm_learning.cli import options
+from rm_learning.cli.output import JsonFlag, report
+
+
+def train(
+    world: options.World,
+    method: options.Method = None,
+    seed: options.Seed = None,
+    steps: options.Steps = None,
+    out: options.Out = None,
+    resume: options.Resume = False,
+    labeler: options.Labeler = None,
+    state: options.State = None,
+    reward: options.Reward = None,
+    gamma: Annotated[
+        float | None, typer.Option(help='The discount factor; 0.9 by default.')
+    ] = None,
+    machine: Annotated[Path | None, typer.Option(help='A known machine to start from.')] = None,
+    world_model: Annotated[
+        Path | None, typer.Option(help='An earlier run that shows how this world moves.')
+    ] = None,
+    experience: Annotated[
+        Path | None, typer.Option(help='An earlier run or recorded bag of this same task.')
+    ] = None,
+    render: options.Render = False,
+    gif: options.Gif = None,
+    extra: options.Extra = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Learn a machine and a policy in this process."""
+    from rm_learning.experiments import training
+    from rm_learning.experiments.reporting import result_text
+
+    given: dict[str, Any] = {
+        'labeler': labeler, 'method': method, 'seed': seed, 'steps': steps, 'gamma': gamma,
+        'state': state, 'reward': reward, 'machine': machine, 'world_model': world_model,
+        'experience': experience, 'out': out, 'resume': resume, 'render': render, 'gif': gif,
+        'progress': True,
+    }  # fmt: skip
+    status = 0
+    try:
+        run = training.train(world, **given | options.assignments(extra))
+    except training.Interrupted as stopped:
+        run, status = stopped.run, 128 + stopped.signal_number
+    text = result_text(run.machine, run.summary)
+    report(text + '\nAdd --resume to carry on.' * bool(status), run.summary, as_json)
+    raise typer.Exit(status)

@@ -1,0 +1,134 @@
+"""Find an environment, its labeler and its state and reward functions by name."""
+
+import importlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from rm_learning.errors import InputError, suggest
+from rm_learning.experiments.settings import Settings
+from rm_learning.imports import import_object
+from rm_learning.labeling.protocol import Interface
+from rm_learning.methods import observations
+from rm_learning.methods.registry import find_method
+from rm_learning.methods.simulation import Env, Labeler, Simulation
+
+WORLDS = 'rm_sim'
+DEFAULT_STEPS = 10_000
+
+_HARMLESS_WRAPPERS = (
+    gymnasium.wrappers.OrderEnforcing,
+    gymnasium.wrappers.PassiveEnvChecker,
+    gymnasium.wrappers.RecordEpisodeStatistics,
+    gymnasium.wrappers.TimeLimit,
+)
+
+
+def world_names() -> list[str]:
+    """The built-in worlds."""
+    importlib.import_module(WORLDS)  # Registers them, as Gymnasium does for `module:id`.
+    specs = gymnasium.registry.values()
+    return [spec.name for spec in specs if spec.namespace == WORLDS and spec.name != 'grid']
+
+
+def make_env(world: str | None, frames: bool = False) -> Env:
+    """The environment that `world` names. With `frames`, `render` returns pictures if it can."""
+    if not world:
+        raise InputError(f'name a world; {suggest("", world_names())}')
+    try:
+        if Path(world).suffix.lower() in ('.yaml', '.yml'):
+            env = gymnasium.make(f'{WORLDS}:{WORLDS}/grid-v0', task=world)
+        elif ':' in world and world.rpartition(':')[2].isidentifier():
+            env = import_object(world)()
+        else:
+            env = gymnasium.make(f'{WORLDS}/{world}-v0' if world in world_names() else world)
+    except gymnasium.error.NameNotFound as error:
+        known = world_names() + [name for name in gymnasium.registry if '/' not in name] * (
+            '-v' in world
+        )
+        raise InputError(f'unknown world {world!r}; {suggest(world, known)}') from error
+    except (gymnasium.error.Error, ImportError) as error:
+        raise InputError(f'cannot make {world!r}: {error}') from error
+    env = require_env(env)
+    if frames and 'rgb_array' in env.metadata.get('render_modes', ()):
+        env.unwrapped.render_mode = 'rgb_array'
+    return env
+
+
+def require_env(env: object) -> Env:
+    """Refuse anything but a single Gymnasium environment."""
+    if not isinstance(env, gymnasium.Env):
+        raise InputError(f'expected a gymnasium.Env or the name of one, found {env!r:.60}')
+    return env
+
+
+def frame_of(env: Env) -> Any:
+    """The environment's present picture, if it draws one."""
+    return env.render() if env.render_mode == 'rgb_array' else None
+
+
+def find_labeler(labeler: Labeler | str | None, env: Env) -> Labeler:
+    """The given labeler, or else the environment's own."""
+    if found := find_function(labeler or getattr(env.unwrapped, 'labeler', None)):
+        return found
+    raise InputError(
+        'this environment has no labeler of its own: give a function (observation, action, '
+        'next_observation, info) -> propositions; on the command line, --labeler module:function'
+    )
+
+
+def find_function(given: Callable[..., Any] | str | None) -> Callable[..., Any] | None:
+    """A function given as itself or by name."""
+    if given is None:
+        return None
+    found = sign if given == 'sign' else import_object(given) if isinstance(given, str) else given
+    if not callable(found):
+        raise InputError(f'{given!r:.60} is not a function')
+    return found
+
+
+def name_of(function: Callable[..., Any] | str | None) -> str | None:
+    """The `module:name` of a function, for the record."""
+    if function is None or isinstance(function, str):
+        return function
+    named = function if hasattr(function, '__qualname__') else type(function)
+    return f'{named.__module__}:{named.__qualname__}'
+
+
+def sign(reward: float) -> float:
+    """The reward mapping for rewards that shrink with time, as MiniGrid's do."""
+    return (reward > 0) - (reward < 0)
+
+
+def open_simulation(
+    env: Env,
+    settings: Settings,
+    state: Callable[[Any], Any] | str | None = None,
+    reward: Callable[[float], float] | str | None = None,
+) -> tuple[Simulation, Interface]:
+    """Wrap `env` for a run. Functions not given are found by their names in `settings`."""
+    state, reward = (
+        find_function(state or settings.state),
+        find_function(reward or settings.reward),
+    )
+    simulation = Simulation(env, settings.seed, state, reward, settings.episode_limit)
+    if not state and not find_method(settings.method).continuous:
+        observations.require_discrete(env.observation_space)
+    altered = settings.state or settings.reward or settings.labeler
+    interface = Interface(
+        actions=simulation.actions,
+        first_action=simulation.first_action,
+        features=() if state else observations.features(env.observation_space),
+        default_steps=getattr(env.unwrapped, 'default_steps', DEFAULT_STEPS),
+        solved=not altered and _is_solved(env),
+    )
+    return simulation, interface
+
+
+def _is_solved(env: Env) -> bool:
+    """Whether `env` knows its own rules, and no wrapper may have changed them."""
+    while isinstance(env, _HARMLESS_WRAPPERS):
+        env = env.env
+    return all(hasattr(type(env), name) for name in ('optimum', 'evaluate', 'measure', 'witness'))

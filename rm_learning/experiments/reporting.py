@@ -1,0 +1,35 @@
+"""Tell people how a run is going, and how it went."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rm_learning.machine import RewardMachine, format_label
+from rm_learning.machine.display import describe
+
+
+def curve_name(solved: bool) -> str:
+    """What `Point.score` measures."""
+    return 'value / optimum' if solved else 'reward collected'
+
+
+def hypothesis_line(step: int, machine: RewardMachine) -> str:
+    return f'step {step:,}: new hypothesis with {describe(machine)}'
+
+
+def result_text(machine: RewardMachine, summary: Mapping[str, Any]) -> str:
+    """The closing report of a run."""
+    lines = [str(machine), '']
+    verb = 'Took' if summary['finished'] else 'Stopped after'
+    lines.append(f'{verb} {summary["steps"]:,} steps in {summary["episodes"]:,} episodes.')
+    if summary['value'] is not None:
+        since = summary['steps_to_optimal']
+        optimal = f'optimal since step {since:,}' if since else 'not yet optimal'
+        lines.append(f'The policy is {optimal}, with {summary["value"]:.1%} of the best value.')
+    if summary['machine_is_right']:
+        lines.append('The machine agrees with the true one on every attainable label sequence.')
+    elif summary['witness']:
+        witness = ' '.join(map(format_label, summary['witness']))
+        lines.append(f'The machine differs from the true one on: {witness}')
+    if summary['folder']:
+        lines.append(f'Run folder: {summary["folder"]}')
+    return '\n'.join(lines)

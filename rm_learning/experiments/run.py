@@ -1,0 +1,130 @@
+"""The result of training: the machine, the policy and the record of how they came about."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from rm_learning.errors import InputError
+from rm_learning.experiments.environments import find_function
+from rm_learning.experiments.evaluation import Point, steps_to_optimal
+from rm_learning.experiments.run_folder import RunFolder
+from rm_learning.experiments.settings import Settings
+from rm_learning.experiments.snapshot import Snapshot, task_of
+from rm_learning.files import PathLike
+from rm_learning.labeling.protocol import Interface
+from rm_learning.machine import Observation, RewardMachine, Trace, as_label
+from rm_learning.methods.observations import freeze
+from rm_learning.policies.contract import Actor, MachinePolicy, Policy
+
+
+class Run:
+    """A finished or interrupted run.
+
+    Attributes:
+        machine: The last hypothesis.
+        curve: The learning curve, as in `curve.csv`.
+        settings: The resolved settings.
+        folder: Where the run is stored, if anywhere.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        interface: Interface,
+        snapshot: Snapshot,
+        folder: Path | None,
+        state: Callable[[Any], Any] | None = None,
+        actor: Actor | None = None,
+    ) -> None:
+        self.settings, self.interface, self.folder = settings, interface, folder
+        self.machine: RewardMachine = snapshot.hypothesis.machine
+        self.curve: list[Point] = snapshot.log.curve
+        self._snapshot, self._state, self._actor = snapshot, state, actor
+
+    @cached_property
+    def traces(self) -> list[Trace]:
+        """Every episode, the unfinished one included."""
+        return self._snapshot.history.traces()
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The run in figures, as in `summary.json`."""
+        settings, history, log = self.settings, self._snapshot.history, self._snapshot.log
+        last = self.curve[-1] if self.curve else None
+        return {
+            **settings.model_dump(include={'world', 'method', 'seed'}),
+            'steps': history.steps,
+            'finished': history.steps >= (settings.steps or 0),
+            'episodes': len(history.episodes) - log.recorded_episodes,
+            'states': len(self.machine),
+            'value': last and last.value,
+            'success': last and last.success,
+            'steps_to_optimal': steps_to_optimal(self.curve),
+            **log.model_dump(exclude={'curve'}),
+            'folder': self.folder and str(self.folder),
+        }
+
+    @cached_property
+    def greedy(self) -> Policy:
+        """The greedy policy, over the learner's own observations and actions."""
+        actor = self._actor
+        if actor is None:
+            method, options = self.settings.find_method()
+            snapshot = self._snapshot
+            actor = method.actor(task_of(self.settings, self.interface), snapshot.history, options)
+            actor.restore(snapshot.actor or {}, snapshot.hypothesis)
+        return actor.policy()
+
+    def policy(self, observation: Any, machine_state: int) -> int:
+        """The greedy action in a state of `machine`."""
+        policy = self.greedy
+        if not isinstance(policy, MachinePolicy) or policy.machine != self.machine:
+            raise InputError(f'{self.settings.method} has a memory of its own: use run.agent()')
+        if not 0 <= machine_state < len(self.machine):
+            raise InputError(f'the machine has no state {machine_state}')
+        action = policy.actions([self.read(observation)])[machine_state, 0]
+        return int(action) + self.interface.first_action
+
+    def agent(self) -> 'RunAgent':
+        """An agent that follows the greedy policy and keeps its memory itself."""
+        return RunAgent(self)
+
+    def read(self, observation: Any) -> Observation:
+        """An observation of the environment as the learner saw it."""
+        if self._state is None and self.settings.state:
+            try:
+                self._state = find_function(self.settings.state)
+            except InputError as error:
+                raise InputError(f'give load_run the state function: {error}') from error
+        return freeze(self._state(observation) if self._state else observation)
+
+    def __repr__(self) -> str:
+        shown = ('world', 'method', 'steps', 'states', 'value', 'folder')
+        return f'Run({", ".join(f"{key}={self.summary[key]!r}" for key in shown)})'
+
+
+class RunAgent:
+    """Call `reset` at the start of each episode, then `act` and `observe` in turn."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._agent = run, run.greedy.agent()
+
+    def reset(self, observation: Any, label: Iterable[str] | None = None) -> None:
+        self._agent.reset(self._run.read(observation), as_label(label))
+
+    def act(self) -> int:
+        return self._agent.act() + self._run.interface.first_action
+
+    def observe(self, observation: Any, label: Iterable[str] | None) -> None:
+        self._agent.observe(self._run.read(observation), as_label(label))
+
+
+def load_run(folder: PathLike, state: Callable[[Any], Any] | None = None) -> Run:
+    """A run as its last checkpoint left it. Give `state` if its state function has no name."""
+    stored = RunFolder(folder)
+    settings, interface = stored.read_settings()
+    snapshot = stored.read_snapshot()
+    if snapshot is None:
+        raise InputError(f'{folder} was stopped before its first checkpoint: resume it')
+    return Run(settings, interface, snapshot, stored.path, state)

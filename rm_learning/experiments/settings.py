@@ -1,0 +1,78 @@
+"""The settings of a run, the same from Python, the command line and ROS parameters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from rm_learning.errors import InputError, suggest
+from rm_learning.methods.contract import Method
+from rm_learning.methods.registry import find_method
+from rm_learning.schema import Schema, validate
+
+CURVE_POINTS = 200
+
+
+class Settings(Schema):
+    """What to learn and how. `options` holds the method's own settings."""
+
+    world: str | None = Field(
+        None,
+        description='A world, a task file, a Gymnasium id, or module:function that makes one.',
+    )
+    labeler: str | None = Field(None, description="module:function; by default the world's own.")
+    state: str | None = Field(None, description='module:function from observation to state.')
+    reward: str | None = Field(None, description='sign, or module:function that maps rewards.')
+    method: str = Field('jirp', description='The method, or module:NAME of your own.')
+    steps: int | None = Field(None, ge=1, lt=1 << 40, description='Environment steps to take.')
+    seed: int = Field(0, ge=0, lt=1 << 32, description='Seeds the learner and the environment.')
+    gamma: float = Field(0.9, gt=0, lt=1, description='The discount factor.')
+    episode_limit: int | None = Field(None, ge=1, description='Cut episodes at this many steps.')
+    eval_every: int | None = Field(None, ge=1, description='Steps between points of the curve.')
+    machine: str | None = Field(None, description='A machine file or run to start from.')
+    world_model: str | None = Field(
+        None, description='A run, trace file or recorded bag that shows how this world moves.'
+    )
+    experience: str | None = Field(
+        None, description='A run, trace file or recorded bag of this same task, to learn from.'
+    )
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    def find_method(self) -> tuple[Method, Schema]:
+        """The method and its options."""
+        method = find_method(self.method)
+        return method, validate(method.options, self.options, self.method)
+
+    def with_length(self, default_steps: int) -> 'Settings':
+        """These settings with the run's length and the curve's spacing filled in."""
+        method = find_method(self.method)
+        steps = self.steps or max(default_steps, method.default_steps)
+        eval_every = self.eval_every or max(1, min(steps, 10), steps // CURVE_POINTS)
+        return self.model_copy(update={'steps': steps, 'eval_every': eval_every})
+
+
+def resolve(given: Mapping[str, Any], stored: Settings | None = None) -> Settings:
+    """Settings from one flat mapping of run settings and method options; None means not given.
+
+    A resumed run keeps its `stored` settings: only its length may change.
+    """
+    given = {key: value for key, value in given.items() if value is not None}
+    name = str(given.get('method') or (stored or Settings()).method)
+    method = find_method(name)
+    common = Settings.model_fields.keys() - {'options'}
+    for key in given:
+        if key not in common and key not in method.options.model_fields:
+            known = [*common, *method.options.model_fields]
+            raise InputError(f'{name} has no setting {key!r}; {suggest(key, known)}')
+    options = validate(method.options, {k: v for k, v in given.items() if k not in common}, '')
+    chosen = {key: value for key, value in given.items() if key in common}
+    settings = validate(Settings, {**chosen, 'options': options.model_dump(mode='json')}, '')
+    if stored is None:
+        return settings
+    before, now = ({**vars(each), **each.options} for each in (stored, settings))
+    for key in given.keys() - {'steps'}:
+        if before.get(key) != now[key]:
+            raise InputError(
+                f'cannot resume with {key} {now[key]!r}: the run has {before.get(key)!r}'
+            )
+    return stored.model_copy(update={'steps': settings.steps or stored.steps})

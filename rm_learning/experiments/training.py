@@ -1,0 +1,193 @@
+"""Train on a Gymnasium environment, in this process."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from time import monotonic
+from typing import Any, Literal
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from rm_learning.errors import InputError
+from rm_learning.experiments import environments
+from rm_learning.experiments.evaluation import Evaluator
+from rm_learning.experiments.reporting import curve_name, hypothesis_line
+from rm_learning.experiments.run import Run
+from rm_learning.experiments.run_folder import RunFolder
+from rm_learning.experiments.session import Session, plan_run
+from rm_learning.experiments.snapshot import first_snapshot
+from rm_learning.experiments.stopping import stop_requests
+from rm_learning.files import PathLike
+from rm_learning.machine import RewardMachine
+from rm_learning.methods.loop import Loop
+from rm_learning.methods.registry import find_method
+from rm_learning.methods.simulation import Env, Labeler, Labelling
+from rm_learning.policies.contract import Hypothesis
+
+_REFRESH_SECONDS = 0.1
+_VIEW_CHANCES = 2000
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM stopped training. `run` is the run so far, already saved."""
+
+    def __init__(self, run: Run, signal_number: int) -> None:
+        super().__init__(f'stopped at step {run.summary["steps"]:,}; saved in {run.folder}')
+        self.run, self.signal_number = run, signal_number
+
+
+def train(
+    env: Env | PathLike | None,
+    labeler: Labeler | str | None = None,
+    *,
+    method: str | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    gamma: float | None = None,
+    state: Callable[[Any], Any] | str | None = None,
+    reward: Callable[[float], float] | str | None = None,
+    machine: RewardMachine | PathLike | None = None,
+    world_model: PathLike | None = None,
+    experience: PathLike | None = None,
+    out: PathLike | Literal[False] | None = None,
+    resume: bool = False,
+    progress: bool | None = None,
+    render: bool = False,
+    gif: PathLike | None = None,
+    **settings: Any,
+) -> Run:
+    """Learn a machine and a policy, calling `env.step` exactly `steps` times.
+
+    Args:
+        env: A Gymnasium environment with discrete actions, or its name: a world, a task file, a
+            Gymnasium id, or `module:function`.
+        labeler: `(observation, action, next_observation, info) -> propositions`. A world brings
+            its own.
+        method: `jirp` by default.
+        steps: The length of the run; by default, enough for the world and method.
+        seed: Seeds the learner and every episode; 0 by default.
+        gamma: The discount factor; 0.9 by default.
+        state: Turns an observation into a discrete state, where it is not one already.
+        reward: Maps each reward, as `'sign'` does for rewards that shrink with time.
+        machine: A known machine to start from.
+        world_model: An earlier run in this world, of any task, that shows how the world moves.
+        experience: An earlier run, trace file or recorded bag of this same task.
+        out: The run folder: by default a new one under `./runs`; False for none.
+        resume: Carry on with the run in `out`, under its own settings; `steps` may extend it.
+        progress: Whether to report on standard error; by default, only if that is a terminal.
+        render: Open the live view.
+        gif: Record the live view to this file.
+        **settings: `episode_limit`, `eval_every` and the method's own options.
+
+    Raises:
+        InputError: Something given cannot be used.
+        KeyboardInterrupt: After saving; its `run` attribute is the run so far.
+    """
+    named = env is None or isinstance(env, str | os.PathLike)
+    functions = {'labeler': labeler, 'state': state, 'reward': reward}
+    paths = {
+        'world': env,
+        'machine': machine,
+        'world_model': world_model,
+        'experience': experience,
+    }
+    given = {
+        **settings,
+        **{key: environments.name_of(function) for key, function in functions.items()},
+        **{k: os.fspath(path) for k, path in paths.items() if isinstance(path, str | os.PathLike)},
+        'method': method, 'steps': steps, 'seed': seed, 'gamma': gamma,
+    }  # fmt: skip
+    if resume and out is False:
+        raise InputError('resuming needs the run folder as `out`')
+    with ExitStack() as stack:
+        plan = plan_run(given, out or None, resume, claim=True)
+        if plan.folder:
+            stack.callback(plan.folder.release)
+        if named:
+            env = environments.make_env(plan.settings.world, frames=bool(render or gif))
+            stack.callback(env.close)
+        env = environments.require_env(env)
+        labelling = Labelling(environments.find_labeler(labeler or plan.settings.labeler, env))
+        simulation, interface = environments.open_simulation(env, plan.settings, state, reward)
+        if machine is None and find_method(plan.settings.method).needs_machine:
+            machine = getattr(env.unwrapped, 'machine', None)
+        known = machine if isinstance(machine, RewardMachine) else None
+        start = plan.stored or first_snapshot(plan.settings, known)
+        evaluator = Evaluator(env, plan.settings.gamma) if interface.solved else None
+        display = _Display(sys.stderr.isatty() if progress is None else progress)
+        session = Session(plan, interface, start, evaluator, display.announce)
+        if render or gif:
+            display.open_view(stack, session, env, render, gif)
+        if out is not False:
+            folder = plan.folder or RunFolder.new(session.settings)
+            stack.callback(folder.release)
+            folder.claim(resume)
+            session.store_in(folder)
+        loop = Loop(simulation, labelling, session.learner, session.revise)
+        with stop_requests(lambda: setattr(loop, 'deadline', 0.0)) as signals:
+            _drive(loop, session, display, signals)
+            run = session.finish(state if callable(state) else None)
+    if signals:
+        raise Interrupted(run, signals[0])
+    return run
+
+
+def _drive(loop: Loop, session: Session, display: '_Display', signals: list[int]) -> None:
+    history = session.history
+    if history.steps < session.steps:
+        loop.rejoin()
+    with display.bar:
+        bar = display.bar.add_task('learning', total=session.steps, completed=history.steps)
+        while history.steps < session.steps:
+            loop.deadline = monotonic() + _REFRESH_SECONDS
+            if signals:
+                break
+            loop.run(min(session.next_point, history.steps + display.stride))
+            session.tick()
+            display.bar.update(bar, completed=history.steps)
+            display.draw()
+
+
+class _Display:
+    """The progress bar, and the live view if there is one."""
+
+    def __init__(self, talks: bool) -> None:
+        self._talks = talks
+        console = Console(stderr=True)
+        columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
+        self.bar = Progress(
+            *columns, console=console, transient=True, disable=not (talks and console.is_terminal)
+        )
+        self.stride = 1 << 62
+        self.draw: Callable[[], None] = lambda: None
+
+    def announce(self, step: int, hypothesis: Hypothesis) -> None:
+        if self._talks:
+            self.bar.console.out(hypothesis_line(step, hypothesis.machine), highlight=False)
+
+    def open_view(
+        self, stack: ExitStack, session: Session, env: Env, window: bool, gif: PathLike | None
+    ) -> None:
+        from rm_learning.experiments.view import LiveView
+
+        settings, history = session.settings, session.history
+        title = f'{settings.method} on {settings.world or type(env.unwrapped).__name__}'
+        view = LiveView(title, window, Path(gif) if gif else None, session.steps)
+        stack.callback(view.close)
+
+        def draw() -> None:
+            if view.due(history.steps):
+                machine = session.learner.hypothesis.machine
+                view.show(
+                    environments.frame_of(env) if history.steps else None,
+                    machine,
+                    machine.state_after(history.labels),
+                    history.steps,
+                    [(point.step, point.score) for point in session.log.curve],
+                    curve_name(session.interface.solved),
+                )
+
+        self.draw, self.stride = draw, max(1, session.steps // _VIEW_CHANCES)

@@ -1,0 +1,147 @@
+"""The JSON documents on the `state`, `labels`, `hypothesis` and `action` topics.
+
+Topics have no mutual order, so every document carries its place in the run. This module has no
+rclpy import: nodes and bag readers share it.
+"""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat
+
+from rm_learning.errors import InputError
+from rm_learning.machine.trace_files import MAX_PROPOSITIONS, as_observation
+from rm_learning.schema import validate_json
+
+MAX_MESSAGE_BYTES = 16 << 20
+
+_Count = Annotated[int, Field(ge=0, lt=1 << 62)]
+
+
+class Message(BaseModel):
+    """A place in a run. `sequence` counts the run's `state` messages from 0.
+
+    `step` is 0 at the start of an episode. A resumed run has a new `run` id.
+    """
+
+    model_config = ConfigDict(strict=True, ser_json_inf_nan='constants')
+
+    version: Literal[1]
+    run: str
+    sequence: _Count
+    episode: _Count
+    step: _Count
+
+    def place(self) -> dict[str, Any]:
+        """The fields that an answer to this message repeats."""
+        return {
+            'version': 1,
+            'run': self.run,
+            'sequence': self.sequence,
+            'episode': self.episode,
+            'step': self.step,
+        }
+
+    def encode(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+
+class Interface(BaseModel):
+    """What a learner may know of its environment. It comes with a run's first state."""
+
+    actions: int = Field(ge=1, le=1 << 16)
+    first_action: int = 0
+    features: tuple[int, ...] = ()
+    default_steps: int = 10_000
+    solved: bool = False
+
+
+class StateMessage(Message):
+    """What the environment returned.
+
+    Its `kind` is `start` for a new episode, `step`, `resume` where a resumed run rejoins its
+    episode, or `finish` when the run is over. `observation` is the learner's; `raw` and `info`
+    are the environment's own, packed for the labeler.
+    """
+
+    kind: Literal['start', 'step', 'resume', 'finish']
+    observation: Annotated[Any, AfterValidator(as_observation)] = None
+    action: _Count = 0
+    reward: FiniteFloat = 0.0
+    terminated: bool = False
+    truncated: bool = False
+    raw: Any = None
+    info: Any = None
+    interface: Interface | None = None
+
+
+class LabelsMessage(Message):
+    """The propositions of the state with the same place."""
+
+    label: list[str] = Field(max_length=MAX_PROPOSITIONS)
+
+
+class HypothesisMessage(Message):
+    """The hypothesis that accounts for all states up to this place, changed or not."""
+
+    machine: dict[str, Any]
+    details: dict[str, Any] = {}
+    seconds: FiniteFloat = 0.0
+
+
+class ActionMessage(Message):
+    """The answer to the state with the same place. No action means that the run is over.
+
+    `points` are the learning curve's new (step, score) points, for the view.
+    """
+
+    action: _Count | None
+    machine_state: _Count = 0
+    points: list[tuple[int, float]] = []
+
+
+_M = TypeVar('_M', bound=Message)
+
+
+def decode(kind: type[_M], text: str) -> _M:
+    """Read a document, or raise an `InputError` that says what is wrong with it."""
+    if len(text) > MAX_MESSAGE_BYTES:
+        raise InputError(f'a message is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB')
+    return validate_json(kind, text, 'malformed message')
+
+
+def pack(value: Any) -> Any:
+    """`value` as JSON values that remember their Python types. Other objects become null."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, np.ndarray) and value.dtype.kind in 'biuf':
+        return {'array': value.tolist(), 'dtype': value.dtype.name}
+    if isinstance(value, dict):
+        return {'dict': [[pack(key), pack(item)] for key, item in value.items()]}
+    for container in _CONTAINERS.values():
+        if isinstance(value, container):
+            return {container.__name__: [pack(item) for item in value]}
+    return None
+
+
+def unpack(packed: Any) -> Any:
+    """The inverse of `pack`."""
+    if not isinstance(packed, dict):
+        return packed
+    try:
+        if 'array' in packed:
+            if packed['dtype'] not in _DTYPES:
+                raise ValueError(packed['dtype'])
+            return np.array(packed['array'], packed['dtype'])
+        ((name, items),) = packed.items()
+        if name == 'dict':
+            return {unpack(key): unpack(item) for key, item in items}
+        return _CONTAINERS[name](map(unpack, items))
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f'malformed message: cannot unpack {packed!r:.60}') from error
+
+
+_CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
+_DTYPES = {np.dtype(code).name for code in '?bhilqBHILQefdg'}

@@ -1,0 +1,67 @@
+"""JIRP as printed (Algorithms 2 and 3), and QRM with the machine given."""
+
+from pydantic import Field
+
+from rm_learning import inference
+from rm_learning.machine import Label
+from rm_learning.methods.contract import Inferrer, Method
+from rm_learning.policies.contract import Hypothesis, Task
+from rm_learning.policies.history import History
+from rm_learning.policies.qrm import QrmActor, QrmOptions
+from rm_learning.schema import Schema
+
+
+class BatchOptions(Schema):
+    """Settings of the paper's inference loop."""
+
+    batch: int = Field(10, ge=1, description='Episodes between inferences; 1 is Algorithm 2.')
+    search: str = Field(
+        'auto',
+        pattern='^(auto|sat|rpni)$',
+        description='auto or sat find a smallest machine; rpni is the polynomial heuristic.',
+    )
+
+
+class JirpPaperOptions(QrmOptions, BatchOptions):
+    """Settings of `jirp-paper`."""
+
+
+class BatchInferrer(Inferrer):
+    """After each batch of episodes, adds its counterexamples to the sample and infers again."""
+
+    def __init__(self, task: Task, history: History, options: BatchOptions) -> None:
+        self._seed = task.seed
+        self._history = history
+        self._options = options
+        self._hypothesis = Hypothesis()
+
+    def adopt(self, hypothesis: Hypothesis) -> None:
+        self._hypothesis = hypothesis
+
+    def begin(self) -> None:
+        pass
+
+    def observe(self, label: Label, reward: float, terminated: bool, truncated: bool) -> bool:
+        over = terminated or truncated
+        return over and (len(self._history.episodes) + 1) % self._options.batch == 0
+
+    def revise(self) -> Hypothesis:
+        hypothesis, traces = self._hypothesis, self._history.traces()
+        machine = hypothesis.machine
+        batch = range(hypothesis.details.get('checked', 0), len(traces))
+        counterexamples = [i for i in batch if machine.first_misfit(traces[i]) is not None]
+        sample = [*hypothesis.details.get('sample', ()), *counterexamples]
+        if counterexamples:
+            machine = inference.infer(
+                [traces[index] for index in sample],
+                strict=True,
+                search=self._options.search,
+                time_limit=None,
+                seed=self._seed,
+                start=machine,
+            ).machine
+        return Hypothesis(machine, {'sample': sample, 'checked': len(traces)})
+
+
+JIRP_PAPER = Method(JirpPaperOptions, QrmActor, BatchInferrer, default_steps=100_000)
+QRM = Method(QrmOptions, QrmActor, needs_machine=True, default_steps=100_000)

@@ -1,0 +1,174 @@
+"""Q-learning for reward machines (QRM): Algorithms 1 and 4 of the JIRP paper."""
+
+import numpy as np
+from pydantic import Field
+
+from rm_learning.compiled import Floats, Stream, below, kernel, random_stream, uniform
+from rm_learning.machine import Label, Observation, RewardMachine, equivalent_states
+from rm_learning.machine.trace_files import as_observation
+from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
+from rm_learning.policies.history import History
+from rm_learning.schema import Schema
+
+TARGET, REWARD, ENDS, TRAINS = range(4)
+"""The columns of `effects`, which has a row for each machine state: what one label does there."""
+
+
+@kernel
+def epsilon_greedy(q: Floats, row: int, state: int, epsilon: float, stream: Stream) -> int:
+    """A random action with probability `epsilon`, else a best one; ties fall at random."""
+    values = q[row, state]
+    if uniform(stream) < epsilon:
+        return below(stream, len(values))
+    best, ties = 0, 1
+    for action in range(1, len(values)):
+        if values[action] > values[best]:
+            best, ties = action, 1
+        elif values[action] == values[best]:
+            ties += 1
+            if below(stream, ties) == 0:
+                best = action
+    return best
+
+
+@kernel
+def qrm_update(
+    q: Floats,
+    effects: Floats,
+    row: int,
+    action: int,
+    next_row: int,
+    state: int,
+    reward: float,
+    terminated: bool,
+    alpha: float,
+    gamma: float,
+) -> int:
+    """Lines 9-13 of Algorithm 1; returns the next machine state.
+
+    `state` learns from the observed reward and ending, and every other state that `TRAINS` from
+    what its own edge says. With `state` -1, all of them learn from their edges. An ending that
+    the edge of `state` does not explain belongs to the world, so it holds for all states.
+    """
+    world_ended = terminated and (state < 0 or effects[state, ENDS] == 0)
+    for trained in range(len(effects)):
+        if trained == state:
+            target, ended = reward, terminated
+        elif effects[trained, TRAINS]:
+            target, ended = effects[trained, REWARD], world_ended or effects[trained, ENDS] != 0
+        else:
+            continue
+        if not ended:
+            following = q[next_row, int(effects[trained, TARGET])]
+            best = following[0]
+            for value in following:
+                best = max(best, value)
+            target += gamma * best
+        q[row, trained, action] += alpha * (target - q[row, trained, action])
+    return int(effects[state, TARGET])
+
+
+def label_effects(machine: RewardMachine, label: Label, trains: bool = True) -> Floats:
+    """What `label` does in each state of `machine`, as `qrm_update` reads it."""
+    outcomes = [(*machine.outcome(state, label), trains) for state in range(len(machine))]
+    return np.array(outcomes, np.float64)
+
+
+class QTable:
+    """`q[row, machine state, action]`, with a row for each observation met so far."""
+
+    def __init__(self, actions: int, initial_value: float = 0.0) -> None:
+        self.rows: dict[Observation, int] = {}
+        self.q: Floats = np.full((64, 1, actions), initial_value)
+        self._initial_value = initial_value
+
+    def row(self, observation: Observation) -> int:
+        """The row of `observation`. A new one may replace the array `q`."""
+        row = self.rows.get(observation)
+        if row is None:
+            row = self.rows[observation] = len(self.rows)
+            if row == len(self.q):
+                fresh = np.full((row + 1, *self.q.shape[1:]), self._initial_value)
+                self.q = np.concatenate([self.q, fresh])
+        return row
+
+    def renew(self, states: int, transfers: dict[int, int]) -> None:
+        """Start again with `states` q-functions; each `new: old` of `transfers` is copied."""
+        old = self.q
+        self.q = np.full((len(old), states, old.shape[2]), self._initial_value)
+        self.q[:, list(transfers)] = old[:, list(transfers.values())]
+
+    def greedy(self, machine: RewardMachine) -> TablePolicy:
+        return TablePolicy(machine, self.rows, self.q[: len(self.rows)].argmax(axis=2).T)
+
+    def save(self) -> Saved:
+        return {'observations': list(self.rows), 'q': self.q[: len(self.rows)].copy()}
+
+    def restore(self, saved: Saved) -> None:
+        self.rows = {as_observation(key): row for row, key in enumerate(saved['observations'])}
+        self.q = np.array(saved['q'], np.float64)
+
+
+class QrmOptions(Schema):
+    """Settings of tabular QRM."""
+
+    alpha: float = Field(0.5, gt=0, le=1, description='Step size of the update.')
+    epsilon: float = Field(0.15, ge=0, le=1, description='Share of random actions.')
+    initial_value: float = Field(0.0, description='What every q-value starts at.')
+    counterfactual: bool = Field(True, description='Train every machine state on each step.')
+    transfer: bool = Field(True, description='Keep the q-functions of equivalent states.')
+
+
+class QrmActor(Actor):
+    """Epsilon-greedy on one q-function for each state of the hypothesis."""
+
+    def __init__(self, task: Task, history: History, options: QrmOptions) -> None:
+        self._history = history
+        self._options = options
+        self._alpha, self._gamma, self._epsilon = options.alpha, task.gamma, options.epsilon
+        self._table = QTable(task.actions, options.initial_value)
+        self._stream = random_stream(task.seed)
+        self._machine = RewardMachine()
+        self._effects: dict[Label, Floats] = {}
+        self._row = self._state = 0
+
+    def adopt(self, hypothesis: Hypothesis) -> None:
+        old, new = self._machine, hypothesis.machine
+        if new != old:
+            transfers = equivalent_states(old, new) if self._options.transfer else {}
+            self._table.renew(len(new), transfers)
+        self._follow(new)
+
+    def _follow(self, machine: RewardMachine) -> None:
+        self._machine, self._effects = machine, {}
+        self._state = machine.state_after(self._history.labels)
+
+    def begin(self, observation: Observation, label: Label) -> None:
+        self._row, self._state = self._table.row(observation), self._machine.initial
+
+    def act(self) -> int:
+        return epsilon_greedy(self._table.q, self._row, self._state, self._epsilon, self._stream)
+
+    def observe(
+        self, action: int, observation: Observation, label: Label, reward: float, terminated: bool
+    ) -> None:
+        effects = self._effects.get(label)
+        if effects is None:
+            effects = label_effects(self._machine, label, self._options.counterfactual)
+            self._effects[label] = effects
+        row, self._row = self._row, self._table.row(observation)
+        self._state = qrm_update(
+            self._table.q, effects, row, action, self._row, self._state, reward, terminated,
+            self._alpha, self._gamma,
+        )  # fmt: skip
+
+    def policy(self) -> TablePolicy:
+        return self._table.greedy(self._machine)
+
+    def save(self) -> Saved:
+        return {**self._table.save(), 'row': self._row, 'stream': self._stream.copy()}
+
+    def restore(self, saved: Saved, hypothesis: Hypothesis) -> None:
+        self._table.restore(saved)
+        self._row, self._stream = saved['row'], saved['stream']
+        self._follow(hypothesis.machine)
