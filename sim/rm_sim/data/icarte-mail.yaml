@@ -1,0 +1,5 @@
+# Take the mail to the office without stepping on a plant.
+map_file: icarte.txt
+legend: {a: a, b: b, c: c, d: d, m: mail, f: coffee, o: office, '*': plant}
+events: [{when: plant, ends: true}]
+sequence: [mail, office]

@@ -1,0 +1,5 @@
+# Take coffee to the office, then take coffee to place c.
+map_file: office.txt
+legend: {a: a, b: b, c: c, m: mail, f: coffee, o: office}
+slip: 0.1
+sequence: [coffee, office, coffee, c]

@@ -1,0 +1,176 @@
+"""Read a task file: a map, a legend and a reward machine in one YAML document."""
+
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainValidator
+
+from rm_learning.errors import InputError, suggest
+from rm_learning.files import MAX_YAML_BYTES, PathLike, read_text, read_yaml
+from rm_learning.machine import EMPTY, Edge, Guard, RewardMachine
+from rm_learning.machine.json_format import EdgeDocument
+from rm_learning.schema import Schema, place, validate
+from rm_sim.floor_plan import START, WALL, FloorPlan, parse_plan
+from rm_sim.grid import Grid
+
+MAX_FLICKERING = 12
+MAX_EPISODE_STEPS = 1_000_000
+MAX_CELLS_BY_STATES = 1_000_000
+
+
+def _text(value: object) -> object:
+    """YAML reads the map character or proposition 1 as a number."""
+    return str(value) if isinstance(value, int) and not isinstance(value, bool) else value
+
+
+def _mark(value: object) -> str:
+    mark = unicodedata.normalize('NFC', str(value))
+    if len(mark) != 1 or mark == WALL or mark.isspace():
+        raise InputError(f'should be one character of the map other than {WALL}, found {value!r}')
+    return mark
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _guard(value: object) -> Guard:
+    return EdgeDocument.model_validate({'from': 0, 'when': _text(value), 'to': 0}).guard
+
+
+_Guard = Annotated[Guard, PlainValidator(_guard)]
+_Mark = Annotated[str, BeforeValidator(_mark)]
+_Name = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
+_Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Event(Schema):
+    when: _Guard
+    reward: float = 0.0
+    ends: bool = False
+
+
+class _Task(Schema):
+    map: str | None = None
+    map_file: str | None = None
+    legend: dict[_Mark, Annotated[list[_Name], BeforeValidator(_listed)]] = Field({})
+    start: Annotated[list[_Mark], Field(min_length=1), BeforeValidator(_listed)] = Field([START])
+    slip: _Chance = 0.0
+    flicker: dict[_Name, _Chance] = Field({}, max_length=MAX_FLICKERING)
+    sequence: list[_Guard] | None = Field(None, min_length=1)
+    repeat: bool = False
+    edges: list[EdgeDocument] | None = None
+    machine: str | None = None
+    events: list[_Event] = Field([])
+    step_reward: float = 0.0
+    episode_steps: int = Field(1000, ge=1, le=MAX_EPISODE_STEPS)
+    default_steps: int | None = Field(None, ge=1)
+    theme: Literal['indoors', 'outdoors'] = 'indoors'
+
+
+def load_task(path: PathLike) -> Grid:
+    """The world that a task file describes. Files that it names are found beside it."""
+    return _TaskFile(path).grid()
+
+
+class _TaskFile:
+    def __init__(self, path: PathLike) -> None:
+        self._path = path
+        self._folder = Path(path).expanduser().parent
+        self._document = read_yaml(path)
+        self._task = validate(_Task, self._document, path)
+
+    def grid(self) -> Grid:
+        task, plan, machine = self._task, self._plan(), self._machine()
+        for mark in task.start:
+            if mark not in plan.marks.values():
+                raise self._error(['start'], f'the map has no {mark} to start on')
+        if len(plan.marks) * len(machine) > MAX_CELLS_BY_STATES:
+            raise InputError(
+                f'{self._path}: {len(plan.marks):,} cells times {len(machine):,} machine states '
+                f'is over the limit of {MAX_CELLS_BY_STATES:,}'
+            )
+        legend = {mark: frozenset(names) for mark, names in task.legend.items()}
+        return Grid(
+            plan=plan,
+            labels={cell: legend.get(mark, EMPTY) for cell, mark in plan.marks.items()},
+            start_cells=[cell for cell, mark in plan.marks.items() if mark in task.start],
+            slip=task.slip,
+            machine=machine,
+            flicker=task.flicker,
+            episode_steps=task.episode_steps,
+            default_steps=task.default_steps or max(8000, 1000 * (len(plan.marks) // 25)),
+            theme=task.theme,
+        )
+
+    def _error(self, keys: list[Any], message: str) -> InputError:
+        name = '.'.join(map(str, keys))
+        return InputError(f'{place(self._path, self._document, keys)}: {name}: {message}')
+
+    def _one_of(self, *keys: str, required: bool) -> None:
+        given = [key for key in keys if getattr(self._task, key) is not None]
+        if len(given) > 1:
+            raise self._error(given[1:2], f'give {given[0]} or {given[1]}, not both')
+        if required and not given:
+            raise InputError(f'{self._path}: give one of {", ".join(keys)}')
+
+    def _plan(self) -> FloorPlan:
+        task = self._task
+        self._one_of('map', 'map_file', required=True)
+        if task.map_file is not None:
+            file = self._folder / task.map_file
+            try:
+                text = read_text(file, MAX_YAML_BYTES)
+            except InputError as error:
+                raise self._error(['map_file'], str(error)) from error
+            return parse_plan(text, task.legend, file, 1)
+        line = place('', self._document, ['map']).lstrip(':')
+        return parse_plan(task.map or '', task.legend, self._path, int(line or 0) + 1)
+
+    def _machine(self) -> RewardMachine:
+        """The task's own edges, after the events and before the reward of any other step."""
+        task = self._task
+        self._one_of('sequence', 'edges', 'machine', required=not task.events)
+        if task.repeat and task.sequence is None:
+            raise self._error(['repeat'], 'only a sequence can repeat')
+        own = self._own_machine()
+        self._check_propositions(own)
+        states = range(len(own))
+        events = [Edge(u, e.when, u, e.reward, e.ends) for u in states for e in task.events]
+        always = Guard.parse('true')
+        idle = [Edge(u, always, u, task.step_reward) for u in states if task.step_reward]
+        return RewardMachine(len(own), [*events, *own.edges, *idle], own.initial)
+
+    def _own_machine(self) -> RewardMachine:
+        task = self._task
+        key = 'machine' if task.machine is not None else 'sequence' if task.sequence else 'edges'
+        try:
+            if task.machine is not None:
+                return RewardMachine.load(self._folder / task.machine)
+            edges = [edge.edge() for edge in task.edges or ()]
+            if task.sequence:
+                edges = [Edge(u, guard, u + 1) for u, guard in enumerate(task.sequence)]
+                last, guard = edges.pop()[:2]
+                edges.append(Edge(last, guard, 0 if task.repeat else last, 1, not task.repeat))
+            highest = max((max(edge.source, edge.target) for edge in edges), default=0)
+            return RewardMachine(highest + 1, edges)
+        except InputError as error:
+            raise self._error([key], str(error)) from error
+
+    def _check_propositions(self, own: RewardMachine) -> None:
+        task = self._task
+        known = {name for names in task.legend.values() for name in names}.union(task.flicker)
+        for keys, read in self._propositions_read(own):
+            for name in sorted(read - known):
+                raise self._error(keys, f'{name!r} is not in the legend; {suggest(name, known)}')
+
+    def _propositions_read(self, own: RewardMachine) -> Iterator[tuple[list[Any], frozenset[str]]]:
+        for index, guard in enumerate(self._task.sequence or ()):
+            yield ['sequence', index], guard.propositions
+        for index, edge in enumerate(self._task.edges or ()):
+            yield ['edges', index], edge.guard.propositions
+        for index, event in enumerate(self._task.events):
+            yield ['events', index], event.when.propositions
+        yield ['machine'], own.propositions
