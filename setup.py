@@ -5,6 +5,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 ROS_MESSAGES = ['action', 'diagnostic', 'geometry', 'nav', 'sensor', 'std', 'visualization']
+NODES = ['simulator', 'labeler', 'inference', 'policy']
 
 setup(
     name='rm_learning',
@@ -57,5 +58,10 @@ setup(
             'ruff',
         ],
     },
-    entry_points={'console_scripts': ['rm-learning = rm_learning.cli:main']},
+    entry_points={
+        'console_scripts': [
+            'rm-learning = rm_learning.cli:main',
+            *(f'{name}_node = rm_learning.ros.running:{name}' for name in NODES),
+        ]
+    },
 )

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from rm_learning.cli import options
-from rm_learning.cli.output import JsonFlag, report
+from rm_learning.cli.output import JsonFlag, report_run
 
 
 def train(
@@ -36,7 +36,6 @@ def train(
 ) -> None:
     """Learn a machine and a policy in this process."""
     from rm_learning.experiments import training
-    from rm_learning.experiments.reporting import result_text
 
     given: dict[str, Any] = {
         'labeler': labeler, 'method': method, 'seed': seed, 'steps': steps, 'gamma': gamma,
@@ -44,11 +43,7 @@ def train(
         'experience': experience, 'out': out, 'resume': resume, 'render': render, 'gif': gif,
         'progress': True,
     }  # fmt: skip
-    status = 0
     try:
-        run = training.train(world, **given | options.assignments(extra))
+        report_run(training.train(world, **given | options.assignments(extra)), 0, as_json)
     except training.Interrupted as stopped:
-        run, status = stopped.run, 128 + stopped.signal_number
-    text = result_text(run.machine, run.summary)
-    report(text + '\nAdd --resume to carry on.' * bool(status), run.summary, as_json)
-    raise typer.Exit(status)
+        report_run(stopped.run, stopped.signal_number, as_json)

@@ -31,5 +31,7 @@ def result_text(machine: RewardMachine, summary: Mapping[str, Any]) -> str:
         witness = ' '.join(map(format_label, summary['witness']))
         lines.append(f'The machine differs from the true one on: {witness}')
     if summary['folder']:
+        if not summary['finished']:
+            lines.append('Give this folder as `out`, with `resume`, to carry on.')
         lines.append(f'Run folder: {summary["folder"]}')
     return '\n'.join(lines)

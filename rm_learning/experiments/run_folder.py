@@ -154,9 +154,7 @@ class RunFolder:
 
     def read_snapshot(self) -> Snapshot | None:
         """The run at its last checkpoint, or None if it was stopped before its first."""
-        if not self._checkpoint.exists():
-            if (self.path / 'machine.json').exists():
-                raise InputError(f'{self._checkpoint} is missing')
+        if not (self.path / 'machine.json').exists() and not self._checkpoint.exists():
             return None
         saved = _versioned(read_checkpoint(self._checkpoint), self._checkpoint)
         with reading(self._traces), self._traces.open('rb') as stream:

@@ -67,7 +67,7 @@ class Session:
     ) -> None:
         if plan.interface and plan.interface.actions != interface.actions:
             raise InputError(
-                f'the run has {plan.interface.actions} actions, this environment {interface.actions}'
+                f'the run has {plan.interface.actions} actions, this world {interface.actions}'
             )
         self.settings = settings = plan.settings.with_length(interface.default_steps)
         self.steps, self._every = settings.steps or 0, settings.eval_every or 1

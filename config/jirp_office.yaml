@@ -1,0 +1,5 @@
+# Every node takes the same parameters; docs/ros.md lists them. Unset ones keep their defaults.
+/**:
+  ros__parameters:
+    world: office-1
+    method: jirp

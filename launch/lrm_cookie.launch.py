@@ -1,0 +1,8 @@
+"""LRM learns to remember where the cookie is."""
+
+from launch import LaunchDescription
+from rm_learning.ros.launching import simulation
+
+
+def generate_launch_description() -> LaunchDescription:
+    return simulation('lrm_cookie')

@@ -1,0 +1,12 @@
+"""`python -m rm_learning.ros NODE [--ros-args ...]` runs one node, as `ros2 run` does."""
+
+import sys
+
+from rm_learning.errors import suggest
+from rm_learning.ros import running
+from rm_learning.ros.graphs import SIMULATION_NODES
+
+name = sys.argv.pop(1) if sys.argv[1:] else ''
+if name not in SIMULATION_NODES:
+    sys.exit(f'error: unknown node {name!r}; {suggest(name, SIMULATION_NODES)}')
+running.main(name)

@@ -1,0 +1,94 @@
+"""ROS parameters, declared and checked from the same models as every other setting."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.fields import FieldInfo
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.node import Node
+
+from rm_learning.errors import InputError, suggest
+from rm_learning.experiments.session import Plan, plan_run
+from rm_learning.experiments.settings import Settings
+from rm_learning.methods.registry import find_method
+from rm_learning.schema import Schema, validate
+
+# Launch arguments that the launch file does not declare; they may be an enclosing file's.
+_UNDECLARED = 'undeclared.'
+_ROS_OWN = ('use_sim_time', 'start_type_description_service', 'qos_overrides.')
+
+
+class GraphSettings(Schema):
+    """The parameters that a graph has beyond a run's settings."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    out: str | None = Field(None, description='The run folder; by default a new one in ./runs.')
+    resume: bool = Field(False, description='Carry on with the run in `out`.')
+    render: bool = Field(False, description='Open the live view.')
+    gif: str | None = Field(None, description='Record the live view to this file.')
+
+
+def read_parameters(node: Node, claim: bool = False) -> tuple[GraphSettings, Plan]:
+    """Check the node's parameters, and declare each with its resolved value.
+
+    Every node of a graph takes the same ones, so one file keyed with `/**` serves them all.
+    """
+    overrides = {
+        name: parameter.value
+        for name, parameter in node.get_parameters_by_prefix('').items()
+        if not name.startswith(_ROS_OWN)
+    }
+    for name in overrides:
+        node.undeclare_parameter(name)
+    given = _given(node, overrides)
+    own = {name: given.pop(name) for name in GraphSettings.model_fields if name in given}
+    graph = validate(GraphSettings, own, 'parameter')
+    plan = plan_run(given, graph.out, graph.resume, claim)
+    for model in graph, plan.settings, plan.settings.find_method()[1]:
+        _declare(node, model)
+    return graph, plan
+
+
+def _given(node: Node, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in overrides.items() if value != ''}
+    method = find_method(str(given.get('method', Settings().method)))
+    known = {*GraphSettings.model_fields, *Settings.model_fields, *method.options.model_fields}
+    for name in sorted(given, key=lambda name: name.startswith(_UNDECLARED)):
+        short = name.removeprefix(_UNDECLARED)
+        if short != name:
+            value = given.pop(name)
+            if short in known:
+                given[short] = value
+            elif node.get_name() == 'policy':
+                node.get_logger().warning(f'ignoring argument {short!r}; {suggest(short, known)}')
+        elif name not in known and not given.get('resume'):
+            raise InputError(f'unknown parameter {name!r}; {suggest(name, known)}')
+    return given
+
+
+def _declare(node: Node, model: BaseModel) -> None:
+    for name, field in type(model).model_fields.items():
+        value = getattr(model, name)
+        if value is None or isinstance(value, str | int | float):
+            shown = '' if value is None else value
+            node.declare_parameter(name, shown, _descriptor(field, value), ignore_override=True)
+
+
+def _descriptor(field: FieldInfo, value: object) -> ParameterDescriptor:
+    descriptor = ParameterDescriptor(description=field.description or '', read_only=True)
+    low, high = (_bound(field.metadata, names) for names in (('ge', 'gt'), ('le', 'lt')))
+    if low is not None and type(value) is int:
+        top = (1 << 62) if high is None else int(high)
+        descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=top)]
+    elif low is not None and type(value) is float:
+        ends = {'from_value': float(low), 'to_value': 1e300 if high is None else float(high)}
+        descriptor.floating_point_range = [FloatingPointRange(**ends)]
+    return descriptor
+
+
+def _bound(constraints: Iterable[object], names: tuple[str, str]) -> float | None:
+    return next(
+        (getattr(c, name) for c in constraints for name in names if hasattr(c, name)), None
+    )
