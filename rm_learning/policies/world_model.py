@@ -2,10 +2,11 @@
 
 Observations and events are numbered as they are first seen. An *event* is whatever a machine
 reads on a step: a label, or any tuple of labels. An *outcome* is one (source observation, target
-observation, event) that has happened, under whichever action.
+observation, event) that has happened, under whichever action. Outcomes that differ only in the
+event make the same *move*, which takes the number of the first of them.
 
-Thin counts mislead a planner, so they can be pooled. Each action has a *usual* outcome at each
-observation, and `slips[a, b]` is how often, anywhere, action a had the usual outcome of action b.
+Thin counts mislead a planner, so they can be pooled. Each action has a *usual* move at each
+observation, and `slips[a, b]` is how often, anywhere, action a made the usual move of action b.
 That predicts every pair's chances; a pair's own counts take over as they contradict it.
 """
 
@@ -20,14 +21,14 @@ from rm_learning.compiled import Floats, Ints, kernel
 from rm_learning.policies.contract import Saved
 
 # Columns of `Tables.outcomes`. JUDGED counts the steps of which it is known whether they ENDED.
-SOURCE, TARGET, EVENT, NEXT_OUT, NEXT_IN, ENDED, JUDGED = range(7)
+SOURCE, TARGET, EVENT, MOVE, NEXT_OUT, NEXT_IN, ENDED, JUDGED = range(8)
 # Columns of `Tables.heads`: where the lists of outcomes from and into an observation begin.
 FIRST_OUT, FIRST_IN = range(2)
 NONE = 0
 """Outcome 0 is unused, so that it can end a list and stand for 'no outcome'."""
 
 _TRUST_IN_POOL = 3.0  # Prior log odds that a pair slips as the others do.
-_UNFORESEEN = 0.01  # The chance allowed for an outcome that pooling does not predict.
+_UNFORESEEN = 0.01  # The chance allowed for a move that pooling does not predict.
 
 _A = TypeVar('_A', bound=NDArray[Any])
 
@@ -37,11 +38,12 @@ class Tables(NamedTuple):
 
     outcomes: Ints  # [outcome, column]
     counts: Ints  # [outcome, action]
+    moves: Ints  # [move, action]
     chances: Floats  # [outcome, action]
     heads: Ints  # [observation, column]
     tries: Ints  # [observation, action]
     usual: Ints  # [observation, action]
-    slips: Floats  # [action, action]; the identity unless counts are pooled
+    slips: Floats  # [action, action]; all zero unless counts are pooled
 
 
 class Numbering(dict[Hashable, int]):
@@ -60,20 +62,22 @@ class Numbering(dict[Hashable, int]):
 class WorldModel:
     """Counts of (observation, action) -> (observation, event), and chances estimated from them.
 
-    Without `pooled`, chances are plain frequencies. Chances are refreshed only when counts have
-    grown by a fraction, so a long run spends a vanishing share of its time on them.
+    Without `pooled`, chances are plain frequencies; with it, `noise` is the share of steps that
+    made an unusual move. Both are refreshed only when counts have grown by a fraction, so a long
+    run spends a vanishing share of its time on them.
     """
 
     def __init__(self, actions: int, *, pooled: bool) -> None:
         self.observations = Numbering()
         self.events = Numbering()
         self.steps = 0
+        self.noise = 0.0
         self._pooled = pooled
         self._outcomes = Numbering([None])
-        outcomes, heads, *by_action = (np.zeros((64, n), np.int32) for n in (7, 2, *[actions] * 3))
-        counts, tries, usual = by_action
-        chances = np.zeros((64, actions))
-        self.tables = Tables(outcomes, counts, chances, heads, tries, usual, np.eye(actions))
+        outcomes, heads = np.zeros((64, 8), np.int32), np.zeros((64, 2), np.int32)
+        counts, moves, tries, usual = np.zeros((4, 64, actions), np.int32)
+        chances, slips = np.zeros((64, actions)), np.eye(actions) * pooled
+        self.tables = Tables(outcomes, counts, moves, chances, heads, tries, usual, slips)
 
     def number(self, observation: Hashable) -> int:
         """The observation's number, which is its row in the tables."""
@@ -83,21 +87,21 @@ class WorldModel:
         return number
 
     def record(self, source: int, action: int, target: int, event: int, ended: bool | None) -> int:
-        """Count a step; `ended` is None if unknown. Gives how many observations' chances moved.
+        """Count a step; `ended` is None if unknown. Gives how many observations' chances changed.
 
         That is 0, 1 (the source's) or all of them.
         """
         outcome = self._outcomes[source, target, event]
         if outcome == len(self.tables.outcomes):
-            self._double('outcomes', 'counts', 'chances')
+            self._double('outcomes', 'counts', 'moves', 'chances')
         ending = -1 if ended is None else int(ended)
-        moved = _count(self.tables, outcome, source, action, target, event, ending)
+        changed = _count(self.tables, outcome, source, action, target, event, ending)
         self.steps += 1
-        if self._pooled and self.steps >= 32 and is_round(self.steps):
-            known = len(self.observations)
-            if _pool(self.tables, known):
-                return known
-        return int(moved)
+        if self._pooled and _is_round(self.steps):
+            self.noise = _pool(self.tables, len(self.observations)) / self.steps
+            if self.noise:
+                return len(self.observations)
+        return int(changed)
 
     def _double(self, *names: str) -> None:
         tables = self.tables._asdict()
@@ -109,13 +113,14 @@ class WorldModel:
             'events': [_plain(key) for key in self.events],
             'outcomes': len(self._outcomes),
             'steps': self.steps,
+            'noise': self.noise,
             'tables': {name: table.copy() for name, table in self.tables._asdict().items()},
         }
 
     def restore(self, saved: Saved) -> None:
         self.observations = Numbering(map(_hashable, saved['observations']))
         self.events = Numbering(map(_hashable, saved['events']))
-        self.steps = saved['steps']
+        self.steps, self.noise = saved['steps'], saved['noise']
         self.tables = Tables(**{name: table.copy() for name, table in saved['tables'].items()})
         keys = self.tables.outcomes[1 : saved['outcomes'], : EVENT + 1].tolist()
         self._outcomes = Numbering([None, *map(tuple, keys)])
@@ -126,11 +131,6 @@ def grown(table: _A, rows: int) -> _A:
     larger = np.zeros_like(table, shape=(rows, *table.shape[1:]))
     larger[: len(table)] = table
     return larger
-
-
-def is_round(count: int) -> bool:
-    """Whether `count` has at most three significant bits: 1 to 8, 10, 12, 14, 16, 20 and so on."""
-    return count < 8 * (count & -count)
 
 
 def _plain(key: Any) -> Any:
@@ -146,105 +146,133 @@ def _hashable(plain: Any) -> Hashable:
 
 
 @kernel
+def _is_round(count: int) -> bool:
+    """Whether `count` has at most three significant bits: 1 to 8, 10, 12, 14, 16, 20 and so on."""
+    return count < 8 * (count & -count)
+
+
+@kernel
 def _count(
     tables: Tables, outcome: int, source: int, action: int, target: int, event: int, ending: int
 ) -> bool:
-    outcomes, counts, _, heads, tries, _, _ = tables
-    row = outcomes[outcome]
-    if outcome > heads[source, FIRST_OUT]:
-        row[SOURCE], row[TARGET], row[EVENT] = source, target, event
+    outcomes, heads, row = tables.outcomes, tables.heads, tables.outcomes[outcome]
+    if row[MOVE] == NONE:
+        row[SOURCE], row[TARGET], row[EVENT], row[MOVE] = source, target, event, outcome
         row[NEXT_OUT], row[NEXT_IN] = heads[source, FIRST_OUT], heads[target, FIRST_IN]
         heads[source, FIRST_OUT] = heads[target, FIRST_IN] = outcome
-    counts[outcome, action] += 1
-    tries[source, action] += 1
+        other = row[NEXT_OUT]
+        while other != NONE:
+            if outcomes[other, TARGET] == target:
+                row[MOVE] = other
+            other = outcomes[other, NEXT_OUT]
+    tables.counts[outcome, action] += 1
+    tables.moves[row[MOVE], action] += 1
+    tables.tries[source, action] += 1
     row[JUDGED] += ending >= 0
     row[ENDED] += ending > 0
-    tried = tries[source, action]
-    if counts[outcome, action] > 2 and row[JUDGED] > 2 and tried >= 8 * (tried & -tried):
-        return bool(ending > 0 and row[ENDED] == 1)
-    _estimate(tables, source)
-    return True
+    due = (
+        tables.counts[outcome, action] == 1
+        or _is_round(np.int64(tables.tries[source, action]))
+        or (ending > 0 and row[ENDED] == 1)
+    )
+    if due:
+        _estimate(tables, source)
+    return bool(due)
 
 
 @kernel
 def _estimate(tables: Tables, source: int) -> None:
-    """Refresh the usual outcomes and the chances at one observation."""
-    outcomes, counts, chances, heads, tries, usual, slips = tables
-    actions = len(slips)
-    best = np.zeros(actions)
-    outcome = heads[source, FIRST_OUT]
-    while outcome != NONE:
-        total = 0
-        for action in range(actions):
-            total += counts[outcome, action]
-            chances[outcome, action] = 0.0
-        for action in range(actions):
-            # Of equally frequent outcomes, the usual one is that which other actions give least.
-            score = counts[outcome, action] * (1.0 + 0.5 / total)
-            if score > best[action]:
-                best[action], usual[source, action] = score, outcome
-        outcome = outcomes[outcome, NEXT_OUT]
-    for action in range(actions):
+    """Refresh the usual moves and the chances at one observation."""
+    _find_usual(tables, source)
+    outcomes, counts, moves, chances, heads, tries, _, _ = tables
+    for action in range(tries.shape[1]):
         if tries[source, action] == 0:
             continue
-        foreseen = 0.0
-        for other in range(actions):
-            if usual[source, other] != NONE:
-                chances[usual[source, other], action] += slips[action, other]
-                foreseen += slips[action, other]
-        trust = _trust(tables, source, action, foreseen) if slips[action, action] < 1 else 0.0
+        trust = _foresee(tables, source, action)
         outcome = heads[source, FIRST_OUT]
-        while outcome != NONE:
+        while outcome != NONE:  # A move's own number comes last, so its chance is read in time.
+            move = outcomes[outcome, MOVE]
+            if moves[move, action]:
+                share = counts[outcome, action] / moves[move, action]
+            else:
+                share = _total(counts, outcome) / _total(moves, move)
             own = counts[outcome, action] / tries[source, action]
-            chances[outcome, action] *= trust / foreseen
-            chances[outcome, action] += (1 - trust) * own
+            chances[outcome, action] = trust * chances[move, action] * share + (1 - trust) * own
             outcome = outcomes[outcome, NEXT_OUT]
 
 
 @kernel
-def _trust(tables: Tables, source: int, action: int, foreseen: float) -> float:
-    """The probability, by BIC, that the pooled chances now in the table produced the counts."""
-    tried = tables.tries[source, action]
-    log_odds = _TRUST_IN_POOL + math.log(tried)
-    outcome = tables.heads[source, FIRST_OUT]
-    while outcome != NONE:
-        count = tables.counts[outcome, action]
-        if count:
-            chance = tables.chances[outcome, action] / foreseen
-            log_odds -= count * math.log(count / tried / (chance if chance > 0 else _UNFORESEEN))
-        outcome = tables.outcomes[outcome, NEXT_OUT]
+def _total(table: Ints, row: int) -> int:
+    total = 0
+    for action in range(table.shape[1]):
+        total += table[row, action]
+    return total
+
+
+@kernel
+def _find_usual(tables: Tables, source: int) -> None:
+    """Each action's most frequent move; on a tie, the one that other actions make least."""
+    best = np.zeros(len(tables.slips))
+    move = tables.heads[source, FIRST_OUT]
+    while move != NONE:
+        rarity = 0.5 / max(1, _total(tables.moves, move))
+        for action in range(len(best)):
+            tables.chances[move, action] = 0.0
+            score = tables.moves[move, action] * (1 + rarity)
+            if score > best[action]:
+                best[action], tables.usual[source, action] = score, move
+        move = tables.outcomes[move, NEXT_OUT]
+
+
+@kernel
+def _foresee(tables: Tables, source: int, action: int) -> float:
+    """Write the pooled chances of moves; give the probability, by BIC, that they are right."""
+    outcomes, _, moves, chances, heads, tries, usual, slips = tables
+    foreseen = 0.0
+    for other in range(len(slips)):
+        foreseen += slips[action, other] * (usual[source, other] != NONE)
+    if foreseen == 0:
+        return 0.0
+    for other in range(len(slips)):
+        chances[usual[source, other], action] += slips[action, other] / foreseen
+    log_odds = _TRUST_IN_POOL + math.log(tries[source, action])
+    move = heads[source, FIRST_OUT]
+    while move != NONE:
+        if moves[move, action]:
+            chance = chances[move, action] if chances[move, action] > 0 else _UNFORESEEN
+            frequency = moves[move, action] / tries[source, action]
+            log_odds -= moves[move, action] * math.log(frequency / chance)
+        move = outcomes[move, NEXT_OUT]
     return 1 / (1 + math.exp(-log_odds)) if log_odds > -30 else 0.0
 
 
 @kernel
-def _pool(tables: Tables, known: int) -> bool:
-    """Estimate `slips` from all counts and refresh all chances, if any action ever slipped."""
-    outcomes, counts, _, heads, _, usual, slips = tables
-    actions = len(slips)
+def _pool(tables: Tables, known: int) -> int:
+    """Estimate `slips` from all counts and refresh all chances. Gives the unusual steps."""
+    outcomes, _, moves, _, heads, _, usual, slips = tables
+    actions, unusual = len(slips), 0
     seen = np.zeros((actions, actions))
-    slipped = False
     for source in range(known):
-        outcome = heads[source, FIRST_OUT]
-        while outcome != NONE:
+        move = heads[source, FIRST_OUT]
+        while move != NONE:
             sharing = 0
             for other in range(actions):
-                sharing += usual[source, other] == outcome
+                sharing += usual[source, other] == move
             for action in range(actions):
-                if usual[source, action] == outcome:
-                    seen[action, action] += counts[outcome, action] / sharing
-                elif counts[outcome, action]:
+                if usual[source, action] == move:
+                    seen[action, action] += moves[move, action] / sharing
+                elif moves[move, action]:
+                    unusual += moves[move, action]
                     for other in range(actions):
-                        if usual[source, other] == outcome:
-                            seen[action, other] += counts[outcome, action] / sharing**2
-                            slipped = True
-            outcome = outcomes[outcome, NEXT_OUT]
-    if slipped:
-        for action in range(actions):
-            total = 1.0
-            for other in range(actions):
-                total += seen[action, other]
-            for other in range(actions):
-                slips[action, other] = (seen[action, other] + (action == other)) / total
-        for source in range(known):
-            _estimate(tables, source)
-    return slipped
+                        if usual[source, other] == move:
+                            seen[action, other] += moves[move, action] / (sharing * sharing)
+            move = outcomes[move, NEXT_OUT]
+    for action in range(actions):
+        total = 1.0
+        for other in range(actions):
+            total += seen[action, other]
+        for other in range(actions):
+            slips[action, other] = (seen[action, other] + (action == other)) / total
+    for source in range(known if unusual else 0):
+        _estimate(tables, source)
+    return unusual

@@ -1,0 +1,92 @@
+"""The actor of `jirp`: it learns the world once, and plans anew for each hypothesis."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+from rm_learning.compiled import random_stream
+from rm_learning.machine import EMPTY, Label, Observation, RewardMachine, Trace
+from rm_learning.machine.json_format import from_document
+from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
+from rm_learning.policies.explorer import ExplorationOptions, Explorer
+from rm_learning.policies.history import History
+from rm_learning.policies.navigator import Navigator
+from rm_learning.policies.planner import Planner
+from rm_learning.policies.world_model import WorldModel
+
+
+class ModelBasedActor(Actor):
+    """Plans on counts. Its values hold no bonus: exploring is the `Explorer`'s business.
+
+    The hypothesis's details may hold `rivals`, a list of machine documents.
+    """
+
+    def __init__(self, task: Task, history: History, options: ExplorationOptions) -> None:
+        self._history = history
+        self._model = WorldModel(task.actions, pooled=True)
+        self._model.events[EMPTY]  # The explorer takes event 0 for 'nothing happened'.
+        self._planner = Planner(self._model, task.gamma)
+        self._navigator = Navigator(self._planner, random_stream(task.seed))
+        self._explorer = Explorer(self._navigator, history, options)
+        self._machine: RewardMachine | None = None
+
+    def adopt(self, hypothesis: Hypothesis) -> None:
+        machine = hypothesis.machine
+        new = machine != self._machine
+        if new:
+            least = min([0.0, *(edge.reward for edge in machine.edges)])
+            worst = least / max(1 - self._planner.gamma, 1e-6)
+            self._planner.adopt(len(machine), machine.outcome, unknown=worst)
+            self._navigator.survey()
+            self._navigator.state = machine.state_after(self._history.labels)
+        self._hold(hypothesis, new)
+
+    def _hold(self, hypothesis: Hypothesis, new: bool) -> None:
+        self._machine = hypothesis.machine
+        self._initial, self._outcome = hypothesis.machine.initial, hypothesis.machine.outcome
+        rivals = [from_document(rival) for rival in hypothesis.details.get('rivals', ())]
+        self._explorer.adopt(hypothesis.machine, rivals, new)
+
+    def prime(self, traces: Sequence[Trace]) -> None:
+        model = self._model
+        for trace in traces:
+            places = [model.number(observation) for observation in trace.observations]
+            steps = zip(places, trace.actions, places[1:], trace.labels, strict=False)
+            for source, action, target, label in steps:
+                self._planner.record(source, action, target, model.events[label], None)
+        self._navigator.survey()
+
+    def begin(self, observation: Observation, label: Label) -> None:
+        self._navigator.state = self._initial
+        self._navigator.observation = self._model.number(observation)
+        self._explorer.begin()
+
+    def act(self) -> int:
+        return self._explorer.act()
+
+    def observe(
+        self, action: int, observation: Observation, label: Label, reward: float, terminated: bool
+    ) -> None:
+        navigator, model = self._navigator, self._model
+        target, event, before = model.number(observation), model.events[label], navigator.state
+        self._planner.record(navigator.observation, action, target, event, terminated)
+        if event == len(navigator.targets):
+            navigator.survey()
+        navigator.observation, navigator.state = target, self._outcome(before, label).target
+        self._explorer.observe(before, event, reward, terminated)
+
+    def policy(self) -> TablePolicy:
+        machine = self._machine or RewardMachine()
+        return TablePolicy(machine, self._model.observations, self._planner.greedy())
+
+    def save(self) -> Saved:
+        return {
+            'planner': self._planner.save(),
+            'navigator': self._navigator.save(),
+            'explorer': self._explorer.save(),
+        }
+
+    def restore(self, saved: Saved, hypothesis: Hypothesis) -> None:
+        self._planner.restore(saved['planner'], hypothesis.machine.outcome)
+        self._navigator.restore(saved['navigator'])
+        self._explorer.restore(deepcopy(saved['explorer']))
+        self._hold(hypothesis, new=False)

@@ -1,0 +1,189 @@
+"""Shortest routes through the world model, for exploration.
+
+A route is searched forwards from where the agent stands, over (observation x state of a small
+automaton that reads events), and stops at the first goal. So a near goal costs little however
+large the world is. A step costs the expected number of attempts, plus tolls.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rm_learning.compiled import Bools, Ints, kernel
+from rm_learning.policies.planner import unexplained_ending
+from rm_learning.policies.world_model import (
+    ENDED,
+    EVENT,
+    FIRST_OUT,
+    MOVE,
+    NEXT_OUT,
+    NONE,
+    TARGET,
+    Tables,
+)
+
+BARRED, GOAL = -1, -2
+"""What `Quest.targets` holds in place of a state."""
+
+_ENDING_TOLL = 60.0
+_RING = 256  # A step's cost is cut to fit this many buckets.
+_MOST_ENTRIES = 1 << 18
+_NODE, _COST, _PARENT, _ACTION, _NEXT = range(5)
+
+
+class Quest(NamedTuple):
+    """Where a route may go and where it stops.
+
+    Its goals are the steps marked `GOAL` and, if `level` is positive, the unsettled actions: those
+    tried fewer than `level` times, or whose usual move may be a slip, having a lead under `lead`.
+    To stop at such an action costs `remoteness` of its observation; the last entry serves for
+    observations beyond the table.
+    """
+
+    targets: Ints  # [event, state]
+    tolls: Ints  # [event, state]
+    level: int = 0
+    lead: int = 0
+    remoteness: Ints = np.zeros(1, np.int32)
+
+
+@kernel
+def find_route(
+    model: Tables, explained: Bools, quest: Quest, state: int, source: int, turn: int
+) -> Ints:
+    """Rows of (state, observation, action) from the last step to the first; none if no goal.
+
+    Ties between unsettled actions go to the first from `turn` on. This is Dial's algorithm.
+    """
+    outcomes, states = model.outcomes, quest.targets.shape[1]
+    costs = np.zeros(len(model.heads) * states, np.int32)  # 0 is unreached, so costs start at 1.
+    entries = np.empty((min(4 * len(outcomes) * states, _MOST_ENTRIES), 5), np.int32)
+    buckets = np.zeros(_RING, np.int32)
+    count = _push(entries, buckets, np.int64(1), source * states + state, np.int64(1), 0, 0)
+    costs[source * states + state] = 1
+    cost, taken, best, last, last_action = 1, 1, 1 << 30, 0, 0
+    while taken < count and cost < best:
+        entry = np.int64(buckets[cost % _RING])
+        if entry == 0:
+            cost += 1
+            continue
+        buckets[cost % _RING], taken = entries[entry, _NEXT], taken + 1
+        if costs[entries[entry, _NODE]] < cost:
+            continue
+        source, state = entries[entry, _NODE] // states, entries[entry, _NODE] % states
+        total = cost + quest.remoteness[min(source, len(quest.remoteness) - 1)]
+        if quest.level and total < best:
+            action = _unsettled(model, quest, source, turn)
+            if action >= 0:
+                best, last, last_action = total, entry, action
+        outcome = np.int64(model.heads[source, FIRST_OUT])
+        while outcome != NONE:
+            following = quest.targets[outcomes[outcome, EVENT], state]
+            node = outcomes[outcome, TARGET] * states + following
+            if following == GOAL or (following >= 0 and not 0 < costs[node] <= cost + 1):
+                price, action = _cheapest(model, explained, quest, state, source, outcome)
+                total = cost + price
+                if following == GOAL:
+                    if total < best:
+                        best, last, last_action = total, entry, action
+                elif price and not 0 < costs[node] <= total and count < len(entries):
+                    costs[node] = total
+                    count = _push(entries, buckets, count, node, total, entry, action)
+            outcome = np.int64(outcomes[outcome, NEXT_OUT])
+    return _trace_back(entries, states, last, last_action)
+
+
+@kernel
+def _push(
+    entries: Ints, buckets: Ints, count: int, node: int, cost: int, parent: int, action: int
+) -> int:
+    entry = entries[count]
+    entry[_NODE], entry[_COST], entry[_PARENT], entry[_ACTION] = node, cost, parent, action
+    entry[_NEXT], buckets[cost % _RING] = buckets[cost % _RING], count
+    return count + 1
+
+
+@kernel
+def _trace_back(entries: Ints, states: int, last: int, action: int) -> Ints:
+    length, entry = 0, last
+    while entry:
+        length, entry = length + 1, entries[entry, _PARENT]
+    route = np.empty((length, 3), np.int32)
+    for step in range(length):
+        node = entries[last, _NODE]
+        route[step, 0], route[step, 1], route[step, 2] = node % states, node // states, action
+        last, action = entries[last, _PARENT], entries[last, _ACTION]
+    return route
+
+
+@kernel
+def _cheapest(
+    model: Tables, explained: Bools, quest: Quest, state: int, source: int, wanted: int
+) -> tuple[int, int]:
+    """The cost of making outcome `wanted` happen, or 0 if it ends the episode, and the action."""
+    outcomes, heads = model.outcomes, model.heads
+    following = quest.targets[outcomes[wanted, EVENT], state]
+    if following != GOAL and unexplained_ending(outcomes, heads, explained, wanted) == 1:
+        return 0, 0
+    best, best_action = np.inf, 0
+    for action in range(len(model.slips)):
+        if model.counts[wanted, action] == 0:
+            continue
+        chance, toll = 1e-9, 0.0
+        outcome = np.int64(heads[source, FIRST_OUT])
+        while outcome != NONE:
+            event, share = outcomes[outcome, EVENT], model.chances[outcome, action]
+            target = quest.targets[event, state]
+            if target == following and outcomes[outcome, MOVE] == outcomes[wanted, MOVE]:
+                chance += share
+            if target == BARRED:
+                toll += share * _ENDING_TOLL
+            elif target != GOAL:
+                toll += share * quest.tolls[event, state]
+                if outcomes[outcome, ENDED]:
+                    ending = unexplained_ending(outcomes, heads, explained, outcome)
+                    toll += share * ending * _ENDING_TOLL
+            outcome = np.int64(outcomes[outcome, NEXT_OUT])
+        if (1 + toll) / chance < best:
+            best, best_action = (1 + toll) / chance, action
+    return int(min(best + 0.5, _RING - 1)), best_action
+
+
+@kernel
+def _unsettled(model: Tables, quest: Quest, source: int, turn: int) -> int:
+    """An action that needs another try, or -1."""
+    actions = len(model.slips)
+    for offset in range(actions):
+        action = (turn + offset) % actions
+        tries, move = model.tries[source, action], model.usual[source, action]
+        if tries < quest.level:
+            return action
+        if tries < 3 * quest.lead and 2 * model.moves[move, action] - tries < quest.lead:
+            if model.outcomes[move, TARGET] == source:
+                return action
+            for other in range(actions):
+                if other != action and model.usual[source, other] == move:
+                    return action
+    return -1
+
+
+@kernel
+def distances(model: Tables, origins: Ints, known: int) -> Ints:
+    """Steps from the nearest of `origins` to each observation; last, the most of them."""
+    found = np.zeros(known + 1, np.int32)
+    queue = np.empty(known, np.int32)
+    count = 0
+    for origin in origins:
+        if not found[origin]:
+            found[origin], queue[count], count = 1, origin, count + 1
+    taken = 0
+    while taken < count:
+        source, taken = queue[taken], taken + 1
+        outcome = model.heads[source, FIRST_OUT]
+        while outcome != NONE:
+            target = model.outcomes[outcome, TARGET]
+            if not found[target]:
+                found[target], queue[count], count = found[source] + 1, target, count + 1
+                found[known] = found[target]
+            outcome = model.outcomes[outcome, NEXT_OUT]
+    return found
