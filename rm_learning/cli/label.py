@@ -1,0 +1,111 @@
+"""`rm-learning label`: turn bags into traces, and show what the detectors saw."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rm_learning.cli.output import JsonFlag, report
+from rm_learning.errors import InputError
+
+
+def label(
+    bags: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar='BAG...',
+            help='Bag folders, folders of bags, or .mcap, .db3 and .bag files.',
+            readable=False,
+        ),
+    ],
+    detectors: Annotated[
+        Path | None,
+        typer.Option(metavar='FILE', help='The detector file. Without it, topics are listed.'),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar='FILE', help='Where to write traces (.jsonl or .gz).')
+    ] = None,
+    timeline: Annotated[
+        Path | None,
+        typer.Option(
+            metavar='FILE', help='Where to draw the timeline. [default: OUT.timeline.svg]'
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Label bags and preview the result, or list their topics and fields."""
+    if timeline and not (detectors and timeline.suffix.lower() == '.svg'):
+        raise InputError('--timeline needs --detectors, and a file name that ends in .svg')
+    if out and out.suffix.lower() not in ('.jsonl', '.json', '.gz'):
+        raise InputError(f'--out {out}: traces go in a file named .jsonl or .jsonl.gz')
+    if detectors or out:
+        _label(bags, detectors, out, timeline, as_json)
+    else:
+        _list(bags, as_json)
+
+
+def _list(paths: list[Path], as_json: bool) -> None:
+    from rm_learning.labeling.bag_files import find_bags
+    from rm_learning.labeling.bags import Bag
+    from rm_learning.labeling.preview import format_topics, list_topics
+
+    bags = [Bag(files) for files in find_bags(paths)]
+    listings = {bag.name: topics for bag in bags if (topics := list_topics(bag))}
+    problems = [problem for bag in bags for problem in bag.problems]
+    _warn(problems)
+    if not listings:
+        raise InputError('found no topics')
+    text = '\n\n'.join(format_topics(name, topics) for name, topics in listings.items())
+    report(text, {'bags': listings, 'problems': problems}, as_json)
+
+
+def _label(
+    paths: list[Path],
+    detectors: Path | None,
+    out: Path | None,
+    picture: Path | None,
+    as_json: bool,
+) -> None:
+    from rm_learning.files import write_text
+    from rm_learning.labeling import label_bags
+    from rm_learning.labeling.preview import format_summaries, summarize
+    from rm_learning.labeling.timeline import draw_timeline
+    from rm_learning.machine import save_traces
+
+    result = label_bags(paths, detectors)
+    _warn(result.problems)
+    traces, summaries = result.traces, summarize(result.previews)
+    steps = sum(map(len, traces))
+    paid = sum(map(bool, (reward for trace in traces for reward in trace.rewards)))
+    lines = [format_summaries(summaries), ''] if summaries else []
+    lines.append(f'episodes: {len(traces):,}; steps: {steps:,}; steps with a reward: {paid:,}')
+    if steps and not any(trace.rewards for trace in traces):
+        lines.append(
+            'no reward source: JIRP needs a `reward:` entry in the detector file; LRM does not'
+        )
+    written = {}
+    if out and traces:
+        save_traces(traces, written.setdefault('traces', out))
+        picture = picture or out.with_name(
+            f'{Path(out.name.removesuffix(".gz")).stem}.timeline.svg'
+        )
+    if picture and result.previews:
+        write_text(written.setdefault('timeline', picture), draw_timeline(result.previews))
+    lines += [f'wrote {path}' for path in written.values()]
+    document = {
+        'episodes': len(traces),
+        'steps': steps,
+        'propositions': [asdict(summary) for summary in summaries],
+        'problems': result.problems,
+        **{name: str(path) for name, path in written.items()},
+    }
+    report('\n'.join(lines), document, as_json)
+    if not traces:
+        raise InputError('no traces came of these bags; see the warnings above')
+
+
+def _warn(problems: list[str]) -> None:
+    for problem in problems:
+        print(f'warning: {problem}', file=sys.stderr)

@@ -1,0 +1,276 @@
+"""The detector file: what the propositions, a step, an episode, reward and observation are."""
+
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Any, Literal, NoReturn
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    StrictBool,
+    field_validator,
+    model_validator,
+)
+
+from rm_learning.errors import InputError, suggest
+from rm_learning.files import PathLike, read_yaml
+from rm_learning.labeling.fields import FieldPath
+from rm_learning.machine import Guard
+from rm_learning.machine.guard import quote
+from rm_learning.machine.trace_files import MAX_PROPOSITIONS
+from rm_learning.schema import Schema, place, validate
+
+SECOND = 10**9
+"""Times are whole nanoseconds, as in rclpy and in bags. The file itself speaks in seconds."""
+
+NEVER = 1 << 80
+MIN_PERIOD = 0.001
+MAX_SECONDS = 1e9
+
+Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
+Topic = Annotated[str, Field(min_length=1)]
+Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+FieldText = Annotated[str, AfterValidator(lambda text: FieldPath(text).text)]
+Point = tuple[float, float]
+
+
+def nanoseconds(seconds: float) -> int:
+    return round(seconds * SECOND)
+
+
+class Region(Schema):
+    """A circle or a polygon on the ground. Without `frame`, it is in that of the first message."""
+
+    center: Point | None = None
+    radius: float | None = Field(None, gt=0)
+    polygon: list[Point] = Field([], max_length=10_000)
+    frame: str | None = None
+
+    @model_validator(mode='after')
+    def _has_one_shape(self) -> 'Region':
+        circle = [self.center is not None, self.radius is not None]
+        if not (len(self.polygon) >= 3 and not any(circle) if self.polygon else all(circle)):
+            raise ValueError('give center and radius, or a polygon of at least 3 corners')
+        return self
+
+
+class Proposition(Schema):
+    """One entry of `propositions`. docs/detectors.md describes each key."""
+
+    topic: Topic | None = None
+    field: FieldText | None = None
+    link: str | None = None
+    when: Name | None = None
+    equals: Any = None
+    above: float | None = None
+    below: float | None = None
+    degrees: Point | None = None
+    within: Region | None = None
+    function: str | None = None
+    hysteresis: float = Field(0, ge=0)
+    debounce: Seconds = 0
+    pulse: StrictBool | Seconds = False
+    stale_after: Seconds | None = None
+    hidden: bool = False
+
+    @field_validator('stale_after', mode='before')
+    @classmethod
+    def _read_never(cls, value: Any) -> Any:
+        return MAX_SECONDS if value == 'never' else value
+
+    @model_validator(mode='after')
+    def _is_one_test(self) -> 'Proposition':
+        threshold = self.above is not None or self.below is not None
+        tests = [threshold, self.equals is not None, bool(self.within), bool(self.function)]
+        choices = self.equals if isinstance(self.equals, list) else [self.equals]
+        for wrong, fix in (
+            (
+                [self.topic, self.link, self.when].count(None) != 2,
+                'give exactly one of topic, link and when',
+            ),
+            (sum(tests) > 1, 'give one test (equals, above/below, within or function)'),
+            (
+                self.when and self.model_fields_set - {'when', 'debounce', 'hidden'},
+                'when takes only debounce and hidden beside it',
+            ),
+            (
+                self.link and (self.field or not (self.within and self.within.frame)),
+                'link needs `within` with a frame, and no field',
+            ),
+            (
+                'equals' in self.model_fields_set
+                and not (choices and all(isinstance(x, str | int | float) for x in choices)),
+                'equals takes a number, a text, true, false or a list of those',
+            ),
+            (self.degrees and not threshold, 'degrees needs above or below'),
+            (
+                self.hysteresis and not (threshold or self.within),
+                'hysteresis needs above, below or within',
+            ),
+            (self.pulse and self.debounce, 'a pulse cannot be debounced'),
+            (
+                self.above is not None and self.below is not None and self.above >= self.below,
+                'no value is both above and below these; join two propositions with `when`',
+            ),
+        ):
+            if wrong:
+                raise ValueError(fix)
+        return self
+
+
+class Names(Schema):
+    """A String topic on which the user's own node publishes proposition names."""
+
+    topic: Topic
+    pulse: bool = True
+
+
+class StepRule(Schema):
+    """When a step closes: `settle` seconds after a change or an action, or once a period."""
+
+    every: Literal['change', 'action'] | float = 'change'
+    settle: Seconds = 0
+
+    @field_validator('every', mode='before')
+    @classmethod
+    def _is_known(cls, every: Any) -> Any:
+        period = isinstance(every, int | float) and MIN_PERIOD <= every <= MAX_SECONDS
+        if isinstance(every, bool) or not (period or every in ('change', 'action')):
+            raise ValueError(
+                f'should be change, action or a period of at least {MIN_PERIOD} seconds, '
+                f'found {every!r:.40}'
+            )
+        return every
+
+
+class EpisodeRule(Schema):
+    """`ends_on` and `topic` terminate an episode; `cut_on` and `timeout` truncate it."""
+
+    ends_on: Name | None = None
+    topic: Topic | None = None
+    cut_on: Name | None = None
+    timeout: float | None = Field(None, ge=MIN_PERIOD, le=MAX_SECONDS)
+
+
+class RewardRule(Schema):
+    """Where rewards come from. `proposition` maps guards to what they pay on becoming true."""
+
+    topic: Topic | None = None
+    field: FieldText = 'data'
+    proposition: dict[Name, float] = Field({})
+    file: str | None = None
+    window: Seconds = 0.5
+
+    @field_validator('proposition', mode='before')
+    @classmethod
+    def _pays_one(cls, value: Any) -> Any:
+        return {value: 1} if isinstance(value, str | int) else value
+
+
+class Feature(Schema):
+    """One entry of `observation`: a proposition, a field (raw or binned), or a pose's cell."""
+
+    proposition: Name | None = None
+    topic: Topic | None = None
+    link: str | None = None
+    field: FieldText | None = None
+    bins: list[float] = Field([])
+    cell: float | None = Field(None, gt=0)
+    frame: str | None = None
+
+    @model_validator(mode='after')
+    def _is_one_kind(self) -> 'Feature':
+        if [self.proposition, self.topic, self.link].count(None) != 2:
+            raise ValueError('give exactly one of proposition, topic and link')
+        if self.link and not (self.cell and self.frame):
+            raise ValueError('link needs cell and frame')
+        if self.bins != sorted(set(self.bins)) or (self.bins and self.cell):
+            raise ValueError('bins must rise, and do not go with cell')
+        return self
+
+
+def _as_feature(entry: Any) -> Any:
+    return {'proposition': entry} if isinstance(entry, str | int) else entry
+
+
+class DetectorFile(Schema):
+    """A whole detector file. Make one with `load_detectors` or `parse_detectors`."""
+
+    propositions: dict[Name, Proposition] = Field({}, max_length=MAX_PROPOSITIONS)
+    names: Names | None = None
+    step: StepRule = Field(default_factory=StepRule)
+    episode: EpisodeRule = Field(default_factory=EpisodeRule)
+    reward: RewardRule = Field(default_factory=RewardRule)
+    observation: list[Annotated[Feature, BeforeValidator(_as_feature)]] = Field([])
+    transforms: list[Topic] = Field(['/tf', '/tf_static'], min_length=1)
+    messages: list[str] = Field([])
+    actions: Any = None
+
+    _path: Path = PrivateAttr(Path('detectors'))
+    _document: Any = PrivateAttr(None)
+
+    @property
+    def regions(self) -> dict[str, Region]:
+        return {name: rule.within for name, rule in self.propositions.items() if rule.within}
+
+    def stepping_on_change(self) -> 'DetectorFile':
+        """This file for a bag or a monitor, where nothing says when an action has finished."""
+        return (
+            self.model_copy(update={'step': StepRule()}) if self.step.every == 'action' else self
+        )
+
+    def beside(self, relative: str) -> Path:
+        """A path that the file mentions."""
+        return self._path.parent / Path(relative).expanduser()
+
+    def where(self, *keys: object) -> str:
+        """`file:line: key.key`, to start a message with."""
+        return f'{place(self._path, self._document, keys)}: {".".join(map(str, keys))}'
+
+    def guard(self, text: str, *keys: object) -> Guard:
+        """The guard at `keys`. A proposition's whole name needs no quotes."""
+        try:
+            guard = Guard.parse(quote(text) if text in self.propositions else text)
+        except InputError as error:
+            raise InputError(f'{self.where(*keys)}: {error}') from error
+        for name in sorted(guard.propositions - set(self.propositions)):
+            if not self.names:
+                self._refuse(f'no proposition {name!r}; {suggest(name, self.propositions)}', *keys)
+        return guard
+
+    def combinations(self) -> dict[str, Guard]:
+        """The guard of each `when`, after those that it mentions."""
+        guards = {
+            name: self.guard(rule.when, 'propositions', name, 'when')
+            for name, rule in self.propositions.items()
+            if rule.when is not None
+        }
+        needs = {name: sorted(guard.propositions) for name, guard in guards.items()}
+        try:
+            order = list(TopologicalSorter(needs).static_order())
+        except CycleError as error:
+            cycle = error.args[1]
+            self._refuse(f'depends on itself: {" <- ".join(cycle)}', 'propositions', cycle[0])
+        return {name: guards[name] for name in order if name in guards}
+
+    def _refuse(self, cause: str, *keys: object) -> NoReturn:
+        raise InputError(f'{self.where(*keys)}: {cause}')
+
+
+def parse_detectors(document: Any, path: PathLike = 'detectors') -> DetectorFile:
+    """Check a detector file's contents. Paths in it are relative to `path`."""
+    file = validate(DetectorFile, {} if document is None else document, path)
+    file._path, file._document = Path(path).expanduser(), document
+    if not file.propositions and not file.names:
+        raise InputError(
+            f'{path}: detects nothing; add `propositions: {{bumped: {{topic: /bumper}}}}` '
+            'or `names: {topic: /events}`'
+        )
+    return file
+
+
+def load_detectors(path: PathLike) -> DetectorFile:
+    """Read a detector file."""
+    return parse_detectors(read_yaml(path), path)

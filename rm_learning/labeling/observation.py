@@ -1,0 +1,42 @@
+"""The observation that a detector file describes."""
+
+import math
+from bisect import bisect_right
+from typing import Any
+
+from rm_learning.errors import InputError
+from rm_learning.labeling.detector_file import Feature
+from rm_learning.labeling.fields import FieldPath, describe_fields, elements
+from rm_learning.labeling.frames import Frames, Locator
+
+
+class Gauge:
+    """The latest value of an observation entry that reads a topic. None stands for unknown."""
+
+    def __init__(self, feature: Feature, frames: Frames) -> None:
+        self._feature = feature
+        self.path = FieldPath(feature.field or 'data')
+        path = self.path if feature.field else None
+        self._locator = Locator(frames, feature.frame, path, feature.link)
+        self.clear()
+
+    def clear(self) -> None:
+        self.values: tuple[Any, ...] = (None, None) if self._feature.cell else (None,)
+
+    def read(self, message: Any) -> None:
+        """Take a reading. One that is missing or not a number leaves the last in place."""
+        if size := self._feature.cell:
+            for x, y in self._locator.locate(message)[:1]:
+                if math.isfinite(x + y):
+                    self.values = math.floor(x / size), math.floor(y / size)
+            return
+        bins = self._feature.bins
+        values = elements(self.path.get(message))
+        allowed = (int, float) if bins else (int, float, str)
+        if len(values) > 1 or not all(isinstance(value, allowed) for value in values):
+            raise InputError(
+                f'{self.path.text} is not one number{"" if bins else " or text"} '
+                f'({describe_fields(message)})'
+            )
+        if values and values[0] == values[0]:
+            self.values = (bisect_right(bins, values[0]) if bins else values[0],)

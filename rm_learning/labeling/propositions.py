@@ -1,0 +1,140 @@
+"""Which propositions hold: those of detectors, of combinations and of the names topic."""
+
+import json
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+
+from rm_learning.errors import InputError
+from rm_learning.labeling.detector_file import NEVER, DetectorFile
+from rm_learning.labeling.detectors import Detector, build_detector
+from rm_learning.labeling.frames import Frames
+from rm_learning.machine import EMPTY, Guard, Label, as_label
+from rm_learning.machine.trace_files import MAX_PROPOSITIONS
+
+
+class Propositions:
+    """`held` is what holds now, hidden propositions included. `settle` brings it up to date.
+
+    If `history` is kept, it has the times at which each proposition rose and fell, in turn.
+    """
+
+    def __init__(self, file: DetectorFile, frames: Frames, keep_history: bool) -> None:
+        self._guards = file.combinations()
+        self.detectors = {
+            name: Detector(name, rule)
+            if name in self._guards
+            else build_detector(name, file, frames)
+            for name, rule in file.propositions.items()
+        }
+        self.hidden = frozenset(name for name, rule in file.propositions.items() if rule.hidden)
+        self.history: dict[str, array[int]] | None = None
+        if keep_history:
+            self.history = defaultdict(lambda: array('q'))
+        self._timed = [
+            detector
+            for detector in self.detectors.values()
+            if detector.rule.debounce or not isinstance(detector.rule.pulse, bool)
+        ]
+        self._published: set[str] = set()
+        self.clear()
+
+    def clear(self) -> None:
+        for detector in self.detectors.values():
+            detector.clear()
+        self.held = self._named = EMPTY
+        self._unknown = {name for name, each in self.detectors.items() if each.holds is None}
+        self._true: set[str] = set()
+        self._pulses: set[str] = set()
+        self.due = NEVER
+
+    def take(self, detector: Detector, matches: bool | None, time: int) -> None:
+        """Take a verdict that differs from the detector's last."""
+        if detector.pulse is True:
+            if matches:
+                self._pulses.add(detector.name)
+            detector.matches = detector.holds = False
+        else:
+            detector.update(matches, time)
+        self._note(detector)
+
+    def presume_false(self, detector: Detector) -> None:
+        detector.holds = False
+        self._note(detector)
+
+    def take_names(self, text: str, pulse: bool) -> None:
+        """Take a message of the names topic."""
+        names = parse_names(text)
+        if len(self._published | names) > MAX_PROPOSITIONS:
+            raise InputError(f'more than the limit of {MAX_PROPOSITIONS:,} different names')
+        self._published |= names
+        if pulse:
+            self._pulses |= names
+        else:
+            self._named = names
+
+    def expire(self, time: int) -> None:
+        """End the debounces and timed pulses that are due."""
+        for detector in self._timed:
+            if detector.due <= time:
+                detector.holds, detector.due = detector.matches, NEVER
+                self._note(detector)
+
+    def settle(self, time: int) -> tuple[Label, Label]:
+        """Update `held`. Returns what has become true, and those of them that are pulses."""
+        for name, guard in self._guards.items():
+            detector = self.detectors[name]
+            if (verdict := self.verdict(guard, self._true | self._named)) is not detector.matches:
+                self.take(detector, verdict, time)
+        before, self.held = self.held, self._named | self._true
+        pulses = EMPTY
+        if self._pulses:
+            instant = self._pulses | self.held
+            for name, guard in self._guards.items():
+                if not self.detectors[name].rule.debounce and self.verdict(guard, instant):
+                    instant.add(name)
+            pulses = frozenset(instant - self.held)
+            self._pulses.clear()
+        if self._timed:
+            self.due = min(detector.due for detector in self._timed)
+        if self.history is not None:
+            self._record([*(before ^ self.held), *pulses, *pulses], time)
+        return (self.held - before) | pulses, pulses
+
+    def forget(self, time: int) -> None:
+        self._record(self.held, time)
+        self.clear()
+
+    def verdict(self, guard: Guard, true: set[str] | Label) -> bool | None:
+        """Whether `guard` holds. What is unknown is not false, so `!unknown` is unknown too."""
+        verdict: bool | None = False
+        unknown = self._unknown
+        for required, forbidden in guard.terms:
+            if forbidden.isdisjoint(true):
+                if required <= true and forbidden.isdisjoint(unknown):
+                    return True
+                if unknown and required - unknown <= true:
+                    verdict = None
+        return verdict
+
+    def _note(self, detector: Detector) -> None:
+        name = detector.name
+        (self._true.add if detector.holds else self._true.discard)(name)
+        (self._unknown.add if detector.holds is None else self._unknown.discard)(name)
+
+    def _record(self, names: Iterable[str], time: int) -> None:
+        if self.history is not None:
+            for name in names:
+                self.history[name].append(time)
+
+
+def parse_names(text: str) -> Label:
+    """Names separated by commas, or else by spaces, or a JSON list of them."""
+    if not isinstance(text, str):
+        raise InputError(f'names come as a std_msgs/String, found {text!r:.40}')
+    if not text.lstrip().startswith('['):
+        return frozenset(filter(None, map(str.strip, text.split(',' if ',' in text else None))))
+    try:
+        return as_label(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f'{text!r:.60} is not a JSON list of names, such as ["a"]') from error
