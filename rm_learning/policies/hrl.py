@@ -10,16 +10,20 @@ from rm_learning.machine import EMPTY, Label, Observation, Outcome, from_table
 from rm_learning.machine.reward_machine import MAX_STATES
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.qas import NO_MACHINE, TableOptions
+from rm_learning.policies.qas import NO_MACHINE
 from rm_learning.policies.qrm import QTable, epsilon_greedy, qrm_update
 from rm_learning.policies.world_model import Numbering
+from rm_learning.schema import Schema
 
 
-class HrlOptions(TableOptions):
-    """Settings of `hrl`. Those shared with `q` are the options' own."""
+class HrlOptions(Schema):
+    """Settings of `hrl`."""
 
-    controller_alpha: float = Field(0.1, gt=0, le=1, description="The controller's step size.")
-    controller_epsilon: float = Field(0.3, ge=0, le=1, description='Share of random options.')
+    alpha: float = Field(0.5, gt=0, le=1, description="The options' step size.")
+    epsilon: float = Field(0.15, ge=0, le=1, description='Share of random actions.')
+    initial_value: float = Field(0.1, description="What the options' q-values start at.")
+    controller_alpha: float = Field(0.02, gt=0, le=1, description="The controller's step size.")
+    controller_epsilon: float = Field(0.1, ge=0, le=1, description='Share of random options.')
     remember: bool = Field(False, description='Let the controller see which options have ended.')
 
 

@@ -20,8 +20,8 @@ NO_MACHINE = label_effects(RewardMachine(), EMPTY)
 class TableOptions(Schema):
     """Settings of `q` and `qas`."""
 
-    alpha: float = Field(0.5, gt=0, le=1, description='Step size of the update.')
-    epsilon: float = Field(0.15, ge=0, le=1, description='Share of random actions.')
+    alpha: float = Field(0.1, gt=0, le=1, description='Step size of the update.')
+    epsilon: float = Field(0.3, ge=0, le=1, description='Share of random actions.')
     initial_value: float = Field(0.0, description='What every q-value starts at.')
 
 
