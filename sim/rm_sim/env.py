@@ -16,7 +16,7 @@ from rm_learning.machine import Label, RewardMachine
 from rm_sim.rules import Frame, Rules
 from rm_sim.solution import Solution
 from rm_sim.tables import Row, tabulate
-from rm_sim.witness import misprediction, mispayment
+from rm_sim.witness import mispayment, misprediction
 
 # Chance comes from Knuth's 64-bit linear congruential generator, whose high bits decide. Seeding
 # a numpy generator would cost more than a whole short episode.
@@ -46,7 +46,7 @@ class WorldEnv(gymnasium.Env[int, int]):
     step. It never truncates: `gymnasium.make` adds the time limit.
     """
 
-    metadata: dict[str, Any] = {'render_modes': ['human', 'rgb_array'], 'render_fps': 8}  # noqa: RUF012
+    metadata: dict[str, Any] = {'render_modes': ['rgb_array'], 'render_fps': 8}  # noqa: RUF012
 
     def __init__(self, rules: Rules[Any], render_mode: str | None = None) -> None:
         if render_mode not in (None, *(modes := self.metadata['render_modes'])):
@@ -70,7 +70,6 @@ class WorldEnv(gymnasium.Env[int, int]):
         self._state = -1
         self._bits = secrets.randbits(64)
         self._generator: np.random.Generator | None = None
-        self._on_screen = render_mode == 'human'
 
     def _lottery(self, row: Row) -> _Lottery:
         """The draws at which one move gives way to the next, and the moves."""
@@ -89,8 +88,6 @@ class WorldEnv(gymnasium.Env[int, int]):
         cuts, moves = self._starts
         self._state, observation, names, _, _ = moves[bisect(cuts, self._draw()) if cuts else 0]
         self._task_state = self._first_task_state
-        if self._on_screen:
-            self.render()
         return observation, {'initial_label': names} if names else {}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
@@ -103,8 +100,11 @@ class WorldEnv(gymnasium.Env[int, int]):
         if (lottery := self._lotteries[row]) is None:
             lottery = self._lotteries[row] = self._lottery(self._tables.rows[row])
         cuts, moves = lottery
-        move = moves[bisect(cuts, self._draw()) if cuts else 0]
-        self._state, observation, names, reward, ends = move
+        if cuts:  # `_draw` is written out, since a call takes a tenth of the step's time.
+            self._bits = bits = (self._bits * _MULTIPLIER + _INCREMENT) & _MASK
+            self._state, observation, names, reward, ends = moves[bisect(cuts, bits)]
+        else:
+            self._state, observation, names, reward, ends = moves[0]
         if self._flicker:
             lit = [name for name, cut in self._flicker if self._draw() < cut]
             names = _names(_label(names).union(lit))
@@ -113,8 +113,6 @@ class WorldEnv(gymnasium.Env[int, int]):
             target, pay, over = self.rules.task.outcome(self._task_state, _label(names))
             outcome = known[names] = target, pay, over
         self._task_state, pay, over = outcome
-        if self._on_screen:
-            self.render()
         return observation, reward + pay, ends or over, False, {'label': names}
 
     def _draw(self) -> int:
@@ -138,21 +136,9 @@ class WorldEnv(gymnasium.Env[int, int]):
         """The propositions of a step, which any instance of the world may have taken."""
         return _label(tuple(info['label']))
 
-    def render(self) -> Frame | None:  # type: ignore[override]
-        if self.render_mode is None:
-            return None
-        frame = self.rules.draw(self._tables.states[max(self._state, 0)])
-        if self._on_screen and frame is not None:
-            from rm_sim.drawing.canvas import show_on_screen
-
-            self._on_screen = show_on_screen(frame, self.metadata['render_fps'])
-        return frame if self.render_mode == 'rgb_array' else None
-
-    def close(self) -> None:
-        if self._on_screen:
-            from rm_sim.drawing.canvas import close_screen
-
-            close_screen()
+    def render(self) -> Frame | None:
+        state = self._tables.states[max(self._state, 0)]
+        return self.rules.draw(state) if self.render_mode else None
 
     @cached_property
     def _solution(self) -> Solution:

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rm_learning.compiled import Floats, Ints, kernel
+from rm_learning.compiled import Floats, Ints, Longs, kernel
 from rm_sim.monitor import Monitor
 from rm_sim.tables import Dynamics, Tables
 
@@ -28,7 +29,8 @@ class Product(NamedTuple):
 
 def product(tables: Tables, monitor: Monitor, weights: Floats) -> Product:
     """Follow the actions that have weight in `weights[memory state, world state, action]`."""
-    start = np.bincount([move[1] for move in tables.starts], [move[0] for move in tables.starts])
+    chances, states, *_ = zip(*tables.starts, strict=True)
+    start = np.bincount(states, chances).astype(np.float64)
     room = 1 << 14
     while True:
         first, node = np.zeros(room, np.int32), np.empty(room, np.int32)
@@ -45,7 +47,7 @@ def product(tables: Tables, monitor: Monitor, weights: Floats) -> Product:
 
 @kernel
 def _explore(
-    world: Dynamics, monitor: Monitor, weights: Floats, out: Product, queue: Ints, numbers: Ints
+    world: Dynamics, monitor: Monitor, weights: Floats, out: Product, queue: Longs, numbers: Ints
 ) -> tuple[int, int]:
     """Breadth-first search that fills `out` as far as it has room. Counts rows and edges."""
     states, room = weights.shape[1], len(out.node)
@@ -81,6 +83,7 @@ def follow(chain: Product, steps: int, gamma: float) -> tuple[float, float, floa
     """An episode's expected return, its expected length and its chance of a positive reward."""
     mass = np.zeros((2, len(chain.start), 2))
     mass[0] = chain.start[:, None]
+    # Unsigned indices spare the kernel its checks for negative ones.
     first = np.ascontiguousarray(chain.first[:: chain.width]).view(np.uint32)
     edges = first, chain.chance, chain.node.view(np.uint32), chain.reward
     return _follow(*edges, mass[0], mass[1], steps, gamma)
@@ -88,9 +91,9 @@ def follow(chain: Product, steps: int, gamma: float) -> tuple[float, float, floa
 
 @kernel
 def _follow(
-    first: Ints,
+    first: NDArray[np.uint32],
     chance: Floats,
-    target: Ints,
+    target: NDArray[np.uint32],
     reward: Floats,
     now: Floats,
     then: Floats,
@@ -156,7 +159,7 @@ def _iterate(
                 for edge in range(process.first[row], process.first[row + 1]):
                     onward = process.reward[edge] + gamma * old[process.node[edge]]
                     value += process.chance[edge] * onward
-                best = value if value > best else best
+                best = max(best, value)
                 total += value
             new[node] = (1 - epsilon) * best + epsilon * total / process.width
             settled &= abs(new[node] - old[node]) <= 1e-3 * _PRECISION * abs(new[node])

@@ -63,9 +63,13 @@ class Solution:
 @lru_cache(maxsize=32)
 def _optimum(tables: Tables, gamma: float, epsilon: float) -> float:
     steps = tables.rules.episode_steps
-    if tables.rules.partially_observable:
-        return RATE_STEPS * _best_rate(_process(Tables(_Beliefs(tables))), steps, epsilon)
-    return best_return(_process(tables), steps, gamma, epsilon)
+    if not tables.rules.partially_observable:
+        return best_return(_process(tables), steps, gamma, epsilon)
+    try:
+        beliefs = Tables(_Beliefs(tables))
+    except InputError as error:
+        raise InputError(f'no exact optimum: with beliefs as states, {error}') from error
+    return RATE_STEPS * _best_rate(_process(beliefs), steps, epsilon)
 
 
 def _process(tables: Tables) -> Product:
@@ -77,10 +81,10 @@ def _best_rate(process: Product, steps: int, epsilon: float) -> float:
     """The cost per step at which the best episode just breaks even, by the secant method."""
     cost, surplus = 0.0, best_return(process, steps, 1.0, epsilon)
     change = surplus / steps
-    while abs(change) > 1e-11:
+    while abs(change) > 1e-9 * abs(cost):
         cost += change
         previous, surplus = surplus, best_return(process, steps, 1.0, epsilon, cost)
-        change *= surplus / (previous - surplus)
+        change *= surplus / (previous - surplus) if surplus != previous else 0
     return cost
 
 

@@ -88,7 +88,7 @@ def misprediction(tables: Tables, machine: RewardMachine) -> tuple[Label, ...] |
     search = _Search(tables, machine)
     perfect: dict[tuple[int, Label], set[Label]] = defaultdict(set)
     predicted: dict[tuple[int, Label], set[Label]] = defaultdict(set)
-    situations = {}
+    situations: dict[_Situation, None] = {}  # In the order found, so shortest first.
     for situation, label, _ in search.steps():
         perfect[situation.true_state, situation.label].add(label)
         predicted[situation.state, situation.label].add(label)
