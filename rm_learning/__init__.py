@@ -19,6 +19,8 @@ _HOMES = {
     'Method': 'methods.contract',
     'train': 'experiments.training',
     'load_run': 'experiments.run',
+    'check': 'experiments.checking',
+    'ProductEnv': 'methods.product_env',
 }
 
 

@@ -42,13 +42,7 @@ class Follower:
         truncated: bool,
     ) -> bool:
         """Take in a step, and say whether a revision is due."""
-        history = self.history
-        history.steps += 1
-        history.actions.append(action)
-        history.observations.append(observation)
-        history.labels.append(label)
-        history.rewards.append(reward)
-        history.terminated = terminated
+        self.history.record(action, observation, label, reward, terminated)
         inferrer = self.inferrer
         return inferrer is not None and inferrer.observe(label, reward, terminated, truncated)
 

@@ -31,6 +31,17 @@ class History:
         self.initial_label = label
         self.observations.append(observation)
 
+    def record(
+        self, action: int, observation: Observation, label: Label, reward: float, terminated: bool
+    ) -> None:
+        """Add a step to the episode under way."""
+        self.steps += 1
+        self.actions.append(action)
+        self.observations.append(observation)
+        self.labels.append(label)
+        self.rewards.append(reward)
+        self.terminated = terminated
+
     def reopen(self, trace: Trace) -> None:
         """Make `trace` the episode under way."""
         self.initial_label, self.terminated = trace.initial_label, trace.terminated

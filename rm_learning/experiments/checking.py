@@ -1,0 +1,158 @@
+"""Probe an environment and its labeler with random actions, and explain what is wrong."""
+
+import inspect
+import os
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rm_learning.errors import InputError
+from rm_learning.experiments import environments
+from rm_learning.experiments.settings import resolve
+from rm_learning.files import PathLike
+from rm_learning.machine import Label, Trace, format_label
+from rm_learning.methods.simulation import Env, Labeler, Labelling, Simulation
+from rm_learning.policies.history import History
+
+MANY_REWARDS = 8
+_REPEATED_EPISODES = 12
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """`problems` stop learning or make it wrong; `notes` are worth knowing."""
+
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __str__(self) -> str:
+        lines = [f'problem: {problem}' for problem in self.problems]
+        lines += [f'note: {note}' for note in self.notes]
+        return '\n'.join(lines + ['No problem found.'] * self.ok)
+
+
+def check(
+    env: Env | PathLike,
+    labeler: Labeler | str | None = None,
+    *,
+    state: Callable[[Any], Any] | str | None = None,
+    reward: Callable[[float], float] | str | None = None,
+    steps: int = 5000,
+    seed: int = 0,
+) -> CheckReport:
+    """Take `steps` random steps, and up to as many again to see whether the seed repeats them."""
+    settings = resolve({'seed': seed, 'steps': steps})
+    with ExitStack() as stack:
+        if isinstance(env, str | os.PathLike):
+            env = environments.make_env(os.fspath(env))
+            stack.callback(env.close)
+        try:
+            env = environments.require_env(env)
+            labelling = Labelling(environments.find_labeler(labeler, env))
+            simulation, _ = environments.open_simulation(env, settings, state, reward)
+            traces = _wander(simulation, labelling, steps, seed)
+            repeats = all(
+                _repeats(simulation, episode, trace)
+                for episode, trace in enumerate(traces[:_REPEATED_EPISODES])
+            )
+        except InputError as error:
+            return CheckReport([str(error)])
+        except Exception as error:  # noqa: BLE001 - explaining the user's faults is the job here.
+            return CheckReport([_blame(error)])
+    unrepeatable = (
+        'the environment is not repeatable: the same seed and actions gave other observations. '
+        'Call super().reset(seed=seed) and draw from self.np_random'
+    )
+    return CheckReport(
+        [unrepeatable] * (not repeats) + list(_problems(traces)), list(_notes(traces))
+    )
+
+
+def _wander(simulation: Simulation, labelling: Labelling, steps: int, seed: int) -> list[Trace]:
+    history = History()
+    for action in np.random.default_rng(seed).integers(simulation.actions, size=steps).tolist():
+        if not history.observations:
+            simulation.reset(len(history.episodes))
+            history.begin(simulation.observation, labelling.start(simulation.raw, simulation.info))
+        reward, terminated, truncated = simulation.step(action)
+        label = labelling.step(action + simulation.first_action, simulation.raw, simulation.info)
+        history.record(action, simulation.observation, label, reward, terminated)
+        if terminated or truncated:
+            history.close()
+    return history.traces()
+
+
+def _repeats(simulation: Simulation, episode: int, trace: Trace) -> bool:
+    before_last_step = Trace(
+        trace.labels[:-1],
+        (),
+        False,
+        trace.initial_label,
+        trace.observations[:-1],
+        trace.actions[:-1],
+    )
+    return simulation.rejoin(episode, before_last_step)
+
+
+def _blame(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    cause = f'{type(error).__name__}: {error}'
+    if place.filename == inspect.getfile(Labelling) and place.name == 'step':
+        return f'{cause}; a labeler takes (observation, action, next_observation, info)'
+    return f'{place.name} ({place.filename}:{place.lineno}) raised {cause}'
+
+
+def _problems(traces: list[Trace]) -> Iterator[str]:
+    if not any(label for trace in traces for label in trace.labels):
+        yield 'the labeler never returned a proposition, so a machine has nothing to read'
+    values = {reward for trace in traces for reward in trace.rewards}
+    if len(values) > MANY_REWARDS:
+        yield (
+            f'rewards took {len(values)} different values, and a machine needs a state or label for '
+            "each. If they shrink with the step count, use reward='sign'; else map them to a few "
+            'values with reward=function'
+        )
+    elif clash := _first_clash(traces):
+        yield clash
+
+
+def _first_clash(traces: list[Trace]) -> str | None:
+    """Two episodes with the same labels so far and different rewards."""
+    tree: dict[tuple[int, Label], tuple[int, float, int]] = {}
+    for episode, trace in enumerate(traces):
+        node = 0
+        for step, (label, reward) in enumerate(zip(trace.labels, trace.rewards, strict=True)):
+            node, paid, first = tree.setdefault((node, label), (len(tree) + 1, reward, episode))
+            if paid != reward:
+                return (
+                    f'episodes {first} and {episode} have the same labels up to step {step} '
+                    f'({format_label(label)}) but rewards {paid:g} and {reward:g}: the labeler '
+                    'misses something that the reward depends on. If that is hidden from the '
+                    'observation too, use the method lrm'
+                )
+    return None
+
+
+def _notes(traces: list[Trace]) -> Iterator[str]:
+    steps = sum(map(len, traces))
+    observations = len({observation for trace in traces for observation in trace.observations})
+    fired = Counter(name for trace in traces for label in trace.labels for name in label)
+    counts = ', '.join(f'{name} {count}' for name, count in sorted(fired.items())[:30])
+    yield f'{steps:,} steps, {len(traces):,} episodes, {observations:,} states; fired: {counts}'
+    if always := [name for name, count in fired.items() if count == steps]:
+        yield f'always true, so of no use: {format_label(always)}'
+    if observations > steps / 2:
+        yield 'most observations were seen once: give a state function that keeps only what matters'
+    if not any(any(trace.rewards) for trace in traces):
+        yield 'random actions met no reward, so rewards could not be checked'
+    if len(traces) == 1:
+        yield 'no episode ended. If a mistake cannot be undone, set episode_limit'

@@ -1,0 +1,59 @@
+"""Real nodes as separate processes, each graph in a namespace of its own."""
+
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+NODES = ('simulator', 'labeler', 'inference', 'policy')
+PATIENCE = 240
+
+
+class Graph:
+    """Starts processes, keeps their output, and ends those that are left."""
+
+    def __init__(self, folder, namespace=None):
+        self.folder = Path(folder)
+        self.namespace = namespace or f'/test_{uuid.uuid4().hex[:8]}'
+        self.processes = {}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.processes.values():
+            process.kill()
+            process.wait()
+
+    def start(self, node, *ros_arguments, **parameters):
+        command = ['-m', 'rm_learning.ros', node, '--ros-args', '-r', f'__ns:={self.namespace}']
+        command += ros_arguments
+        for name, value in parameters.items():
+            command += ['-p', f'{name}:={value}']
+        return self.run(node, *command)
+
+    def run(self, name, *python_arguments):
+        with self._log(name).open('w') as log:
+            command = [sys.executable, *map(str, python_arguments)]
+            self.processes[name] = subprocess.Popen(
+                command, stdout=log, stderr=log, cwd=self.folder
+            )
+        return self.processes[name]
+
+    def output(self, name):
+        return self._log(name).read_text()
+
+    def statuses(self, names=NODES):
+        """Wait for the processes to end."""
+        return {name: self.processes[name].wait(PATIENCE) for name in names}
+
+    def _log(self, name):
+        return self.folder / f'{self.namespace.replace("/", "_")}.{name}.log'
+
+
+def wait_until(condition, patience=PATIENCE):
+    deadline = time.monotonic() + patience
+    while not condition():
+        assert time.monotonic() < deadline, 'timed out'
+        time.sleep(0.02)

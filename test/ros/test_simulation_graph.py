@@ -1,0 +1,175 @@
+"""The four simulation nodes on real rclpy and DDS."""
+
+import json
+import signal
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+import rm_learning
+from ros.graph_processes import NODES, Graph, wait_until
+
+pytest.importorskip('rclpy', reason='needs a sourced ROS 2 or the ros extra (x86-64 Linux)')
+
+JIRP = {'world': 'vehicle', 'method': 'jirp', 'seed': 1, 'steps': 700}
+CLEAN = dict.fromkeys(NODES, 0)
+
+
+def assert_equals_training(folder, world, **settings):
+    reference = rm_learning.train(world, **settings).folder
+    for name in ('machine.json', 'curve.csv', 'traces.jsonl'):
+        assert Path(folder, name).read_bytes() == (reference / name).read_bytes(), name
+
+
+def stored_steps(folder):
+    curve = Path(folder, 'curve.csv')
+    rows = curve.read_text().splitlines()[1:] if curve.exists() else []
+    return int(rows[-1].split(',')[0]) if rows else 0
+
+
+@pytest.mark.parametrize(
+    'settings',
+    [
+        JIRP,
+        {'world': 'vehicle', 'method': 'jirp-paper', 'seed': 0, 'steps': 3000, 'batch': 2},
+        {'world': 'symbol', 'method': 'lrm', 'seed': 2, 'steps': 2000},
+    ],
+    ids=lambda settings: settings['method'],
+)
+def test_four_processes_give_the_same_run_as_train(tmp_path, settings):
+    with Graph(tmp_path) as graph:
+        for node in NODES:
+            graph.start(node, out='graph', **settings)
+        assert graph.statuses() == CLEAN
+    assert 'new hypothesis' in graph.output('inference')
+    assert 'Run folder: graph' in graph.output('policy')
+    assert_equals_training('graph', **settings)
+
+
+@pytest.mark.parametrize('late', NODES)
+def test_a_node_that_starts_late_changes_nothing(tmp_path, late):
+    with Graph(tmp_path) as graph:
+        for node in sorted(NODES, key=late.__eq__):
+            time.sleep(3 * (node == late))
+            graph.start(node, out='graph', **JIRP)
+        assert graph.statuses() == CLEAN
+    assert_equals_training('graph', **JIRP)
+
+
+def test_delayed_duplicated_and_malformed_labels_change_nothing(tmp_path):
+    with Graph(tmp_path) as graph:
+        graph.run('relay', Path(__file__).with_name('label_relay.py'), graph.namespace)
+        for node in NODES:
+            remap = ('-r', 'labels:=early_labels') if node == 'labeler' else ()
+            graph.start(node, *remap, out='graph', **JIRP)
+        assert graph.statuses() == CLEAN
+    assert 'dropped a message' in graph.output('policy')
+    assert_equals_training('graph', **JIRP)
+
+
+def test_two_stacks_share_a_parameter_file_without_crosstalk(tmp_path):
+    Path('both.yaml').write_text(
+        '/**:\n  ros__parameters: {world: vehicle, method: jirp-paper, steps: 400, epsilon: 1}\n'
+    )
+    with ExitStack() as stack:
+        graphs = {seed: stack.enter_context(Graph(tmp_path)) for seed in (7, 8)}
+        for seed, graph in graphs.items():
+            for node in NODES:
+                graph.start(node, '--params-file', 'both.yaml', seed=seed, out=f'seed{seed}')
+        assert [graph.statuses() for graph in graphs.values()] == [CLEAN, CLEAN]
+    for seed in graphs:
+        settings = {'method': 'jirp-paper', 'steps': 400, 'epsilon': 1.0, 'seed': seed}
+        assert_equals_training(f'seed{seed}', 'vehicle', **settings)
+
+
+def test_a_misspelt_parameter_is_refused_with_the_nearest_name(tmp_path):
+    with Graph(tmp_path) as graph:
+        graph.start('policy', world='vehicle', method='jirp-paper', epsilom=0.1)
+        assert graph.statuses(['policy']) == {'policy': 1}
+    assert "did you mean 'epsilon'?" in graph.output('policy')
+    assert 'Traceback' not in graph.output('policy')
+
+
+def test_the_graph_stops_with_a_message_when_a_node_dies(tmp_path):
+    with Graph(tmp_path) as graph:
+        for node in NODES:
+            graph.start(node, out='graph', world='vehicle', method='q', steps=10**8, eval_every=9)
+        wait_until(lambda: stored_steps('graph'))
+        graph.processes['labeler'].kill()
+        others = [node for node in NODES if node != 'labeler']
+        assert graph.statuses(others) == dict.fromkeys(others, 1)
+    assert 'the labeler node has gone' in graph.output('policy')
+    assert rm_learning.load_run('graph').summary['steps'] > 0
+
+
+@pytest.mark.parametrize('number', [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
+def test_a_stopped_graph_resumes_exactly(tmp_path, number):
+    settings = {**JIRP, 'eval_every': 20}
+    command = ['-m', 'rm_learning', 'graph', 'jirp_vehicle', '--out', 'graph', '--json']
+    with Graph(tmp_path) as graph:
+        first = graph.run('first', *command, '--seed=1', '--steps=9999999', '--set=eval_every=20')
+        wait_until(lambda: stored_steps('graph'))
+        first.send_signal(number)
+        assert graph.statuses(['first'])['first'] in (130, -signal.SIGKILL)
+        settings['steps'] = rm_learning.load_run('graph').summary['steps'] + 150
+        graph.run('second', *command, '--resume', '--steps', settings['steps'])
+        assert graph.statuses(['second']) == {'second': 0}
+    assert 'Traceback' not in graph.output('first')
+    assert json.loads(Path('graph/summary.json').read_text())['resumed_from_step'] > 0
+    assert_equals_training('graph', **settings)
+
+
+def test_the_simulator_hosts_the_users_environment_and_truncation_bootstraps(cli, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+    done = cli(
+        'graph', 'jirp_vehicle', '--world=toy_envs:Treadmill', '--labeler=toy_envs:array_labeler',
+        '--method=jirp-paper', '--steps=400', '--set=episode_limit=5', '--set=batch=1', '--out=graph',
+    )  # fmt: skip
+    assert done.returncode == 0, done.stderr
+    run = rm_learning.load_run('graph')
+    assert set(run.traces[0].labels) == {frozenset({'int64'})}
+    from rm_learning.experiments.checkpoint import read_checkpoint
+
+    assert read_checkpoint(Path('graph/checkpoint.npz'))['actor']['q'].max() == pytest.approx(
+        10, 0.01
+    )
+
+
+def test_nodes_declare_parameters_and_publish_for_ros_tools(tmp_path):
+    import rclpy
+    from diagnostic_msgs.msg import DiagnosticArray
+    from rcl_interfaces.srv import DescribeParameters
+    from rclpy.executors import SingleThreadedExecutor
+    from sensor_msgs.msg import Image
+    from std_msgs.msg import Float64, Int32
+
+    context, heard = rclpy.Context(), {}
+    context.init()
+    with Graph(tmp_path) as graph, ExitStack() as stack:
+        stack.callback(context.shutdown)
+        node = rclpy.create_node('observer', namespace=graph.namespace, context=context)
+        stack.callback(node.destroy_node)
+        executor = SingleThreadedExecutor(context=context)
+        executor.add_node(node)
+        for topic, kind in {'view': Image, 'reward': Float64, 'machine_state': Int32}.items():
+            node.create_subscription(kind, topic, lambda m, t=topic: heard.update({t: m}), 1)
+        node.create_subscription(
+            DiagnosticArray, '/diagnostics', lambda m: heard.update({m.status[0].name: m}), 10
+        )
+        client = node.create_client(DescribeParameters, 'policy/describe_parameters')
+        for name in NODES:
+            graph.start(
+                name, world='vehicle', method='jirp-paper', steps=10**7, use_sim_time='true'
+            )
+        wanted = {'view', 'reward', 'machine_state', *(f'{graph.namespace}/{n}' for n in NODES)}
+        wait_until(lambda: executor.spin_once(0.1) or wanted <= heard.keys())
+        assert client.wait_for_service(60)
+        answer = client.call_async(DescribeParameters.Request(names=['epsilon']))
+        executor.spin_until_future_complete(answer, 60)
+    (epsilon,) = answer.result().descriptors
+    assert epsilon.description
+    assert epsilon.floating_point_range[0].to_value == 1
+    assert len(heard['view'].data) == heard['view'].height * heard['view'].width * 3
+    assert '/clock' in heard[f'{graph.namespace}/policy'].status[0].message
