@@ -1,0 +1,106 @@
+"""Infer a memory from recorded traces."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rm_learning.errors import InputError, suggest
+from rm_learning.inference.budget import Budget, OutOfTimeError
+from rm_learning.inference.lrm.objective import Problem
+from rm_learning.inference.lrm.problems import (
+    likelihood_problem,
+    paper_problem,
+    possibility_problem,
+)
+from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered
+from rm_learning.inference.lrm.steps import Steps
+from rm_learning.inference.result import InferenceResult, Misfit
+from rm_learning.machine import RewardMachine, Trace
+
+DEFAULT_STATES = {'lrm-paper': 10, 'lrm': 16}
+
+_LEAST_WORK, _WORK_PER_NODE = 0.2, 1e-5
+_SEARCH_SHARE = 0.9  # Of the time limit; the rest is for making the machine.
+_PATIENCE = 3000
+
+
+def infer_memory(
+    traces: Sequence[Trace],
+    *,
+    method: str = 'lrm',
+    max_states: int | None = None,
+    time_limit: float | None = None,
+    seed: int = 0,
+) -> InferenceResult:
+    """The machine whose states best predict what comes next. Rewards are not needed.
+
+    Args:
+        traces: The sample.
+        method: `lrm-paper` for the paper's objective, or `lrm` for one that resists overfitting.
+        max_states: The most states allowed; by default 10 for `lrm-paper` and 16 for `lrm`.
+        time_limit: Seconds to search for. With None the work is fixed, so a seed has one answer.
+        seed: Seeds the search.
+
+    Raises:
+        InputError: There is no such method, or `max_states` is out of range.
+    """
+    budget = Budget(None if time_limit is None else _SEARCH_SHARE * time_limit)
+    steps = Steps(traces)
+    problem = _problem(steps, method)
+    max_states = DEFAULT_STATES[method] if max_states is None else max_states
+    if not 1 <= max_states <= MAX_STATES:
+        raise InputError(f'max_states must be from 1 to {MAX_STATES}, found {max_states}')
+    search = Search(problem, max_states, seed, budget)
+    work = _LEAST_WORK + _WORK_PER_NODE * len(problem.tree.parent)
+    interrupted = False
+    try:
+        search.run(work if time_limit is None else math.inf, patience=_PATIENCE)
+    except OutOfTimeError:
+        pass
+    except KeyboardInterrupt:
+        interrupted = True
+    table = renumbered(search.best)
+    machine = steps.machine(table)
+    misfits = _misfits(traces, steps, machine)
+    return InferenceResult(
+        machine,
+        consistent=not misfits,
+        misfits=misfits,
+        cost=cost_of(problem, table),
+        interrupted=interrupted,
+    )
+
+
+def memory_cost(machine: RewardMachine, traces: Sequence[Trace], method: str = 'lrm') -> float:
+    """What `infer_memory` minimises. The machine reads each run of equal labels once."""
+    if len(machine) > MAX_STATES:
+        raise InputError(f'a memory has at most {MAX_STATES} states, found {len(machine)}')
+    steps = Steps(traces)
+    return cost_of(_problem(steps, method), steps.table(machine))
+
+
+def _problem(steps: Steps, method: str) -> Problem:
+    if method not in DEFAULT_STATES:
+        raise InputError(f'unknown method {method!r}; {suggest(method, DEFAULT_STATES)}')
+    if method == 'lrm-paper':
+        return paper_problem(steps)
+    return likelihood_problem(steps) or possibility_problem(steps)
+
+
+def _misfits(traces: Sequence[Trace], steps: Steps, machine: RewardMachine) -> tuple[Misfit, ...]:
+    """The first step of each episode whose reward is not the mean on its edge."""
+    states = range(len(machine))
+    paid = np.array(
+        [[machine.outcome(u, label).reward for label in steps.alphabet] for u in states]
+    )
+    expected = paid[steps.states(steps.table(machine)), steps.letters]
+    wrong = np.flatnonzero(np.abs(expected - steps.rewards) > 1e-8 * np.abs(expected))
+    episodes, first = np.unique(
+        np.searchsorted(steps.starts, wrong, 'right') - 1, return_index=True
+    )
+    numbers = [number for number, trace in enumerate(traces) if trace.labels]
+    return tuple(
+        Misfit(numbers[episode], int(step - steps.starts[episode]))
+        for episode, step in zip(episodes, wrong[first], strict=True)
+    )

@@ -1,0 +1,144 @@
+"""The three objectives, each made from the steps of a sample."""
+
+import numpy as np
+
+from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
+from rm_learning.inference.encoding import numbered
+from rm_learning.inference.lrm.objective import Objective, Problem
+from rm_learning.inference.lrm.steps import Steps
+from rm_learning.inference.lrm.tree import build_tree
+
+SET_EDGE_COST = 6.0
+LIKELIHOOD_EDGE_COST = 2.0
+CONCENTRATION = 0.5
+
+_REWARD_CLASSES = 16
+_DISSENT_COUNT, _DISSENT_SHARE = 5, 0.3
+
+
+def paper_problem(steps: Steps) -> Problem:
+    """The paper's objective: the sum of `ln |N(u, l)|` along the compressed traces."""
+    problem, _ = _next_label_problem(steps)
+    problem.objective.pinned[steps.previous[steps.starts[:-1]]] = True
+    return problem
+
+
+def possibility_problem(steps: Steps) -> Problem:
+    """The paper's objective with each label sized by its frequency, and a price on edges.
+
+    Ruling a label out then gains only as much as its absence is surprising.
+    """
+    (tree, objective), totals = _next_label_problem(steps)
+    shares = _shares(objective, totals)
+    return Problem(tree, objective._replace(weight=shares, edge_cost=SET_EDGE_COST))
+
+
+def likelihood_problem(steps: Steps) -> Problem | None:
+    """The evidence for each step's result, given the machine's state, observation and action.
+
+    With the action given, there is nothing to gain from predicting the policy. The answer is None
+    unless all traces have actions and observations, and most of those observations recur.
+    """
+    traces = steps.traces
+    if not traces or not all(trace.observations and trace.actions for trace in traces):
+        return None
+    episodes = [trace.observations for trace in traces]
+    known = list(dict.fromkeys(observation for episode in episodes for observation in episode))
+    if 2 * len(known) > len(steps):
+        return None
+    places = numbered(episodes, known).astype(np.int64)
+    position = np.arange(len(steps)) + np.repeat(np.arange(len(traces)), np.diff(steps.starts))
+    sources, targets = places[position], places[position + 1]
+    actions = [trace.actions for trace in traces]
+    choices = sorted(set().union(*actions))
+    contexts = sources * len(choices) + numbered(actions, choices)
+    # Where the label changes it speaks for the observation, whose details may be past remembering.
+    unchanged = steps.previous == steps.letters
+    shown = np.where(unchanged, len(steps.alphabet) + targets, steps.letters)
+    results = (shown * _REWARD_CLASSES + _reward_classes(steps.rewards)) * 2 + steps.ended
+    stayed = unchanged & (sources == targets) & ~steps.ended
+    doubtful = _doubtful(contexts, results, stayed, len(known) * len(choices))
+    (tree, objective), totals = _problem(steps, np.where(doubtful, contexts, -1), results)
+    shares = _shares(objective, totals)
+    counts = np.arange(np.bincount(objective.context, totals).max(initial=0))
+    log_gamma = np.zeros((2, len(counts) + 1))
+    log_gamma[0, 2:] = np.cumsum(np.log(counts[1:]))
+    log_gamma[1, 1:] = np.cumsum(np.log(counts + CONCENTRATION))
+    objective = objective._replace(
+        likelihood=True,
+        edge_cost=LIKELIHOOD_EDGE_COST,
+        weight=-np.log(CONCENTRATION * shares),
+        pooled=np.bincount(objective.context, -totals * np.log(shares)).astype(np.float64),
+        log_gamma=log_gamma,
+    )
+    return Problem(tree, objective)
+
+
+def _reward_classes(rewards: Floats) -> Longs:
+    """A class for each distinct reward or, if there are many, for low, middling and high ones."""
+    cuts = np.unique(rewards[rewards != 0])
+    if len(cuts) >= _REWARD_CLASSES - 1:
+        cuts = np.linspace(np.nanmin(rewards), np.nanmax(rewards), 4)[1:-1]
+    return np.searchsorted(np.union1d(cuts, [0]), rewards).astype(np.int64)
+
+
+def _doubtful(contexts: Longs, results: Longs, stayed: Bools, size: int) -> Bools:
+    """Which steps are in a context with more to predict than a move that now and then fails."""
+    tallies = np.zeros((size, 4), np.int64)
+    _tally(contexts, results, stayed, tallies)
+    return tallies[contexts, 3] > 0
+
+
+@kernel
+def _tally(contexts: Longs, results: Longs, stayed: Bools, tallies: Longs) -> None:
+    """For each context: steps that moved, steps that stayed, the last move's result, a verdict."""
+    for step in range(len(contexts)):
+        context = contexts[step]
+        moves, stays = tallies[context, 0], tallies[context, 1]
+        if stayed[step]:
+            stays += 1
+        else:
+            if moves and tallies[context, 2] != results[step]:
+                tallies[context, 3] = 1
+            moves, tallies[context, 2] = moves + 1, results[step]
+        if moves and stays >= max(_DISSENT_COUNT, _DISSENT_SHARE * (moves + stays)):
+            tallies[context, 3] = 1
+        tallies[context, 0], tallies[context, 1] = moves, stays
+
+
+def _next_label_problem(steps: Steps) -> tuple[Problem, Longs]:
+    changes = steps.previous != steps.letters
+    return _problem(steps, np.where(changes, steps.previous, -1), steps.letters)
+
+
+def _problem(steps: Steps, contexts: Longs | Ints, results: Longs | Ints) -> tuple[Problem, Longs]:
+    """Unit weights on the outcomes of contexts that have several, and each outcome's count.
+
+    Steps with a negative context are left out.
+    """
+    told = np.flatnonzero(contexts >= 0)
+    width = int(results.max(initial=0)) + 1
+    keys, kinds, totals = np.unique(
+        contexts[told].astype(np.int64) * width + results[told],
+        return_inverse=True,
+        return_counts=True,
+    )
+    _, owner, sizes = np.unique(keys // width, return_inverse=True, return_counts=True)
+    uncertain, sizes = sizes[owner] > 1, sizes[sizes > 1]
+    outcomes = np.full(len(contexts), -1, np.int32)
+    outcomes[told] = np.where(uncertain, np.cumsum(uncertain) - 1, -1)[kinds]
+    objective = Objective(
+        likelihood=False,
+        edge_cost=0.0,
+        context=np.repeat(np.arange(len(sizes), dtype=np.int32), sizes),
+        bounds=np.cumsum([0, *sizes], dtype=np.int32),
+        weight=np.ones(sizes.sum()),
+        pooled=np.zeros(0),
+        log_gamma=np.zeros((2, 0)),
+        pinned=np.zeros(len(steps.alphabet), np.bool_),
+    )
+    return Problem(build_tree(steps, outcomes), objective), totals[uncertain]
+
+
+def _shares(objective: Objective, totals: Longs) -> Floats:
+    return totals / np.bincount(objective.context, totals)[objective.context]

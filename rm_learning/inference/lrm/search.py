@@ -1,0 +1,140 @@
+"""Iterated tabu search: short tabu runs, each from a damaged copy of a good machine."""
+
+import math
+
+import numpy as np
+
+from rm_learning.compiled import Bools, Ints
+from rm_learning.inference.budget import SLICE, Budget
+from rm_learning.inference.lrm.objective import Problem
+from rm_learning.inference.lrm.replay import accept, new_replay
+from rm_learning.inference.lrm.tabu import TOLERANCE, all_moves, choose, propose
+
+MAX_STATES = 60  # Sets of states are the bits of one integer.
+
+_UPHILL_STEPS = 1
+_TENURE = 8
+_MOST_KICKS = 2
+_HEAT = 3.0
+_STALE_RUNS = 60
+_LEAST_EDGE_COST = 1e-3  # Among machines that predict alike, the plainest wins.
+_NODE_WORK, _CELL_WORK, _MOVE_WORK, _CALL_WORK = 6e-9, 2e-9, 1e-6, 3e-5
+
+
+class Search:
+    """Holds the `best` table so far, so that it outlives a time limit or Ctrl-C."""
+
+    def __init__(self, problem: Problem, max_states: int, seed: int, budget: Budget) -> None:
+        self._tree, objective = problem
+        edge_cost = max(objective.edge_cost, _LEAST_EDGE_COST)
+        self._objective = objective._replace(edge_cost=edge_cost)
+        self._replay = new_replay(problem, max_states)
+        self._empty = self._replay.table.copy()
+        self._budget = budget
+        self._random = np.random.default_rng(seed)
+        self._moves = self._random.permutation(all_moves(*self._empty.shape))
+        self._position = 0
+        self._move_work = _MOVE_WORK + _CELL_WORK * self._replay.counts.size
+        self._replay_work = _NODE_WORK * (len(self._tree.parent) + len(self._tree.event))
+        self._until = math.inf
+        self.best, self._lowest = self._empty, math.inf
+
+    def run(self, work: float, start: Ints | None = None, patience: float = math.inf) -> None:
+        """Search from `start` for `work`, or until `patience` runs in a row find nothing better."""
+        self._until = self._budget.spent + work
+        table = base = self._empty if start is None else self._repaired(start)
+        base_cost = record = math.inf
+        stale = fruitless = 0
+        while self._budget.spent < self._until and fruitless < patience:
+            lowest = self._lowest
+            table, cost = self._tabu_run(table)
+            fruitless = 0 if self._lowest < lowest else fruitless + 1
+            stale = 0 if cost < record - TOLERANCE else stale + 1
+            record = min(record, cost)
+            if cost < base_cost + _HEAT * self._random.exponential():
+                base, base_cost = table, cost
+            table = self._kicked(base)
+            if stale >= _STALE_RUNS:
+                table, base_cost, record = self._empty, math.inf, math.inf
+
+    def _tabu_run(self, table: Ints) -> tuple[Ints, float]:
+        """Descend, climb out of a few local minima, and give the best machine on the way."""
+        replay, budget = self._replay, self._budget
+        replay.trial_table[:] = table
+        free_from = np.zeros(table.shape, np.int64)
+        lowest, step, climbs = math.inf, 0, 0
+        while True:
+            cost = budget.call(accept, self._tree, self._objective, replay)
+            if cost < lowest - TOLERANCE:
+                table, lowest = replay.table.copy(), cost
+                if cost < self._lowest - TOLERANCE:
+                    self.best, self._lowest = table, cost
+            budget.spend(self._replay_work + _CALL_WORK)
+            step += 1
+            move, change = self._next_move(free_from > step, lowest - cost - TOLERANCE)
+            climbs += change > 0
+            if move is None or climbs > _UPHILL_STEPS:
+                return table, lowest
+            budget.call(propose, self._objective, replay, move)
+            if change > 0:
+                free_from[replay.table != replay.trial_table] = step + _TENURE
+
+    def _next_move(self, tabu: Bools, aspiration: float) -> tuple[Ints | None, float]:
+        """Go round the moves from where the last step stopped, a slice of work at a time."""
+        best, lowest, left = None, math.inf, len(self._moves)
+        batch = 1 + int(SLICE / (self._replay_work + self._move_work))
+        while left and lowest > 0 and self._budget.spent < self._until:
+            moves = self._moves[self._position : self._position + min(batch, left)]
+            found, change, tried, visited = self._budget.call(
+                choose, self._tree, self._objective, self._replay, moves, tabu, aspiration
+            )
+            if change < lowest:
+                best, lowest = moves[found], change
+            passed = found + 1 if change < 0 else len(moves)
+            self._position = (self._position + passed) % len(self._moves)
+            left -= passed
+            self._budget.spend(tried * self._move_work + visited * _NODE_WORK)
+        return best, lowest
+
+    def _kicked(self, table: Ints) -> Ints:
+        """Merge a state into another, or drop an edge or all edges of a label; once or more."""
+        table, random = table.copy(), self._random
+        for _ in range(random.integers(_MOST_KICKS) + 1):
+            if not len(edges := np.argwhere(table != self._empty)):
+                break
+            source, label = edges[random.integers(len(edges))]
+            kind = random.integers(5)
+            if kind < 3:
+                gone = table[source, label] or source
+                heir = source if kind == 0 else random.integers(len(table))
+                table[table == gone] = heir
+                table[gone] = gone
+            elif kind == 3:
+                table[source, label] = source
+            else:
+                table[:, label] = self._empty[:, label]
+        return self._repaired(table)
+
+    def _repaired(self, table: Ints) -> Ints:
+        """`table` at full size, without the edges that break the constraints."""
+        full = self._empty.copy()
+        full[: len(table)] = table
+        full[0, self._objective.pinned] = 0
+        return np.where(np.take_along_axis(full, full, 0) == full, full, self._empty)
+
+
+def cost_of(problem: Problem, table: Ints) -> float:
+    """The objective's value for a table in which a repeated label changes nothing."""
+    replay = new_replay(problem, len(table))
+    replay.trial_table[:] = table
+    return accept(*problem, replay)
+
+
+def renumbered(table: Ints) -> Ints:
+    """`table` without its unused states, numbered breadth first."""
+    order = [0]
+    for state in order:
+        order += [target for target in dict.fromkeys(table[state].tolist()) if target not in order]
+    numbers = np.zeros(len(table), np.int32)
+    numbers[order] = np.arange(len(order))
+    return numbers[table[order]]

@@ -1,0 +1,106 @@
+"""Traces as one array entry for each step, and the machines that tables over them stand for."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
+from rm_learning.inference.encoding import encode_labels
+from rm_learning.machine import Outcome, RewardMachine, Trace, from_table
+
+
+class Steps:
+    """All steps of some traces, end to end.
+
+    Attributes:
+        alphabet: The labels, the initial ones included.
+        letters: The position in `alphabet` of each step's label.
+        previous: The same for the label before it.
+        starts: Episode `e` is steps `starts[e] .. starts[e + 1] - 1`. None is empty.
+    """
+
+    def __init__(self, traces: Sequence[Trace]) -> None:
+        self.traces = [trace for trace in traces if trace.labels]
+        initial = [trace.initial_label for trace in self.traces]
+        encoded = encode_labels([*(trace.labels for trace in self.traces), initial])
+        self.alphabet, self.starts = encoded.alphabet, encoded.starts[:-1]
+        self.letters = encoded.letters[: self.starts[-1]]
+        self.previous = np.roll(self.letters, 1)
+        self.previous[self.starts[:-1]] = encoded.letters[self.starts[-1] :]
+
+    def __len__(self) -> int:
+        return len(self.letters)
+
+    @cached_property
+    def rewards(self) -> Floats:
+        """Each step's reward; NaN where it was not recorded."""
+        paid = (trace.rewards or (np.nan,) * len(trace) for trace in self.traces)
+        return np.fromiter(chain.from_iterable(paid), np.float64, len(self))
+
+    @cached_property
+    def ended(self) -> Bools:
+        """Whether each step terminated its episode."""
+        ended = np.zeros(len(self), np.bool_)
+        ended[self.starts[1:] - 1] = [trace.terminated for trace in self.traces]
+        return ended
+
+    def table(self, machine: RewardMachine) -> Ints:
+        """The next state by [state, letter], with the initial state as 0."""
+        order = np.arange(len(machine), dtype=np.int32)
+        order[[0, machine.initial]] = machine.initial, 0
+        targets = [
+            [machine.outcome(state, label).target for label in self.alphabet]
+            for state in order.tolist()
+        ]
+        return order[np.array(targets)]
+
+    def states(self, table: Ints) -> Longs:
+        """The state in which each step begins."""
+        states = np.empty(len(self), np.int64)
+        _follow(table, self.letters, self.starts, states)
+        return states
+
+    def machine(self, table: Ints) -> RewardMachine:
+        """The machine that moves by `table`, and whose edges pay the mean reward seen on them.
+
+        An edge ends the episode if it always did or, never having fired, if its label always did.
+        """
+        edges = self.states(table) * table.shape[1] + self.letters
+
+        def total(weights: Floats | Bools) -> Floats:
+            return np.bincount(edges, weights, table.size).reshape(table.shape).astype(np.float64)
+
+        visits, endings = total(np.ones(len(self))), total(self.ended)
+        recorded = ~np.isnan(self.rewards)
+        means = total(np.where(recorded, self.rewards, 0)) / np.maximum(1, total(recorded))
+        final = (endings == visits).all(axis=0) & visits.any(axis=0)
+        ends = np.where(visits, endings == visits, final)
+        return from_table(
+            [
+                {
+                    label: Outcome(target, float(f'{mean:.9g}'), over)
+                    for label, target, mean, over in zip(self.alphabet, *row, strict=True)
+                }
+                for row in zip(table.tolist(), means.tolist(), ends.tolist(), strict=True)
+            ]
+        )
+
+    def successions(self, table: Ints) -> list[list[int]]:
+        """Each `[state, letter, next letter]` that occurs, where the two letters differ."""
+        changes = self.previous != self.letters
+        columns = self.states(table)[changes], self.previous[changes], self.letters[changes]
+        shape = (*table.shape, table.shape[1])
+        keys = np.unique(np.ravel_multi_index(columns, shape))
+        successions: list[list[int]] = np.transpose(np.unravel_index(keys, shape)).tolist()
+        return successions
+
+
+@kernel
+def _follow(table: Ints, letters: Ints, starts: Longs, states: Longs) -> None:
+    for episode in range(len(starts) - 1):
+        state = 0
+        for step in range(starts[episode], starts[episode + 1]):
+            states[step] = state
+            state = table[state, letters[step]]
