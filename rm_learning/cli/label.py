@@ -85,7 +85,7 @@ def _label(
         lines.append(
             'no reward source: JIRP needs a `reward:` entry in the detector file; LRM does not'
         )
-    written = {}
+    written: dict[str, Path] = {}
     if out and traces:
         save_traces(traces, written.setdefault('traces', out))
         picture = picture or out.with_name(

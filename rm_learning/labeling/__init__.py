@@ -14,13 +14,15 @@ STORAGE_FILE = re.compile(r'.*\.(mcap|db3|bag)(\.zstd?|\.active)?', re.IGNORECAS
 
 
 def is_bag(path: 'PathLike') -> bool:
-    """Whether `path` is a bag's folder, its `metadata.yaml` or a storage file, going by names."""
+    """Whether `path` is named like a bag's folder or one of its files, or is a folder of bags."""
     path = Path(path).expanduser()
     try:
         names = os.listdir(path)  # noqa: PTH208
     except OSError:
-        names = [path.name]
-    return any(name == 'metadata.yaml' or STORAGE_FILE.fullmatch(name) for name in names)
+        return path.name == 'metadata.yaml' or bool(STORAGE_FILE.fullmatch(path.name))
+    if 'metadata.yaml' in names or any(map(STORAGE_FILE.fullmatch, names)):
+        return True
+    return 'traces.jsonl' not in names and any(path.glob('*/metadata.yaml'))
 
 
 def label_bags(paths: 'Iterable[PathLike]', detectors: 'PathLike | None' = None) -> 'Labelled':

@@ -54,12 +54,12 @@ def _place(file: Path) -> tuple[str, int]:
 def _folder_of_part(file: Path) -> Path | None:
     recording, number = _place(file)
     folder = file.absolute().parent
-    if number >= 0 and (recording == folder.name or is_bag_folder(folder)):
+    if number >= 0 and (recording == folder.name or _has_metadata(folder)):
         return file.parent
     return None
 
 
-def is_bag_folder(folder: Path) -> bool:
+def _has_metadata(folder: Path) -> bool:
     return (folder / 'metadata.yaml').is_file()
 
 
@@ -71,7 +71,7 @@ def _bags_at(path: Path) -> list[BagFiles]:
     files = [each for each in entries if STORAGE_FILE.fullmatch(each.name) and not each.is_dir()]
     # An interrupted compression leaves a part beside a piece of its compressed copy.
     files = [file for file in files if file.with_suffix('') not in files]
-    if is_bag_folder(path):
+    if _has_metadata(path):
         return [_declared_bag(path, files)]
     bags = []
     for recording, group in groupby(files, lambda file: _place(file)[0]):
@@ -126,7 +126,7 @@ def _declared_bag(folder: Path, files: list[Path]) -> BagFiles:
     present = {_place(file): file for file in files}
     listed = [present.pop(_place(Path(name)), folder / name) for name in names]
     if files and not any(file.exists() for file in listed):
-        listed, present = [], {_place(file): file for file in files}  # They have been renamed.
+        listed, present = files, {}  # They have been renamed.
     notes = [f'{file.name} is not in metadata.yaml, and is read too' for file in present.values()]
     if not (listed or files):
         notes.append('metadata.yaml lists no files')

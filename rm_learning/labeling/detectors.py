@@ -1,9 +1,9 @@
 """Detectors: each tests the messages of one topic for one proposition."""
 
 import math
+from array import array
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +14,6 @@ from rm_learning.imports import import_object
 from rm_learning.labeling.detector_file import (
     NEVER,
     DetectorFile,
-    Point,
     Proposition,
     nanoseconds,
 )
@@ -26,6 +25,7 @@ from rm_learning.labeling.fields import (
     type_name,
 )
 from rm_learning.labeling.frames import Frames, Locator
+from rm_learning.labeling.scans import FLOAT32, least_range, sector
 
 MAX_VALUES_KEPT = 12
 
@@ -43,7 +43,7 @@ class Detector:
         self.path = FieldPath(rule.field or 'data')
         self.pulse = rule.pulse
         self.low, self.high = math.inf, -math.inf
-        self.values: dict[Any, bool] = {}
+        self.values: dict[Any, None] = {}
         self.ever_false = False
         self._get = self.path.get
         self._debounce = nanoseconds(rule.debounce)
@@ -119,15 +119,17 @@ class Equality(Detector):
 
     def test(self, message: Any) -> bool:
         value = self._get(message)
-        if type(value) is str and value in self.values:
-            return self.values[value]
+        if (type(value) is str or type(value) is int) and (
+            value in self.values or len(self.values) >= MAX_VALUES_KEPT
+        ):
+            return value in self._choices
         matches = False
         for item in elements(value):
             if not isinstance(item, str | int | float):
                 raise self._misfit(item, 'name one of its fields', message)
-            matches |= (equal := item in self._choices)
+            matches |= item in self._choices
             if len(self.values) < MAX_VALUES_KEPT:
-                self.values[item] = equal
+                self.values[item] = None
         return matches
 
 
@@ -138,20 +140,21 @@ class Threshold(Detector):
         super().__init__(name, rule)
         above = -math.inf if rule.above is None else rule.above
         below = math.inf if rule.below is None else rule.below
+        self._below_only = rule.above is None
         self._entry = above, below
         self._exit = above - rule.hysteresis, below + rule.hysteresis
 
     def test(self, message: Any) -> bool:
         """Choose, by the first message, how to test them all."""
         kind = type_name(message).rpartition('/')[2]
-        test = self._test_number
+        test: Callable[[Any], bool] = self._test_number
         if hasattr(message, 'angle_min') and self.rule.field in (None, 'ranges', 'ranges[]'):
             test = self._test_scan
         elif self.rule.degrees:
             raise InputError(f'degrees needs the ranges of a LaserScan, found a {kind}')
         elif kind == 'Range' and self.rule.field in (None, 'range'):
             test = self._test_range
-        self.test = test  # type: ignore[method-assign]
+        self.test = test  # type: ignore[method-assign, assignment]
         if kind == 'BatteryState' and elements(self._get(message)) == [0]:
             self._see(0)  # Drivers publish once before their first reading.
             return False
@@ -159,12 +162,13 @@ class Threshold(Detector):
 
     def _test_number(self, message: Any) -> bool:
         value = self._get(message)
-        if type(value) is not float:
-            try:
-                return self._any_between(np.asarray(elements(value), float))
-            except (TypeError, ValueError):
-                raise self._misfit(value, 'above and below need numbers', message) from None
-        return self._between(value)
+        if type(value) is float or type(value) is int:
+            return self._between(value)
+        try:
+            whole = isinstance(value, np.ndarray | array)
+            return self._any_between(np.asarray(value if whole else elements(value), float))
+        except (TypeError, ValueError):
+            raise self._misfit(value, 'above and below need numbers', message) from None
 
     def _between(self, value: float) -> bool:
         if not self.low <= value <= self.high:
@@ -177,7 +181,7 @@ class Threshold(Detector):
     def _any_between(self, values: Any) -> bool:
         if not len(values):
             return False
-        if self.rule.above is None:
+        if self._below_only:
             return self._between(float(np.fmin.reduce(values)))
         if self.rule.below is None:
             return self._between(float(np.fmax.reduce(values)))
@@ -193,28 +197,14 @@ class Threshold(Detector):
 
     def _test_scan(self, scan: Any) -> bool:
         """REP 117: -inf is too close, +inf is no return, and the rest out of range is void."""
-        ranges = np.asarray(scan.ranges)
+        ranges = np.asarray(scan.ranges, FLOAT32)
         if degrees := self.rule.degrees:
-            ranges = ranges[_sector(degrees, scan.angle_min, scan.angle_increment, len(ranges))]
+            ranges = ranges[sector(degrees, scan.angle_min, scan.angle_increment, len(ranges))]
         nearest, farthest = scan.range_min or 1e-9, scan.range_max or math.inf
-        if self.rule.above is None and len(ranges):
-            least = float(np.fmin.reduce(ranges))
-            if 0 <= least < nearest:
-                least = float(np.minimum.reduce(ranges[ranges >= nearest], initial=math.inf))
-            if least >= nearest:
-                return least <= farthest and self._between(least)
+        if self._below_only and len(ranges) and (least := least_range(ranges, nearest)) >= nearest:
+            return least <= farthest and self._between(least)
         valid = ((ranges >= nearest) & (ranges <= farthest)) | np.isinf(ranges)
         return self._any_between(ranges[valid])
-
-
-@lru_cache(maxsize=256)
-def _sector(degrees: Point, first: float, increment: float, count: int) -> Any:
-    """The beams from one angle anticlockwise to another, wherever the scanner starts counting."""
-    start, stop = degrees
-    width = stop - start if stop >= start else (stop - start) % 360
-    slack = 1e-3  # Angles arrive as float32.
-    angles = np.degrees(first + increment * np.arange(count))
-    return np.flatnonzero((angles - start + slack) % 360 <= width + 2 * slack)
 
 
 class Area(Detector):
@@ -230,12 +220,21 @@ class Area(Detector):
         corners = rule.within.polygon
         self._sides = list(pairwise(corners + corners[:1]))
         self._margin = rule.hysteresis
+        self._measured, self._distance = (0.0, 0.0), 0.0
 
     def test(self, message: Any) -> bool:
         reach = self._radius + self._margin if self.matches else self._radius
         matches = False
         for point in self.locator.locate(message):
-            distance = math.dist(point, self.center) if self.center else self._outside(*point)
+            if self.center:
+                distance = math.dist(point, self.center)
+            else:
+                # Most poses are too near the last one measured to tell anything new.
+                moved = math.dist(point, self._measured)
+                if max(self.low, reach) + moved < self._distance <= self.high - moved:
+                    continue
+                distance = self._distance = self._outside(*point)
+                self._measured = point
             if not self.low <= distance <= self.high:
                 self._see(distance)
             matches |= distance <= reach

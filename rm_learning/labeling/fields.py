@@ -107,8 +107,8 @@ def elements(value: Any) -> list[Any]:
     """The plain Python values in `value`, which may be one value or nested arrays."""
     if isinstance(value, list | tuple):
         return [element for item in value for element in elements(item)]
-    if isinstance(value, ARRAYS):
-        return value.tolist()  # type: ignore[no-any-return]
+    if isinstance(value, np.ndarray | array.array):
+        return list(value.tolist())
     if isinstance(value, bytes):  # rclpy's form of a `byte` field
         return list(value)
     return [value.item() if isinstance(value, np.generic) else value]

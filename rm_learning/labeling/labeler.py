@@ -1,23 +1,20 @@
 """Messages and clock ticks in, episodes and steps out. It does no I/O, live or on a bag."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from rm_learning.errors import InputError
 from rm_learning.labeling.detector_file import NEVER, SECOND, DetectorFile, Region, nanoseconds
 from rm_learning.labeling.detectors import Area, Detector
-from rm_learning.labeling.fields import FieldPath, elements
+from rm_learning.labeling.fields import FieldPath
 from rm_learning.labeling.frames import Frames, NoTransformError
-from rm_learning.labeling.observation import Gauge
+from rm_learning.labeling.observation import Observer
 from rm_learning.labeling.propositions import Propositions
+from rm_learning.labeling.signals import Signals
 from rm_learning.labeling.steps import Event, Signal, Stepper
 from rm_learning.labeling.topics import Reader, Source
-from rm_learning.machine import Guard, Label, Observation
-from rm_learning.machine.guard import quote
+from rm_learning.machine import Label
 
 CLOCK_JITTER = SECOND // 10
 START_UP = 2 * SECOND
@@ -44,25 +41,27 @@ class Labeler:
     by themselves, except under `step: {every: action}`: there, call `begin`, then after each
     action `action_finished`, and tick until its `Step` comes.
 
-    A message that does not fit the file raises nothing: the cause goes into `faults`.
+    A message that does not fit the file raises nothing: the cause goes into `faults`. Trouble
+    that has passed, such as a jump of the clock, is appended to `notes`.
     """
 
     def __init__(self, file: DetectorFile, keep_history: bool = False) -> None:
         self.file = file
         self.faults: dict[Keys, str] = {}
-        self.jumps: list[str] = []
+        self.notes: list[str] = []
         self.sources: dict[str, Source] = {}
         self._frames = Frames()
         self.propositions = Propositions(file, self._frames, keep_history)
-        self._unplaced: dict[Keys, tuple[Detector | Reader, Any]] = {}
-        self._features: list[str | Gauge] = []
-        self._triggers = self._read_triggers()
-        self._triggered = [False] * len(self._triggers)
+        self._unplaced: dict[Keys, tuple[Detector | Reader, Any, int]] = {}
+        self._observer = Observer(file, self.propositions, self._frames)
+        self._signals = Signals(file, self.propositions, self._signal)
         self._connect()
-        self.stepper = Stepper(file, self._window(), self._observe)
+        self.stepper = Stepper(file, self._signals.window, self._observer.observe)
         self._events = self.stepper.events
+        period = self.stepper.period
+        self._longest_gap = max(period * MAX_IDLE_STEPS, 3600 * SECOND) if period else NEVER
         self._since = self.now = self._due = -NEVER
-        self._eventful = self._ended = False
+        self._eventful = False
 
     @property
     def topics(self) -> list[str]:
@@ -86,11 +85,9 @@ class Labeler:
     @property
     def ready(self) -> bool:
         """Whether the observation is complete and nothing is stale."""
-        gauges = [each for each in self._features if isinstance(each, Gauge)]
-        waiting = [
-            each for each in self.sources.values() if each.silence(NEVER, 0) and not each.heard
-        ]
-        return not (waiting or self.stale() or any(None in gauge.values for gauge in gauges))
+        unheard = [source for source in self.sources.values() if not source.heard]
+        awaited = any(source.is_expected for source in unheard)
+        return self._observer.complete and not awaited and not self.stale()
 
     def stale(self) -> list[str]:
         """Why labels cannot be trusted now, as of the last call: silent topics, and faults."""
@@ -117,6 +114,8 @@ class Labeler:
         source = self.sources[topic]
         source.kind, source.latched = kind, source.latched or latched
         self._presume_false(source)
+        if self.now != -NEVER:
+            self._relabel(self.now, starting=True, eventful=False)
 
     def feed(self, topic: str, message: Any, time: int) -> Sequence[Event]:
         """Take a message of one of `topics`."""
@@ -141,7 +140,8 @@ class Labeler:
                 self.propositions.take(detector, matches, time)
                 changed = True
         if changed:
-            self._relabel(time, first and self._is_starting_state(source))
+            starting = first and self._is_starting_state(source)
+            self._relabel(time, starting, eventful=not starting or source.speaks_in_events)
         return self._drain() if self._events else ()
 
     def tick(self, time: int) -> Sequence[Event]:
@@ -178,15 +178,14 @@ class Labeler:
     def _advance(self, time: int) -> int:
         stepper, propositions = self.stepper, self.propositions
         if self.now == -NEVER:
-            self._since = self.now = time
-            stepper.resume(time, self.label)
-        elif not -CLOCK_JITTER <= time - self.now <= (stepper.period * MAX_IDLE_STEPS or NEVER):
+            self._listen_from(time)
+        elif not -CLOCK_JITTER <= time - self.now <= self._longest_gap:
             self._jump(time)
         time = self.now = max(time, self.now)
         while (due := propositions.due) <= time:
             stepper.advance(due)
-            propositions.expire(due)
-            self._relabel(due, False)
+            since = propositions.expire(due)
+            self._relabel(due, starting=since - self._since < START_UP and not self._eventful)
         if stepper.due <= time:
             stepper.advance(time)
         self._due = min(propositions.due, stepper.due)
@@ -195,19 +194,23 @@ class Labeler:
     def _jump(self, time: int) -> None:
         seconds = (time - self.now) / SECOND
         cause = f'the clock jumped {"back" if seconds < 0 else "ahead"} by {abs(seconds):.1f} s'
-        self.jumps.append(cause)
+        self.notes.append(f'{cause}; the episode was cut there')
         self.stepper.stop(self.now, cause)
         self.propositions.forget(self.now)
         self._frames.forget_moving()
-        self._since = self.now = time
-        self._triggered = [False] * len(self._triggers)
-        self._eventful = self.stepper.resting = False
-        for feature in self._features:
-            if isinstance(feature, Gauge):
-                feature.clear()
+        self._signals.clear()
+        self._observer.clear()
         for source in self.sources.values():
             source.clear()
             self._presume_false(source)
+        self._listen_from(time)
+
+    def _listen_from(self, time: int) -> None:
+        """Start afresh. Combinations of what is presumed false hold from the outset."""
+        self._since = self.now = time
+        self._eventful = False
+        self._signals.triggered(time, *self.propositions.settle(time))
+        self.stepper.resting = self._signals.resting
         self.stepper.resume(time, self.label)
 
     def _presume_false(self, source: Source) -> None:
@@ -217,45 +220,23 @@ class Labeler:
 
     def _is_starting_state(self, source: Source) -> bool:
         """Whether a topic's first message tells how things stood, rather than what happened."""
-        return self.now - self._since < START_UP and not (
-            source.speaks_in_events and self._eventful
-        )
+        early = self.now - self._since < START_UP
+        return early and not (source.speaks_in_events and self._eventful)
 
-    def _relabel(self, time: int, starting: bool) -> None:
+    def _relabel(self, time: int, starting: bool, eventful: bool = True) -> None:
         propositions, stepper = self.propositions, self.stepper
         risen, pulses = propositions.settle(time)
-        signals = []
-        resting = False
-        for index, (guard, signal) in enumerate(self._triggers):
-            holds = propositions.verdict(guard, propositions.held) is True
-            fires = holds or (pulses and propositions.verdict(guard, propositions.held | pulses))
-            if fires and not self._triggered[index]:
-                signals.append(signal._replace(time=time))
-            self._triggered[index] = holds
-            resting |= holds and signal.terminated
-        if starting and resting and signals and not pulses:
+        signals = self._signals.triggered(time, risen, pulses)
+        if starting and signals and self._signals.resting and not pulses:
             # A robot that starts on its dock has not just finished an episode.
-            stepper.resting = True
             stepper.absorb(self.label)
         else:
             stepper.change(time, self.label, risen - propositions.hidden)
-            stepper.resting = resting
+            stepper.resting = self._signals.resting
             for signal in signals:
                 stepper.signal(signal)
-        if risen:
-            self._eventful, self._ended = True, False
+            self._eventful |= eventful and bool(risen)
         self._due = min(propositions.due, stepper.due)
-
-    def _observe(self, label: Label) -> Observation:
-        if not self._features:
-            return None
-        values: list[Any] = []
-        for feature in self._features:
-            if isinstance(feature, Gauge):
-                values += feature.values
-            else:
-                values.append(int(feature in label or feature in self.propositions.held))
-        return tuple(values)
 
     def _read(self, source: Source, message: Any) -> bool:
         changed = False
@@ -271,7 +252,8 @@ class Labeler:
     ) -> None:
         cause = str(error)
         if isinstance(error, NoTransformError):
-            self._unplaced[keys] = user, message
+            since = self._unplaced[keys][2] if keys in self._unplaced else self.now
+            self._unplaced[keys] = user, message, since
         elif keys in self.faults:
             return
         elif not isinstance(error, InputError):
@@ -282,7 +264,7 @@ class Labeler:
         """Take transforms, and try again the poses that were waiting for them."""
         self._frames.add(message, static)
         placed = False
-        for keys, (user, pose) in list(self._unplaced.items()):
+        for keys, (user, pose, since) in list(self._unplaced.items()):
             try:
                 if isinstance(user, Reader):
                     user.read(pose)
@@ -291,94 +273,48 @@ class Labeler:
                     placed = True
             except NoTransformError:
                 continue
+            if (waited := self.now - since) > START_UP:
+                self.notes.append(f'{self.faults[keys]} (for {waited / SECOND:.1f} s)')
             del self._unplaced[keys], self.faults[keys]
         return placed
-
-    def _read_reward(self, path: FieldPath, message: Any) -> None:
-        for value in elements(path.get(message)):
-            if not isinstance(value, int | float) or not math.isfinite(value):
-                raise InputError(f'a reward must be a finite number, found {value!r:.40}')
-            if value:
-                self._signal(Signal(self.now, _shortest(value)))
-
-    def _read_ending(self, message: Any) -> None:
-        ends = getattr(message, 'data', True) is not False
-        if ends and not self._ended:
-            self._signal(Signal(self.now, terminated=True))
-        self._ended = ends and hasattr(message, 'data')
 
     def _read_names(self, pulse: bool, message: Any) -> bool:
         self.propositions.take_names(message.data, pulse)
         return True
 
     def _signal(self, signal: Signal) -> None:
-        self.stepper.signal(signal)
+        self.stepper.signal(signal._replace(time=self.now))
         self._due = min(self._due, self.stepper.due)
-
-    def _read_triggers(self) -> list[tuple[Guard, Signal]]:
-        file = self.file
-        triggers = [
-            (file.guard(text, 'reward', 'proposition'), Signal(0, reward))
-            for text, reward in file.reward.proposition.items()
-        ]
-        if text := file.episode.ends_on:
-            triggers.append((file.guard(text, 'episode', 'ends_on'), Signal(0, terminated=True)))
-        if text := file.episode.cut_on:
-            triggers.append((file.guard(text, 'episode', 'cut_on'), Signal(0, truncated=True)))
-        return triggers
-
-    def _window(self) -> int:
-        """How far a signal may be from its event. One that is in the label needs no search."""
-        file, hidden = self.file, self.propositions.hidden
-        unseen = any(guard.propositions & hidden for guard, _ in self._triggers)
-        if not (file.reward.topic or file.episode.topic or unseen):
-            return 0
-        debounce = max((rule.debounce for rule in file.propositions.values()), default=0)
-        return nanoseconds(file.reward.window + debounce)
 
     def _connect(self) -> None:
         """Give each topic its detectors and other readers."""
-        file, data = self.file, FieldPath('data')
-        if any(each.frame for each in [*file.regions.values(), *file.observation]):
+        file, signals, data = self.file, self._signals, FieldPath('data')
+        frames = [region.frame for region in file.regions.values()]
+        if any(frames) or any(feature.frame for feature in file.observation):
             for topic in file.transforms:
                 read = partial(self._read_transforms, topic.endswith('static'))
                 self._listen(topic, ('transforms',), read, FieldPath('transforms'))
         for name, rule in file.propositions.items():
             if rule.when is None:
-                source = self._source(rule.topic)
+                source = self._source(rule.topic or file.transforms[0])
                 source.detectors.append(self.propositions.detectors[name])
                 source.optional &= bool(rule.pulse) and rule.stale_after is None
                 if rule.stale_after is not None:
                     limit = nanoseconds(rule.stale_after)
                     source.stale_after = min(limit, source.stale_after or NEVER)
-        for index, feature in enumerate(file.observation):
-            if feature.proposition:
-                file.guard(quote(feature.proposition), 'observation', index)
-                self._features.append(feature.proposition)
-            else:
-                self._features.append(gauge := Gauge(feature, self._frames))
-                self._listen(feature.topic, ('observation', index), gauge.read, gauge.path)
-                self._source(feature.topic).optional = False
+        for index, gauge in self._observer.gauges.items():
+            topic = file.observation[index].topic or file.transforms[0]
+            self._listen(topic, ('observation', index), gauge.read, gauge.path)
+            self.sources[topic].optional = False
         if names := file.names:
             self._listen(names.topic, ('names',), partial(self._read_names, names.pulse), data)
         if file.reward.topic:
-            path = FieldPath(file.reward.field)
-            self._listen(file.reward.topic, ('reward',), partial(self._read_reward, path), path)
+            self._listen(file.reward.topic, ('reward',), signals.read_reward, signals.reward_path)
         if file.episode.topic:
-            self._listen(file.episode.topic, ('episode',), self._read_ending, data)
+            self._listen(file.episode.topic, ('episode',), signals.read_ending, data)
 
-    def _source(self, topic: str | None) -> Source:
-        topic = topic or self.file.transforms[0]  # A `link` is read from the transforms.
+    def _source(self, topic: str) -> Source:
         return self.sources.setdefault(topic, Source(topic))
 
-    def _listen(
-        self, topic: str | None, keys: Keys, read: Callable[[Any], Any], path: FieldPath
-    ) -> None:
+    def _listen(self, topic: str, keys: Keys, read: Callable[[Any], Any], path: FieldPath) -> None:
         self._source(topic).readers.append(Reader(keys, read, path))
-
-
-def _shortest(value: float) -> float:
-    """0.1 for the float32 nearest to it, so that a Float32 reward reads as it was written."""
-    with np.errstate(over='ignore'):
-        single = np.float32(value)
-    return float(str(single) if float(single) == value and value % 1 else value)

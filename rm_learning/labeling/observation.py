@@ -5,9 +5,12 @@ from bisect import bisect_right
 from typing import Any
 
 from rm_learning.errors import InputError
-from rm_learning.labeling.detector_file import Feature
+from rm_learning.labeling.detector_file import DetectorFile, Feature
 from rm_learning.labeling.fields import FieldPath, describe_fields, elements
 from rm_learning.labeling.frames import Frames, Locator
+from rm_learning.labeling.propositions import Propositions
+from rm_learning.machine import Label, Observation
+from rm_learning.machine.guard import quote
 
 
 class Gauge:
@@ -40,3 +43,34 @@ class Gauge:
             )
         if values and values[0] == values[0]:
             self.values = (bisect_right(bins, values[0]) if bins else values[0],)
+
+
+class Observer:
+    """Puts the file's entries together as one flat tuple. `gauges` are keyed by entry."""
+
+    def __init__(self, file: DetectorFile, propositions: Propositions, frames: Frames) -> None:
+        self._features, self._propositions = file.observation, propositions
+        self.gauges: dict[int, Gauge] = {}
+        for index, feature in enumerate(file.observation):
+            if feature.proposition is None:
+                self.gauges[index] = Gauge(feature, frames)
+            else:
+                file.guard(quote(feature.proposition), 'observation', index)
+
+    @property
+    def complete(self) -> bool:
+        return not any(None in gauge.values for gauge in self.gauges.values())
+
+    def clear(self) -> None:
+        for gauge in self.gauges.values():
+            gauge.clear()
+
+    def observe(self, label: Label) -> Observation:
+        if not self._features:
+            return None
+        true = label | self._propositions.held
+        values: list[Any] = []
+        for index, feature in enumerate(self._features):
+            gauge = self.gauges.get(index)
+            values += gauge.values if gauge else [int(feature.proposition in true)]
+        return tuple(values)

@@ -180,7 +180,8 @@ class Replay:
             self.traces.clear()
             bag.report('no traces are taken from it, since their labels would be wrong')
             return
-        if not self.traces and not self.preview.endings:
+        heard = any(source.heard for source in labeler.sources.values())
+        if heard and not self.preview.endings:
             self.traces.append(Trace((), initial_label=labeler.label, source=bag.name))
         if outcomes is not None:
             self._pay(outcomes)
@@ -203,7 +204,7 @@ class Replay:
                     'values while stale (if it speaks only of events, set `stale_after: never`)'
                 )
         yield from labeler.faults.values()
-        yield from (f'{jump}; the episode was cut there' for jump in labeler.jumps)
+        yield from labeler.notes
         if strays := labeler.stepper.strays:
             yield (
                 f'{strays:,} reward(s) came with no change of label within {file.reward.window} s '

@@ -77,8 +77,9 @@ def _summary(name: str, previews: Sequence[Preview]) -> Summary:
     seen = ', '.join(f'{value!r:.24}' for value in values[:6]) + ', ...' * (len(values) > 6)
     if numeric := low <= high:
         seen = f'{low:.4g} to {high:.4g}'
-        if isinstance(detectors[0], Area):
-            seen += ' from the center' if detectors[0].center else ' from the polygon'
+        if isinstance(area := detectors[0], Area):
+            seen += ' from the center' if area.center else ' from the polygon'
+            seen += f', in frame {area.locator.frame}' * bool(area.locator.frame)
     return Summary(
         name,
         sum(map(len, spells)),

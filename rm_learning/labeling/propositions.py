@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from rm_learning.errors import InputError
-from rm_learning.labeling.detector_file import NEVER, DetectorFile
+from rm_learning.labeling.detector_file import NEVER, DetectorFile, nanoseconds
 from rm_learning.labeling.detectors import Detector, build_detector
 from rm_learning.labeling.frames import Frames
 from rm_learning.machine import EMPTY, Guard, Label, as_label
@@ -73,12 +73,19 @@ class Propositions:
         else:
             self._named = names
 
-    def expire(self, time: int) -> None:
-        """End the debounces and timed pulses that are due."""
+    def expire(self, time: int) -> int:
+        """End the debounces and timed pulses that are due.
+
+        Returns since when one of them has been true, if it has never been false; else `NEVER`.
+        """
+        since = NEVER
         for detector in self._timed:
             if detector.due <= time:
                 detector.holds, detector.due = detector.matches, NEVER
                 self._note(detector)
+                if detector.holds and not detector.ever_false:
+                    since = time - nanoseconds(detector.rule.debounce)
+        return since
 
     def settle(self, time: int) -> tuple[Label, Label]:
         """Update `held`. Returns what has become true, and those of them that are pulses."""

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from lz4.frame import LZ4FrameDecompressor
+from lz4.frame import LZ4FrameDecompressor  # type: ignore[import-untyped]
 from rosbags.rosbag2.storage_mcap import get_qos, read_bytes, read_string
 from rosbags.typesys.msg import normalize_msgtype
 
@@ -80,7 +80,8 @@ def _mcap_records(stream: IO[bytes], in_chunk: bool = False) -> Iterator[tuple[i
 def mcap_messages(stream: IO[bytes]) -> Messages:
     """The messages of an mcap file in the order written. Raises where the file breaks off."""
     stream.seek(8)
-    schemas, channels = {0: ('', '')}, {}
+    schemas = {0: ('', '')}
+    channels: dict[int, Channel] = {}
     for operation, body in _mcap_records(stream):
         if operation == _MESSAGE:
             channel, _, time = struct.unpack_from('<HIQ', body)
@@ -121,7 +122,7 @@ def _ros1_records(stream: IO[bytes]) -> Iterator[tuple[dict[bytes, bytes], bytes
 def ros1_messages(stream: IO[bytes]) -> Messages:
     """The messages of a ROS 1 bag in the order written. It always ends by raising."""
     stream.readline(20)
-    channels = {}
+    channels: dict[bytes, Channel] = {}
     for header, data in _ros1_records(stream):
         if header[b'op'] == b'\x02':
             seconds, nanoseconds = struct.unpack('<II', header[b'time'])

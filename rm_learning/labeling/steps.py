@@ -79,6 +79,7 @@ class Stepper:
         every = file.step.every
         self.period = 0 if isinstance(every, str) else nanoseconds(every)
         self._on_change, self._on_action = every == 'change', every == 'action'
+        self._early = int(self.period > 0)  # A period excludes its last instant.
         self._settle = nanoseconds(file.step.settle)
         self._timeout = nanoseconds(file.episode.timeout) if file.episode.timeout else NEVER
         self._window = window
@@ -109,8 +110,8 @@ class Stepper:
         self._running = True
 
     def absorb(self, held: Label) -> None:
-        """Take `held` to have been so all along."""
-        self.held = held
+        """Take `held`, which would end an episode, to have been so all along."""
+        self.held, self.resting = held, True
         self._latest = held, self._observe(held)
         if self._open and not self._open.changed:
             self._open.before, self._open.resting = self._latest, self.resting
@@ -147,7 +148,7 @@ class Stepper:
 
     def advance(self, now: int) -> None:
         """Do all that was due before `now`."""
-        while self._open and self._open.time < now:
+        while self._open and self._open.time < now + self._early:
             self._close(self._open.time)
         self._release(now)
         waiting = self._open or self._closed or self._signals
@@ -160,7 +161,7 @@ class Stepper:
         if draft := self._open:
             news = draft.changed or self._signals or draft.reward or draft.terminated
             if draft.time != NEVER and (news or not self.period):
-                self._close(min(time, draft.time))
+                self._close(min(time + self._early, draft.time))
         self._release(NEVER)
         self._open = None
         self._end(time, False, cause)
@@ -192,7 +193,7 @@ class Stepper:
         """The step that covers `time`. The next action cannot start while a step waits."""
         if self._on_change:
             return None
-        grace = self._window if self._on_action else 0
+        grace = self._window if self._on_action else -self._early
         return next((draft for draft in self._closed if time <= draft.time + grace), self._open)
 
     def _land(self, signal: Signal) -> None:
@@ -253,7 +254,7 @@ class Stepper:
         self._running, self._began = False, time
 
     def _schedule(self) -> None:
-        due = self._open.time if self._open else NEVER
+        due = self._open.time - self._early if self._open else NEVER
         if self._signals:
             due = min(due, self._signals[0].time + self._window)
         elif self._closed:

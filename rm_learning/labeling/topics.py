@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from rm_learning.labeling.detector_file import NEVER, SECOND
+from rm_learning.labeling.detector_file import MAX_SECONDS, NEVER, SECOND
 from rm_learning.labeling.detectors import Detector
 from rm_learning.labeling.fields import FieldPath, type_name
 
@@ -61,7 +61,14 @@ class Source:
     @property
     def speaks_in_events(self) -> bool:
         """Whether having said nothing so far means that nothing has happened."""
-        return self.kind.startswith('std_msgs/') and not self.latched and self.stale_after is None
+        return self.kind.startswith('std_msgs/') and not (self.latched or self.is_expected)
+
+    @property
+    def is_expected(self) -> bool:
+        """Whether it is bad news if this topic has sent nothing."""
+        if self.stale_after is not None:
+            return self.stale_after < MAX_SECONDS * SECOND
+        return (self.is_sensor or not self.kind) and not self.optional
 
     def arrive(self, message: Any, time: int) -> None:
         """Note a message that comes later than `patience` after the last."""
@@ -74,7 +81,7 @@ class Source:
             self.patience = self.stale_after
         elif self.optional or self.kind in _QUIET_AT_REST or (self.latched and not self.is_sensor):
             self.patience = NEVER
-        elif not self.is_sensor and any(detector.matches for detector in self.detectors):
+        elif not self.is_sensor and any(each.matches or each.pulse for each in self.detectors):
             self._times.clear()  # Many detectors publish only while they see something.
         else:
             self._learn_rate(time)
@@ -101,9 +108,7 @@ class Source:
             unproven = FIRST_MESSAGE_WAIT * MISSED_MESSAGES if self.is_sensor else NEVER
             if now - self.last > (self.patience if self.patience >= 0 else unproven):
                 return f'{self.topic} has been silent for {(now - self.last) / SECOND:.1f} s'
-        elif not (self.optional or self.speaks_in_events):
-            expected = self.stale_after is not None or not self.kind or self.is_sensor
-            if expected and now - since > max(self.stale_after or 0, FIRST_MESSAGE_WAIT):
-                cause = 'has sent nothing' if self.kind else 'has no publisher'
-                return f'{self.topic} {cause} after {(now - since) / SECOND:.1f} s'
+        elif self.is_expected and now - since > max(self.stale_after or 0, FIRST_MESSAGE_WAIT):
+            cause = 'has sent nothing' if self.kind else 'has no publisher'
+            return f'{self.topic} {cause} after {(now - since) / SECOND:.1f} s'
         return ''
