@@ -52,7 +52,7 @@ setup(
             'hypothesis',
             'minigrid',
             'mypy',
-            'pytest<9',
+            'pytest>=8.4,<9',
             'pytest-cov',
             'pytest-xdist',
             'ruff',

@@ -117,8 +117,8 @@ def _problems(traces: list[Trace]) -> Iterator[str]:
     values = {reward for trace in traces for reward in trace.rewards}
     if len(values) > MANY_REWARDS:
         yield (
-            f'rewards took {len(values)} different values, and a machine needs a state or label for '
-            "each. If they shrink with the step count, use reward='sign'; else map them to a few "
+            f'rewards took {len(values)} different values, and a machine needs an edge for each. '
+            "If they shrink with the step count, use reward='sign'; else map them to a few "
             'values with reward=function'
         )
     elif clash := _first_clash(traces):
@@ -151,7 +151,7 @@ def _notes(traces: list[Trace]) -> Iterator[str]:
     if always := [name for name, count in fired.items() if count == steps]:
         yield f'always true, so of no use: {format_label(always)}'
     if observations > steps / 2:
-        yield 'most observations were seen once: give a state function that keeps only what matters'
+        yield 'most observations were seen once: give a state function that keeps what matters'
     if not any(any(trace.rewards) for trace in traces):
         yield 'random actions met no reward, so rewards could not be checked'
     if len(traces) == 1:

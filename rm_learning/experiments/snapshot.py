@@ -45,7 +45,8 @@ def first_snapshot(settings: Settings, machine: RewardMachine | None = None) -> 
     if machine is None and settings.machine:
         machine = RewardMachine.load(settings.machine)
     if machine is None and find_method(settings.method).needs_machine:
-        machine = getattr(make_env(settings.world).unwrapped, 'machine', None)
+        if settings.world:
+            machine = getattr(make_env(settings.world).unwrapped, 'machine', None)
         if not isinstance(machine, RewardMachine):
             raise InputError(f'{settings.method} needs the true machine: give it as `machine`')
     experience = load_recording(settings.experience)

@@ -125,7 +125,8 @@ def test_the_simulator_hosts_the_users_environment_and_truncation_bootstraps(cli
     monkeypatch.syspath_prepend(Path(__file__).parents[1])
     done = cli(
         'graph', 'jirp_vehicle', '--world=toy_envs:Treadmill', '--labeler=toy_envs:array_labeler',
-        '--method=jirp-paper', '--steps=400', '--set=episode_limit=5', '--set=batch=1', '--out=graph',
+        '--method=jirp-paper', '--steps=400', '--set=episode_limit=5', '--set=batch=1',
+        '--out=graph',
     )  # fmt: skip
     assert done.returncode == 0, done.stderr
     run = rm_learning.load_run('graph')

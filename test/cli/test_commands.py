@@ -1,0 +1,71 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rm_learning import RewardMachine
+
+
+def test_train_prints_results_to_stdout_and_progress_to_stderr(cli):
+    done = cli('train', 'vehicle', '--steps', 2000, '--out', 'run', '--json')
+    assert json.loads(done.stdout)['value'] == 1
+    assert 'new hypothesis' in done.stderr
+    assert 'optimal since step' in cli('train', 'vehicle', '--out', 'run', '--resume').stdout
+
+
+def test_train_takes_the_users_environment_by_name(cli):
+    done = cli(
+        'train',
+        'toy_envs:Shrinking',
+        '--labeler=toy_envs:corridor_labeler',
+        '--reward=sign',
+        '--steps=500',
+    )
+    assert '2 states' in done.stdout
+
+
+def test_show_prints_converts_and_draws(cli):
+    cli('train', 'vehicle', '--method=qrm', '--steps=10', '--out=run')
+    assert 'sp' in cli('show', 'run', '--minimise', '--out', 'small.json').stdout
+    assert json.loads(cli('show', 'small.json', '--json').stdout)['states'] == 4
+    assert len(RewardMachine.load('small.json')) == 4
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'message'),
+    [
+        (['show', 'missing.json'], 'missing.json: No such file'),
+        (['train', 'vehicle', '--set', 'epsilon'], 'KEY=VALUE'),
+        (['train', 'vehicle', '--seed', '-1'], 'seed: should be greater'),
+        (['graph', 'jirp_vehicel'], "did you mean 'jirp_vehicle'"),
+    ],
+)
+def test_bad_input_gets_one_line_and_a_failing_status(cli, arguments, message):
+    done = cli(*arguments)
+    assert (done.returncode, done.stdout) == (1, '')
+    assert message in done.stderr
+    assert '\n' not in done.stderr.strip()
+    assert not list(Path().iterdir())
+
+
+def test_check_fails_on_a_faulty_environment(cli):
+    assert cli('check', 'vehicle').returncode == 0
+    faulty = cli('check', 'toy_envs:Unseeded', '--labeler', 'toy_envs:corridor_labeler')
+    assert faulty.returncode == 1
+    assert 'not repeatable' in faulty.stdout
+
+
+def test_doctor_tries_every_part(cli):
+    done = cli('doctor', '--json')
+    assert done.returncode == 0, done.stdout
+    assert json.loads(done.stdout)['learning']['status'] == 'ok'
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, '-X', 'importtime', '-m', 'rm_learning', '--help']
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition('|')[2].strip() for line in done.stderr.splitlines()}
+    assert 'train' in done.stdout
+    assert not imported & {'numpy', 'numba', 'pydantic', 'gymnasium', 'rclpy'}

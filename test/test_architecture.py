@@ -1,0 +1,47 @@
+"""Imports point one way."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+LAYERS = {
+    'machine': 1, 'inference': 2, 'policies': 2, 'labeling': 2, 'methods': 3, 'experiments': 4,
+    'ros': 5, 'cli': 6, '__main__.py': 7,
+}  # fmt: skip
+SOURCES = sorted((ROOT / 'rm_learning').rglob('*.py'))
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding='utf-8'))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split('.') for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f'{node.module}.{alias.name}'.split('.') for alias in node.names)
+
+
+def test_a_layer_imports_only_from_lower_ones():
+    for path in SOURCES:
+        own = path.relative_to(ROOT).parts[1]
+        for name in imports(path):
+            if name[0] == 'rm_learning' and name[1:] and name[1] in LAYERS and name[1] != own:
+                assert LAYERS[name[1]] < LAYERS.get(own, 0), f'{path} imports {".".join(name)}'
+
+
+@pytest.mark.parametrize(
+    ('package', 'allowed_in'),
+    [('rm_sim', ()), ('pickle', ()), ('rclpy', ('ros',)), ('torch', ('deep', 'deep.py'))],
+)
+def test_a_package_is_imported_only_where_it_belongs(package, allowed_in):
+    users = [path for path in SOURCES if any(name[0] == package for name in imports(path))]
+    assert [
+        path for path in users if not set(allowed_in) & set(path.relative_to(ROOT).parts)
+    ] == []
+
+
+def test_the_package_has_one_version():
+    import rm_learning
+
+    assert f"version='{rm_learning.__version__}'" in (ROOT / 'setup.py').read_text()
+    assert f'<version>{rm_learning.__version__}<' in (ROOT / 'package.xml').read_text()
