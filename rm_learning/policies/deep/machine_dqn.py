@@ -11,6 +11,7 @@ from rm_learning.policies.deep.dqn import DoubleDqn
 from rm_learning.policies.deep.inputs import MachineMemory
 from rm_learning.policies.deep.networks import Networks
 from rm_learning.policies.deep.replay import Lesson
+from rm_learning.policies.predictions import Predictions
 
 
 class NetworkPolicy(MachinePolicy):
@@ -28,18 +29,38 @@ class NetworkPolicy(MachinePolicy):
 
 
 class _MachineDqn(DoubleDqn):
-    state_as_input = False
+    """A network for each state of `machine`, all trained on every step that they could take."""
+
     machine = RewardMachine()
 
     def new_memory(self) -> MachineMemory:
-        return MachineMemory(self.encoder, self.machine, as_input=self.state_as_input)
+        return MachineMemory(self.encoder, self.machine, as_input=False)
+
+    def possible(self, state: int, previous: Label, label: Label) -> bool:
+        """Whether `label` could follow `previous` in `state`."""
+        return True
+
+    def lesson(
+        self, network: int, previous: Label, label: Label, reward: float, terminated: bool
+    ) -> Lesson:
+        """As in tabular QRM, the present state learns what happened, the others their edges."""
+        gamma, outcome = self.task.gamma, self.machine.outcome
+        world_ended = terminated and not outcome(network, label).ends
+        rows = []
+        for state in range(len(self.machine)):
+            target, paid, ends = outcome(state, label)
+            if state == network:
+                paid, ends = reward, terminated
+            trains = state == network or self.possible(state, previous, label)
+            rows.append((target, paid, 0 if ends or world_ended else gamma, trains))
+        return np.array(rows, np.float32)
 
     def policy(self) -> NetworkPolicy:
         return NetworkPolicy(self.q.online.copy(), self.new_memory())
 
 
 class JirpDqrm(_MachineDqn):
-    """QRM with a network for each state. Equivalent states keep theirs in a new machine.
+    """Deep QRM for JIRP. States of a new machine keep the networks of equivalent old ones.
 
     Until a hypothesis pays there is nothing to learn, so it acts at random.
     """
@@ -56,13 +77,32 @@ class JirpDqrm(_MachineDqn):
         self.renew(networks)
         self.reread()
 
-    def lesson(
-        self, network: int, previous: Label, label: Label, reward: float, terminated: bool
-    ) -> Lesson:
-        """The present state learns what happened, and the others what their edges say."""
-        outcomes = [self.machine.outcome(state, label) for state in range(len(self.machine))]
-        world_ended = terminated and not outcomes[network].ends
-        outcomes[network] = outcomes[network]._replace(reward=reward, ends=terminated)
-        gamma = 0.0 if world_ended else self.task.gamma
-        rows = [(target, paid, 0.0 if ends else gamma, 1) for target, paid, ends in outcomes]
-        return np.array(rows, np.float32)
+
+class LrmDqrm(_MachineDqn):
+    """Deep QRM for LRM: a step trains only the states whose prediction sets allow it.
+
+    It acts at random during the warm-up, and starts afresh when the transitions change.
+    """
+
+    _predictions = Predictions(Hypothesis())
+
+    def adopt(self, hypothesis: Hypothesis) -> None:
+        old, self._predictions = self._predictions, Predictions(hypothesis)
+        self.machine, generation = hypothesis.machine, self._predictions.generation
+        self.learning = generation > 0
+        same = generation == old.generation and len(self.machine) == len(old.machine)
+        if not (self.learning and same):
+            self.renew(self.new_networks())
+        self.reread()
+
+    def possible(self, state: int, previous: Label, label: Label) -> bool:
+        return self._predictions.possible(state, previous, label)
+
+
+class LrmDdqn(LrmDqrm):
+    """One network that has the machine's state as an input, and learns only what happened."""
+
+    lesson = DoubleDqn.lesson
+
+    def new_memory(self) -> MachineMemory:
+        return MachineMemory(self.encoder, self.machine, as_input=True)
