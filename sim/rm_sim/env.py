@@ -1,9 +1,11 @@
 """The Gymnasium environment of any `Rules`."""
 
 import secrets
+import struct
 from bisect import bisect
 from collections.abc import Mapping
 from functools import cache, cached_property
+from hashlib import shake_128
 from itertools import accumulate
 from typing import Any
 
@@ -18,12 +20,10 @@ from rm_sim.solution import Solution
 from rm_sim.tables import Row, tabulate
 from rm_sim.witness import mispayment, misprediction
 
-# Chance comes from Knuth's 64-bit linear congruential generator, whose high bits decide. Seeding
-# a numpy generator would cost more than a whole short episode.
-_RANGE = 1 << 64
-_MASK = _RANGE - 1
-_MULTIPLIER = 6364136223846793005
-_INCREMENT = 1442695040888963407
+# Draws are cut from a hash of the seed and a counter, a block at a time. Seeding a numpy
+# generator would cost more than a whole short episode.
+_BLOCK = struct.Struct('<42I')
+_RANGE = 1 << 32
 
 _Names = tuple[str, ...]
 _Lottery = tuple[list[int], list[tuple[int, int, _Names, float, bool]]]
@@ -59,16 +59,17 @@ class WorldEnv(gymnasium.Env[int, int]):
         self.observations = tables.observations
         self.observation_space = gymnasium.spaces.Discrete(len(tables.observations))  # type: ignore[assignment]
         self.action_space = gymnasium.spaces.Discrete(tables.actions)  # type: ignore[assignment]
-        self._actions = tables.actions
         self._starts = self._lottery(tables.starts)
-        self._lotteries: list[_Lottery | None] = [None] * len(tables.rows)
+        # Both are filled as steps need them. The spare row is for state -1, before any reset.
+        self._lotteries: list[dict[int, _Lottery]] = [{} for _ in range(len(tables.states) + 1)]
         self._outcomes: list[dict[_Names, tuple[int, float, bool]]] = [
             {} for _ in range(len(rules.task))
         ]
         self._flicker = [(name, int(p * _RANGE)) for name, p in sorted(rules.flicker.items())]
         self._first_task_state = self._task_state = rules.task.initial
         self._state = -1
-        self._bits = secrets.randbits(64)
+        self._seed, self._blocks = secrets.randbits(64), 0
+        self._draws: list[int] = []
         self._generator: np.random.Generator | None = None
 
     def _lottery(self, row: Row) -> _Lottery:
@@ -82,42 +83,46 @@ class WorldEnv(gymnasium.Env[int, int]):
     ) -> tuple[int, dict[str, Any]]:
         if seed is not None:
             self._np_random_seed, self._generator = seed, None
-            bits = (int(seed) + 1) * _MULTIPLIER & _MASK  # Nearby seeds must not stay related.
-            bits = (bits ^ bits >> 32) * _MULTIPLIER & _MASK
-            self._bits = bits ^ bits >> 29
+            self._seed, self._blocks, self._draws = seed, 0, []
         cuts, moves = self._starts
         self._state, observation, names, _, _ = moves[bisect(cuts, self._draw()) if cuts else 0]
         self._task_state = self._first_task_state
         return observation, {'initial_label': names} if names else {}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
-        state = self._state
-        if state < 0:
-            raise gymnasium.error.ResetNeeded('call reset before step')
-        if not 0 <= action < self._actions:
-            raise InputError(f'action {action!r} is not one of 0 to {self._actions - 1}')
-        row = state * self._actions + int(action)
-        if (lottery := self._lotteries[row]) is None:
-            lottery = self._lotteries[row] = self._lottery(self._tables.rows[row])
-        cuts, moves = lottery
-        if cuts:  # `_draw` is written out, since a call takes a tenth of the step's time.
-            self._bits = bits = (self._bits * _MULTIPLIER + _INCREMENT) & _MASK
-            self._state, observation, names, reward, ends = moves[bisect(cuts, bits)]
-        else:
-            self._state, observation, names, reward, ends = moves[0]
+        try:
+            cuts, moves = self._lotteries[self._state][action]
+        except (KeyError, TypeError):
+            cuts, moves = self._first_try(action)
+        move = moves[bisect(cuts, (self._draws or self._more_draws()).pop()) if cuts else 0]
+        self._state, observation, names, reward, ends = move
         if self._flicker:
             lit = [name for name, cut in self._flicker if self._draw() < cut]
             names = _names(_label(names).union(lit))
-        known = self._outcomes[self._task_state]
-        if (outcome := known.get(names)) is None:
+        try:
+            self._task_state, pay, over = self._outcomes[self._task_state][names]
+        except KeyError:
             target, pay, over = self.rules.task.outcome(self._task_state, _label(names))
-            outcome = known[names] = target, pay, over
-        self._task_state, pay, over = outcome
+            self._outcomes[self._task_state][names] = target, pay, over
+            self._task_state = target
         return observation, reward + pay, ends or over, False, {'label': names}
 
+    def _first_try(self, action: int) -> _Lottery:
+        if self._state < 0:
+            raise gymnasium.error.ResetNeeded('call reset before step')
+        if np.ndim(action) or action not in range(self._tables.actions):
+            raise InputError(f'action {action!r} is not one of 0 to {self._tables.actions - 1}')
+        row = self._tables.rows[self._state * self._tables.actions + int(action)]
+        return self._lotteries[self._state].setdefault(int(action), self._lottery(row))
+
     def _draw(self) -> int:
-        self._bits = bits = (self._bits * _MULTIPLIER + _INCREMENT) & _MASK
-        return bits
+        return (self._draws or self._more_draws()).pop()
+
+    def _more_draws(self) -> list[int]:
+        self._blocks += 1
+        digest = shake_128(b'%d %d' % (self._seed, self._blocks)).digest(_BLOCK.size)
+        self._draws = list(_BLOCK.unpack(digest))
+        return self._draws
 
     @property
     def _np_random(self) -> np.random.Generator | None:

@@ -26,7 +26,7 @@ class FloorPlan(NamedTuple):
 def parse_plan(text: str, legend: Collection[str], source: object, first_line: int) -> FloorPlan:
     """Parse a map that starts on `first_line` of `source`. One that begins with + is thin."""
     lines = _rectangle(unicodedata.normalize('NFC', text), source, first_line)
-    thin = lines[0][1].startswith('+')
+    thin = lines[0][1].startswith('+') and '+' not in legend
     rows, columns = len(lines), len(lines[0][1])
     if thin and not (rows % 2 and columns % 2):
         raise InputError(

@@ -9,7 +9,7 @@ from rm_learning.compiled import Floats, Ints, Longs, kernel
 from rm_sim.monitor import Monitor
 from rm_sim.tables import Dynamics, Tables
 
-_NEGLIGIBLE = 1e-15  # A chance this small is not followed further.
+_NEGLIGIBLE = 1e-13  # A chance this small is not followed further.
 _PRECISION = 1e-9
 
 

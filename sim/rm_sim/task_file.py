@@ -28,7 +28,10 @@ def _text(value: object) -> object:
 def _mark(value: object) -> str:
     mark = unicodedata.normalize('NFC', str(value))
     if len(mark) != 1 or mark == WALL or mark.isspace():
-        raise InputError(f'should be one character of the map other than {WALL}, found {value!r}')
+        raise InputError(
+            f'should be one character of the map other than {WALL}, found {value!r:.40}; '
+            'put punctuation in quotes'
+        )
     return mark
 
 
@@ -37,13 +40,15 @@ def _listed(value: object) -> object:
 
 
 def _guard(value: object) -> Guard:
-    return EdgeDocument.model_validate({'from': 0, 'when': _text(value), 'to': 0}).guard
+    if not isinstance(value, str | int):
+        raise InputError("should be a guard such as a & !b, in quotes if it starts with '!'")
+    return Guard.parse(str(value))
 
 
 _Guard = Annotated[Guard, PlainValidator(_guard)]
 _Mark = Annotated[str, BeforeValidator(_mark)]
 _Name = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
-_Chance = Annotated[float, Field(ge=0, le=1)]
+_Chance = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
 class _Event(Schema):
