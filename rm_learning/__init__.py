@@ -19,6 +19,8 @@ _HOMES = {
     'Method': 'methods.contract',
     'train': 'experiments.training',
     'load_run': 'experiments.run',
+    'sweep': 'experiments.sweeps.sweeping',
+    'plot': 'experiments.plots.plotting',
     'check': 'experiments.checking',
     'ProductEnv': 'methods.product_env',
 }

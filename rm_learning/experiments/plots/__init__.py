@@ -1,0 +1,1 @@
+"""Curves and summary tables from tidy CSV files."""

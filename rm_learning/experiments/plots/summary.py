@@ -1,0 +1,122 @@
+"""The table that sums up a sweep: medians over seeds."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from rm_learning.experiments.evaluation import OPTIMAL, Point, steps_to_optimal
+from rm_learning.experiments.plots.series import METRICS, Curve, Series, quartiles
+
+_COLUMNS = {  # key: heading, format
+    'runs': ('runs', ','),
+    'failed': ('failed', ','),
+    'steps': ('steps', ',.0f'),
+    'steps_to_optimal': ('steps to optimal', ',.0f'),
+    'optimal_runs': ('optimal runs', ','),
+    'steps_to_success': ('steps to success', ',.0f'),
+    'value': ('final value', '.2f'),
+    'success': ('success', '.2f'),
+    'reward': ('reward', ',.1f'),
+    'states': ('states', 'g'),
+    'inference_seconds': ('inference s', '.2f'),
+    'seconds': ('CPU s', '.2f'),
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A row for each world, method and variant; it prints as a Markdown table.
+
+    Attributes:
+        rows: Medians over seeds. A figure is None where it is unknown or was never reached.
+        picture: The plot, if one was drawn.
+    """
+
+    rows: list[dict[str, Any]]
+    picture: Path | None = None
+
+    def __str__(self) -> str:
+        shown = [key for key in _COLUMNS if any(_has(row, key) for row in self.rows)]
+        table = [['world', 'method', *(_COLUMNS[key][0] for key in shown)]]
+        for row in self.rows:
+            names = row['world'], Series(row['world'], row['method'], row['variant']).label
+            table.append([*map(_escaped, names), *(_cell(row, key) for key in shown)])
+        widths = [max(3, *map(len, column)) for column in zip(*table, strict=True)]
+        table.insert(1, ['-' * (w - 1) + ('-' if i < 2 else ':') for i, w in enumerate(widths)])
+        return '\n'.join(_line(cells, widths) for cells in table)
+
+
+def summarise(series: Series, curves: Sequence[Curve]) -> dict[str, Any]:
+    """The row of one series."""
+    finished = [curve for curve in curves if curve.points]
+    row: dict[str, Any] = {
+        **series._asdict(),
+        'runs': len(finished),
+        'failed': sum(curve.facts.text('status') == 'failed' for curve in curves),
+        'steps': _median(max(curve.points) for curve in finished),
+    }
+    reached = [steps for curve in finished if (steps := _steps_to_optimal(curve)) is not None]
+    row['steps_to_optimal'] = _median(reached)
+    row['optimal_runs'] = sum(map(math.isfinite, reached)) if reached else None
+    row['steps_to_success'] = _first_success(finished)
+    for metric in METRICS:
+        row[metric] = _median(_final(curve, metric) for curve in finished)
+    for timing in ('inference_seconds', 'seconds'):
+        row[timing] = _median(curve.facts.number(timing) for curve in finished)
+    return row
+
+
+def _steps_to_optimal(curve: Curve) -> float | None:
+    """Infinite for a run that does not end optimal, so that it counts in the median."""
+    points = [
+        Point(step, 0, 0, value, None, 0) for step, value in zip(*curve.of('value'), strict=True)
+    ]
+    steps = steps_to_optimal(points)
+    return math.inf if points and steps is None else steps
+
+
+def _first_success(curves: Sequence[Curve]) -> float | None:
+    """Where the median success first reaches 0.95, which is what the JIRP paper reads off."""
+    if found := quartiles(curves, 'success'):
+        steps, (_, middle, _) = found
+        return next(map(float, steps[middle >= OPTIMAL]), None)
+    return None
+
+
+def _final(curve: Curve, metric: str) -> float | None:
+    """The last value; for reward, which is noisy, the mean over the last tenth of the run."""
+    steps, values = curve.of(metric)
+    if not len(steps):
+        return None
+    return float(values[steps >= 0.9 * steps[-1]].mean() if metric == 'reward' else values[-1])
+
+
+def _median(values: Iterable[float | None]) -> float | None:
+    known = [float(value) for value in values if value is not None]
+    return middle if known and math.isfinite(middle := median(known)) else None
+
+
+def _has(row: Mapping[str, Any], key: str) -> bool:
+    return bool(row[key]) if key == 'failed' else _cell(row, key) != ''
+
+
+def _cell(row: Mapping[str, Any], key: str) -> str:
+    if row[key] is not None:
+        return format(row[key], _COLUMNS[key][1])
+    measured = {'steps_to_optimal': 'value', 'steps_to_success': 'success'}.get(key)
+    return 'never' if measured and row[measured] is not None else ''
+
+
+def _escaped(text: str) -> str:
+    return ''.join(c if c.isprintable() else '?' for c in text).replace('|', r'\|')
+
+
+def _line(cells: Sequence[str], widths: Sequence[int]) -> str:
+    padded = [
+        cell.ljust(width) if column < 2 else cell.rjust(width)
+        for column, (cell, width) in enumerate(zip(cells, widths, strict=True))
+    ]
+    return f'| {" | ".join(padded)} |'
