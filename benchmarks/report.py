@@ -1,0 +1,18 @@
+"""Timing and tables for the benchmarks."""
+
+from collections.abc import Callable, Iterable, Sequence
+from time import process_time
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """The CPU time that one call takes."""
+    started = process_time()
+    work()
+    return process_time() - started
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table and a blank line."""
+    for row in [header, ['---'] * len(header), *rows]:
+        print(f'| {" | ".join(map(str, row))} |', flush=True)
+    print()
