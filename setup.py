@@ -46,7 +46,7 @@ setup(
             'ros-std-srvs',
             *(f'ros-{name}-msgs' for name in ROS_MESSAGES),
         ],
-        'deep': ['torch>=2.2', 'sb3-contrib>=2.4'],
+        'deep': ['torch>=2.4', 'sb3-contrib>=2.4'],
         'cluster': ['distributed>=2024.1'],
         'dev': [
             'hypothesis',
