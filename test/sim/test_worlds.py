@@ -189,3 +189,29 @@ def test_human_mode_puts_the_picture_in_a_window():
         import pygame
 
         assert pygame.display.get_surface().get_size() == (473, 473)
+
+
+def test_the_perfect_machine_of_keys_knows_where_the_keys_are():
+    env, actions = make('keys').unwrapped, random.Random(0)
+    lying = {
+        1: ['north', 'south'],
+        2: ['north'] * 2,
+        3: ['south'] * 2,
+        4: ['south'],
+        5: ['north'],
+        6: [],
+    }
+    met = set()
+    for seed in range(12):
+        env.reset(seed=seed)
+        state = env.machine.initial
+        for _ in range(3000):
+            observation, _, terminated, _, info = env.step(actions.randrange(4))
+            state = env.machine.step(state, info['label'])[0]
+            view = env.observations[observation]
+            if (room := env.rules.room[view.cell]) in ('north', 'south'):
+                assert len(view.things) == lying[state].count(room)
+                met.add(state)
+            if terminated:
+                break
+    assert met == set(lying)
