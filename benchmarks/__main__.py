@@ -16,7 +16,9 @@ def measure(block: re.Match[str]) -> str:
         return block[0]
     print(f'## {topic}', flush=True)
     command = [sys.executable, '-m', f'benchmarks.{topic}']
-    tables = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
+    tables = subprocess.run(
+        command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
     print(tables, flush=True)
     return f'{opening}{tables.strip()}\n{closing}'
 

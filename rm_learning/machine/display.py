@@ -1,7 +1,10 @@
 """Show a machine as a terminal table or a Graphviz picture."""
 
 import html
+import os
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from rm_learning.machine.reward_machine import Edge, RewardMachine
@@ -72,8 +75,22 @@ def layout(machine: RewardMachine) -> Any:
     import pygraphviz
 
     graph = pygraphviz.AGraph(string=to_dot(machine))
-    graph.layout('dot' if len(machine.edges) <= MAX_LAYERED_EDGES else 'twopi')
+    with _native_warnings_hidden():
+        graph.layout('dot' if len(machine.edges) <= MAX_LAYERED_EDGES else 'twopi')
     return graph
+
+
+@contextmanager
+def _native_warnings_hidden() -> Iterator[None]:
+    """The wheel's fontconfig prints harmless complaints about newer systems' font settings."""
+    shown = os.dup(2)
+    try:
+        with Path(os.devnull).open('wb') as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(shown, 2)
+        os.close(shown)
 
 
 def draw(machine: RewardMachine, picture_format: str) -> bytes:

@@ -39,9 +39,13 @@ class Trace:
 
     def __post_init__(self) -> None:
         steps = len(self.labels)
-        for name, wanted in ('rewards', steps), ('actions', steps), ('observations', steps + 1):
-            if (found := len(getattr(self, name))) not in (0, wanted):
-                raise InputError(f'{steps} labels need {wanted} {name}, found {found}')
+        for name, values, wanted in (
+            ('rewards', self.rewards, steps),
+            ('actions', self.actions, steps),
+            ('observations', self.observations, steps + 1),
+        ):
+            if values and len(values) != wanted:
+                raise InputError(f'{steps} labels need {wanted} {name}, found {len(values)}')
 
     @classmethod
     def of(

@@ -93,9 +93,10 @@ class Learner(Follower):
         terminated: bool,
         truncated: bool,
     ) -> bool:
-        due = Follower.observe(self, action, observation, label, reward, terminated, truncated)
+        self.history.record(action, observation, label, reward, terminated)
         self.actor.observe(action, observation, label, reward, terminated)
-        return due
+        inferrer = self.inferrer
+        return inferrer is not None and inferrer.observe(label, reward, terminated, truncated)
 
     def adopt(self, hypothesis: Hypothesis) -> bool:
         changed = super().adopt(hypothesis)

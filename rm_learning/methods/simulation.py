@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 
 from rm_learning.errors import InputError
-from rm_learning.machine import Label, Observation, Trace, as_label
+from rm_learning.machine import EMPTY, Label, Observation, Trace, as_label
 from rm_learning.machine.trace_files import MAX_PROPOSITIONS
 from rm_learning.methods.observations import freeze
 
@@ -109,7 +109,7 @@ class Labelling:
     def start(self, raw: Any, info: Info) -> Label:
         """The label that holds before an episode's first step."""
         self._previous = _detached(raw)
-        return self._checked(info.get('initial_label'))
+        return self._checked(info['initial_label']) if 'initial_label' in info else EMPTY
 
     def step(self, action: int, raw: Any, info: Info) -> Label:
         """The label of the step on which the environment's `action` led to `raw`."""

@@ -68,6 +68,25 @@ def qrm_update(
     return int(effects[state, TARGET])
 
 
+@kernel
+def _update_and_choose(
+    q: Floats,
+    effects: Floats,
+    row: int,
+    action: int,
+    next_row: int,
+    state: int,
+    reward: float,
+    terminated: bool,
+    rates: tuple[float, float, float],
+    stream: Stream,
+) -> tuple[int, int]:
+    """The next machine state and action. Calling a kernel costs more than either's work."""
+    alpha, gamma, epsilon = rates
+    state = qrm_update(q, effects, row, action, next_row, state, reward, terminated, alpha, gamma)
+    return state, epsilon_greedy(q, next_row, state, epsilon, stream)
+
+
 def label_effects(machine: RewardMachine, label: Label, trains: bool = True) -> Floats:
     """What `label` does in each state of `machine`, as `qrm_update` reads it."""
     outcomes = [(*machine.outcome(state, label), trains) for state in range(len(machine))]
@@ -125,12 +144,12 @@ class QrmActor(Actor):
     def __init__(self, task: Task, history: History, options: QrmOptions) -> None:
         self._history = history
         self._options = options
-        self._alpha, self._gamma, self._epsilon = options.alpha, task.gamma, options.epsilon
+        self._rates = options.alpha, task.gamma, options.epsilon
         self._table = QTable(task.actions, options.initial_value)
         self._stream = random_stream(task.seed)
         self._machine = RewardMachine()
         self._effects: dict[Label, Floats] = {}
-        self._row = self._state = 0
+        self._row = self._state = self._chosen = 0
 
     def adopt(self, hypothesis: Hypothesis) -> None:
         old, new = self._machine, hypothesis.machine
@@ -138,6 +157,7 @@ class QrmActor(Actor):
             transfers = equivalent_states(old, new) if self._options.transfer else {}
             self._table.renew(len(new), transfers)
         self._follow(new)
+        self._choose()
 
     def _follow(self, machine: RewardMachine) -> None:
         self._machine, self._effects = machine, {}
@@ -145,9 +165,14 @@ class QrmActor(Actor):
 
     def begin(self, observation: Observation, label: Label) -> None:
         self._row, self._state = self._table.row(observation), self._machine.initial
+        self._choose()
+
+    def _choose(self) -> None:
+        epsilon = self._options.epsilon
+        self._chosen = epsilon_greedy(self._table.q, self._row, self._state, epsilon, self._stream)
 
     def act(self) -> int:
-        return epsilon_greedy(self._table.q, self._row, self._state, self._epsilon, self._stream)
+        return self._chosen
 
     def observe(
         self, action: int, observation: Observation, label: Label, reward: float, terminated: bool
@@ -157,18 +182,19 @@ class QrmActor(Actor):
             effects = label_effects(self._machine, label, self._options.counterfactual)
             self._effects[label] = effects
         row, self._row = self._row, self._table.row(observation)
-        self._state = qrm_update(
+        self._state, self._chosen = _update_and_choose(
             self._table.q, effects, row, action, self._row, self._state, reward, terminated,
-            self._alpha, self._gamma,
+            self._rates, self._stream,
         )  # fmt: skip
 
     def policy(self) -> TablePolicy:
         return self._table.greedy(self._machine)
 
     def save(self) -> Saved:
-        return {**self._table.save(), 'row': self._row, 'stream': self._stream.copy()}
+        place = {'row': self._row, 'chosen': self._chosen, 'stream': self._stream.copy()}
+        return {**self._table.save(), **place}
 
     def restore(self, saved: Saved, hypothesis: Hypothesis) -> None:
         self._table.restore(saved)
-        self._row, self._stream = saved['row'], saved['stream']
+        self._row, self._chosen, self._stream = saved['row'], saved['chosen'], saved['stream']
         self._follow(hypothesis.machine)

@@ -1,0 +1,57 @@
+"""Whole-process times of the commands, on a usual input and on ten times as much."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+from benchmarks.report import table
+
+COMMANDS = [
+    '--help',
+    'train vehicle --out small',
+    'train vehicle --steps 30000 --out large',
+    'train craft-bow',
+    'train craft-bow --steps 150000',
+    'train cookie --method lrm',
+    'train cookie --method lrm --steps 1000000',
+    'infer small/traces.jsonl',
+    'infer large/traces.jsonl',
+    'score small small/traces.jsonl',
+    'score small large/traces.jsonl',
+    'show small --out small.png',
+    'diff small small',
+    'check vehicle',
+    'check vehicle --steps 50000',
+    'graph jirp_vehicle',
+]
+
+
+def seconds(arguments: list[str], folder: str, cache: str) -> float:
+    environment = {**os.environ, 'NUMBA_CACHE_DIR': cache}
+    started = time.perf_counter()
+    subprocess.run(
+        [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, check=True
+    )
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        tempfile.TemporaryDirectory() as first,
+        tempfile.TemporaryDirectory() as later,
+    ):
+        bare = min(seconds(['-c', ''], first, cache) for _ in range(5))
+        rows = [('bare Python', '', f'{bare:.2f}')]
+        for command in COMMANDS:
+            times = [
+                seconds(['-m', 'rm_learning', *command.split()], f, cache) for f in (first, later)
+            ]
+            rows.append((f'`{command}`', *(f'{taken:.2f}' for taken in times)))
+    table(['`rm-learning ...`', 'first time, s', 'again, s'], rows)
+
+
+if __name__ == '__main__':
+    main()
