@@ -1,6 +1,5 @@
 """What a network sees: an observation and a memory of the episode, as a sparse vector."""
 
-import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from rm_learning.machine import EMPTY, Label, Observation, RewardMachine
 
 MAX_INPUTS = 100_000
 MAX_LABELS = 64
+_LARGEST = 1e30  # Networks compute in 32 bits.
 
 
 class Inputs(NamedTuple):
@@ -48,7 +48,7 @@ class Encoder:
             for (start, size), number in zip(self._blocks, _numbers(observation), strict=True):
                 columns.append(start + int(number) % size if size else start)
                 values.append(1.0 if size else number)
-            if math.isfinite(sum(values)):
+            if sum(map(abs, values)) < _LARGEST:
                 return Inputs(columns, values)
         except (TypeError, ValueError, OverflowError):
             pass

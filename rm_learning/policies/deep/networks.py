@@ -15,8 +15,11 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 from torch.optim.adam import adam
 
+from rm_learning.errors import InputError
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.deep.inputs import Inputs
+
+MAX_WEIGHTS = 100_000_000
 
 
 class Networks:
@@ -32,6 +35,11 @@ class Networks:
         for inputs, outputs in pairwise(sizes[1:]):
             shapes += (count, inputs, outputs), (count, 1, outputs)
         lengths = list(map(math.prod, shapes))
+        if sum(lengths) > MAX_WEIGHTS:
+            raise InputError(
+                f'{count} x {sum(lengths) // count:,} weights are over the limit of '
+                f'{MAX_WEIGHTS:,}; use fewer units or fewer inputs'
+            )
         self.flat = torch.zeros(sum(lengths), dtype=torch.float32, device=device)
         self.first, *rest = map(Tensor.view, self.flat.split(lengths), shapes)
         self.layers = list(zip(rest[::2], rest[1::2], strict=True))

@@ -47,3 +47,4 @@ class PpoOptions(DeepOptions):
     epochs: int = Field(4, ge=1, le=100, description='Updates on each rollout.')
     clip: float = Field(0.2, gt=0, le=1, description='How far an update may move the policy.')
     entropy: float = Field(0.01, ge=0, description='The weight of the entropy bonus.')
+    normalise: bool = Field(False, description='Scale advantages, even without any reward.')

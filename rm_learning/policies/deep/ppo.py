@@ -208,6 +208,7 @@ def _recurrent_ppo(task: Task, options: PpoOptions, width: int) -> RecurrentPPO:
         gamma=task.gamma,
         clip_range=options.clip,
         ent_coef=options.entropy,
+        normalize_advantage=options.normalise,
         policy_kwargs={
             'lstm_hidden_size': options.units,
             'optimizer_kwargs': {'eps': 1e-5, 'fused': True},

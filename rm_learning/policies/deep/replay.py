@@ -4,8 +4,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from rm_learning.errors import InputError
 from rm_learning.policies.deep.inputs import Inputs, Memory
 from rm_learning.policies.deep.networks import Batch
+
+MAX_BYTES = 8 << 30
 
 Lesson = NDArray[np.float32]
 """What a step teaches: for each network a successor, reward, discount and mask, as in `Batch`."""
@@ -15,6 +18,11 @@ class Replay:
     """The last `capacity` steps. What is drawn depends on their order, not on their places."""
 
     def __init__(self, capacity: int, memory: Memory, actions: int, device: torch.device) -> None:
+        if (size := capacity * (24 * memory.slots + 16 * memory.networks)) > MAX_BYTES:
+            raise InputError(
+                f'replay: {capacity:,} steps take {size >> 30} GiB, over the limit of '
+                f'{MAX_BYTES >> 30}; keep fewer'
+            )
         self._columns = np.zeros((2, capacity, memory.slots), np.int64)
         self._values = np.zeros((2, capacity, memory.slots), np.float32)
         self._actions = np.zeros(capacity, np.int64)
