@@ -4,16 +4,17 @@ import argparse
 import math
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import process_time
 from typing import Any
 
 import numpy as np
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import StoragePlugin, Writer
 
+from benchmarks.report import cpu_seconds, table
 from rm_learning.labeling import label_bags
 from rm_learning.labeling.detector_file import SECOND, load_detectors
 from rm_learning.labeling.labeler import Labeler
@@ -32,6 +33,12 @@ episode: {ends_on: charging}
 reward: {topic: /reward}
 """
 SCANS = 'propositions: {near_wall: {topic: /scan, field: ranges, below: 1.0}}'
+PLACES = 'propositions:\n' + ''.join(
+    f'  p{n}: {{topic: /pose, within: {{center: [{n - 4}, 2], radius: 0.5}}}}\n' for n in range(8)
+)
+SECTORS = 'propositions:\n' + ''.join(
+    f'  p{n}: {{topic: /scan, below: 1, degrees: [{n}, {n + 90}]}}\n' for n in (-135, -45, 45)
+)
 NUMBERS = 'propositions: {high: {topic: /level, above: 0.9}}'
 FLAGS = 'propositions:\n' + ''.join(f'  p{n}: {{topic: /p{n}}}\n' for n in range(20))
 
@@ -109,18 +116,13 @@ def decode(bag: Path) -> int:
     return count
 
 
-def cpu_seconds(job: Callable[..., Any], *arguments: Any) -> float:
-    start = process_time()
-    job(*arguments)
-    return process_time() - start
-
-
 def speed(folder: Path) -> None:
-    print('| bag | storage | messages | decoded a second | labelled a second | ratio |')
-    print('|---|---|---|---|---|---|')
+    rows = []
     for name, text, messages in (
         ('a robot, 5 detectors', ROBOT, lambda: robot(600)),
         ('scans of 720 beams', SCANS, lambda: scans(10_000)),
+        ('the same, 3 sectors', SECTORS, lambda: scans(10_000)),
+        ('poses, 8 regions', PLACES, lambda: (each for each in robot(600) if each[0] == '/pose')),
         ('20 Bool topics', FLAGS, lambda: flags(30)),
         ('one Float64 topic', NUMBERS, lambda: numbers(60_000)),
     ):
@@ -128,15 +130,11 @@ def speed(folder: Path) -> None:
         for storage in StoragePlugin.MCAP, StoragePlugin.SQLITE3:
             bag = write(folder / f'{name} {storage.name}', messages(), storage)
             count = decode(bag)
-            times = [
-                (cpu_seconds(decode, bag), cpu_seconds(label_bags, [bag], detectors))
-                for _ in range(5)
-            ]
-            theirs, ours = map(min, zip(*times, strict=True))
-            print(
-                f'| {name} | {storage.name.lower()} | {count:,} | {count / theirs:,.0f} '
-                f'| {count / ours:,.0f} | {theirs / ours:.0%} |'
-            )
+            jobs = partial(decode, bag), partial(label_bags, [bag], detectors)
+            theirs, ours = np.min([list(map(cpu_seconds, jobs)) for _ in range(5)], axis=0)
+            rates = (f'{round(count / seconds, -3):,.0f}' for seconds in (theirs, ours))
+            rows.append([name, storage.name.lower(), f'{count:,}', *rates, f'{theirs / ours:.0%}'])
+    table(['bag', 'storage', 'messages', 'decoded a second', 'labelled a second', 'ratio'], rows)
 
 
 def live(folder: Path) -> None:
@@ -145,9 +143,9 @@ def live(folder: Path) -> None:
     cost = cpu_seconds(lambda: [events.extend(labeler.feed(*each)) for each in messages])
     events += labeler.cut(messages[-1][2])
     kept = sum(len(getattr(event, 'label', ())) for event in events)
-    print('\n| load | pulses sent | pulses kept | share of a core |\n|---|---|---|---|')
     sent = sum(message.data for _, message, _ in messages)
-    print(f'| 20 detectors at 100 Hz | {sent} | {kept} | {cost / 60:.2%} |')
+    row = ['20 detectors at 100 Hz, fed directly', sent, kept, f'{cost / 60:.2%}']
+    table(['load', 'pulses sent', 'pulses kept', 'share of a core'], [row])
 
 
 def memory(folder: Path, gigabytes: float) -> None:
@@ -163,8 +161,8 @@ def memory(folder: Path, gigabytes: float) -> None:
     output = subprocess.check_output([sys.executable, '-c', script, *command], text=True)
     peak = int(output.partition('VmHWM:')[2].split()[0]) * 1024
     size = sum(file.stat().st_size for file in bag.iterdir())
-    print('\n| bag | messages | peak memory of `rm-learning label` |\n|---|---|---|')
-    print(f'| {size / 1e9:.1f} GB of scans, mcap | {count:,} | {peak / 1e6:.0f} MB |')
+    row = [f'{size / 1e9:.1f} GB of scans, mcap', f'{count:,}', f'{peak / 1e6:.0f} MB']
+    table(['bag', 'messages', 'peak memory of `rm-learning label`'], [row])
 
 
 def main(gigabytes: float = 2.0) -> None:

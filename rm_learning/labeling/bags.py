@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from rosbags.rosbag1 import Reader as Ros1Reader
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.rosbag2.storage_mcap import McapReader
 from rosbags.rosbag2.storage_sqlite3 import Sqlite3Reader
@@ -17,6 +16,7 @@ from rm_learning.errors import InputError
 from rm_learning.labeling import salvage
 from rm_learning.labeling.bag_files import BagFiles
 from rm_learning.labeling.message_types import Decoder, decoders
+from rm_learning.labeling.ros1_reader import Ros1Reader
 from rm_learning.labeling.salvage import Channel, zstd
 
 _ZSTD, _MCAP, _SQLITE, _ROS1 = b'\x28\xb5\x2f\xfd', b'\x89MCA', b'SQLi', b'#ROS'
@@ -66,7 +66,7 @@ class Bag:
                 self.channels.update(part.channels)
                 self.counts.update(part.counts)
                 yield part
-                lost = not part.whole
+                lost = not part.whole or (lost and part.start > part.end)
         for topic, count in sorted(self.undecoded.items()):
             self.report(f'{topic}: {count:,} messages do not decode: {self._causes[topic]}')
         declared = self.files.declared

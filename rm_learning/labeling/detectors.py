@@ -4,16 +4,13 @@ import math
 from array import array
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from rm_learning.errors import InputError
-from rm_learning.imports import import_object
 from rm_learning.labeling.detector_file import (
     NEVER,
-    DetectorFile,
     Proposition,
     nanoseconds,
 )
@@ -24,10 +21,10 @@ from rm_learning.labeling.fields import (
     field_names,
     type_name,
 )
-from rm_learning.labeling.frames import Frames, Locator
 from rm_learning.labeling.scans import FLOAT32, least_range, sector
 
 MAX_VALUES_KEPT = 12
+LONG_ARRAY = 32
 
 
 class Detector:
@@ -92,6 +89,8 @@ class Flag(Detector):
             return True
         if value is True or value is False:
             return value
+        if isinstance(value, np.ndarray | array):
+            return bool((np.abs(value, dtype=float) > 0).any())
         values = elements(value)
         if any(isinstance(item, str) for item in values) and not self.pulse:
             raise self._misfit(value, 'add `equals`', message)
@@ -123,6 +122,11 @@ class Equality(Detector):
             value in self.values or len(self.values) >= MAX_VALUES_KEPT
         ):
             return value in self._choices
+        if isinstance(value, np.ndarray | array) and len(value) > LONG_ARRAY:
+            value = np.asarray(value)
+            self._see(float(np.fmin.reduce(value)))
+            self._see(float(np.fmax.reduce(value)))
+            return any((value == x).any() for x in self._choices if not isinstance(x, str))
         matches = False
         for item in elements(value):
             if not isinstance(item, str | int | float):
@@ -165,8 +169,9 @@ class Threshold(Detector):
         if type(value) is float or type(value) is int:
             return self._between(value)
         try:
-            whole = isinstance(value, np.ndarray | array)
-            return self._any_between(np.asarray(value if whole else elements(value), float))
+            if isinstance(value, np.ndarray | array):
+                return self._any_between(np.asarray(value))
+            return self._any_between(np.asarray(elements(value), float))
         except (TypeError, ValueError):
             raise self._misfit(value, 'above and below need numbers', message) from None
 
@@ -207,57 +212,6 @@ class Threshold(Detector):
         return self._any_between(ranges[valid])
 
 
-class Area(Detector):
-    """`within`: the position, or any of them, is in a region. It sees distances to the region."""
-
-    def __init__(self, name: str, rule: Proposition, frames: Frames) -> None:
-        super().__init__(name, rule)
-        assert rule.within
-        self.locator = Locator(
-            frames, rule.within.frame, self.path if rule.field else None, rule.link
-        )
-        self.center, self._radius = rule.within.center, rule.within.radius or 0
-        corners = rule.within.polygon
-        self._sides = list(pairwise(corners + corners[:1]))
-        self._margin = rule.hysteresis
-        self._measured, self._distance = (0.0, 0.0), 0.0
-
-    def test(self, message: Any) -> bool:
-        reach = self._radius + self._margin if self.matches else self._radius
-        matches = False
-        for point in self.locator.locate(message):
-            if self.center:
-                distance = math.dist(point, self.center)
-            else:
-                # Most poses are too near the last one measured to tell anything new.
-                moved = math.dist(point, self._measured)
-                if max(self.low, reach) + moved < self._distance <= self.high - moved:
-                    continue
-                distance = self._distance = self._outside(*point)
-                self._measured = point
-            if not self.low <= distance <= self.high:
-                self._see(distance)
-            matches |= distance <= reach
-        return matches
-
-    def _outside(self, x: float, y: float) -> float:
-        """The distance to the polygon, which is 0 inside it."""
-        inside = False
-        for (ax, ay), (bx, by) in self._sides:
-            if (ay > y) != (by > y) and x < ax + (y - ay) * (bx - ax) / (by - ay):
-                inside = not inside
-        if inside:
-            return 0
-        nearest = math.inf
-        for (ax, ay), (bx, by) in self._sides:
-            dx, dy, px, py = bx - ax, by - ay, x - ax, y - ay
-            along = (px * dx + py * dy) / (dx * dx + dy * dy or 1)
-            along = min(max(along, 0), 1)
-            if (distance := math.hypot(px - along * dx, py - along * dy)) < nearest:
-                nearest = distance
-        return nearest
-
-
 class Function(Detector):
     """`function`: the user's own test of the message, or of its field."""
 
@@ -272,22 +226,3 @@ class Function(Detector):
         except Exception as error:
             cause = f'{type(error).__name__}: {error}'
             raise InputError(f'{self.rule.function} raised {cause}') from error
-
-
-def build_detector(name: str, file: DetectorFile, frames: Frames) -> Detector:
-    """The detector for a proposition that reads a topic."""
-    rule = file.propositions[name]
-    if rule.within:
-        return Area(name, rule, frames)
-    if rule.equals is not None:
-        return Equality(name, rule)
-    if rule.above is not None or rule.below is not None:
-        return Threshold(name, rule)
-    if not rule.function:
-        return Flag(name, rule)
-    in_file = rule.function.rpartition(':')[0].endswith('.py')
-    try:
-        function = import_object(str(file.beside(rule.function)) if in_file else rule.function)
-    except InputError as error:
-        raise InputError(f'{file.where("propositions", name, "function")}: {error}') from error
-    return Function(name, rule, function)

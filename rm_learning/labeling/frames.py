@@ -1,5 +1,6 @@
 """Where a pose is in a stated frame, by the latest transforms heard."""
 
+from operator import attrgetter
 from typing import Any
 
 from rm_learning.errors import InputError
@@ -83,7 +84,8 @@ class Locator:
     ) -> None:
         self.frame = frame and frame.lstrip('/')
         self._frames = frames
-        self._get = path and path.get
+        self._get = path.get if path else None
+        self._path = [path.text] if path else []
         self._link = link and link.lstrip('/')
 
     def locate(self, message: Any) -> list[Point]:
@@ -94,17 +96,20 @@ class Locator:
         frame = header.frame_id if header else ''
         if frame == self.frame and hasattr(value, 'x'):
             return [(value.x, value.y)]
-        values = value if isinstance(value, ARRAYS) else [value]
-        return [self._position(item, frame, message) for item in values]
+        if isinstance(value, ARRAYS):
+            return [self._position(item, frame, message) for item in value]
+        if not hasattr(value, 'y') and (value is message or not hasattr(value, 'header')):
+            # Remember the way down, which is the same in every message of the topic.
+            self._path.append(_inner_field(value, message))
+            self._get = attrgetter('.'.join(self._path))
+            return self.locate(message)
+        return [self._position(value, frame, message)]
 
     def _position(self, value: Any, frame: str, message: Any) -> Point:
         while not hasattr(value, 'y'):
             if header := getattr(value, 'header', None):
                 frame = header.frame_id or frame
-            inner = next((name for name in _POSITION_FIELDS if hasattr(value, name)), None)
-            if inner is None:
-                raise InputError(f'give a field with x and y ({describe_fields(message)})')
-            value = getattr(value, inner)
+            value = getattr(value, _inner_field(value, message))
         return self._convert((value.x, value.y, getattr(value, 'z', 0)), frame.lstrip('/'))
 
     def _convert(self, point: Vector, frame: str) -> Point:
@@ -112,3 +117,10 @@ class Locator:
         if frame and frame != self.frame:
             point = self._frames.convert(point, frame, self.frame)
         return point[:2]
+
+
+def _inner_field(value: Any, message: Any) -> str:
+    for name in _POSITION_FIELDS:
+        if hasattr(value, name):
+            return name
+    raise InputError(f'give a field with x and y ({describe_fields(message)})')

@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from rm_learning.errors import InputError
+from rm_learning.labeling.areas import Area, Survey
 from rm_learning.labeling.detector_file import NEVER, SECOND, DetectorFile, Region, nanoseconds
-from rm_learning.labeling.detectors import Area, Detector
+from rm_learning.labeling.detectors import Detector
 from rm_learning.labeling.fields import FieldPath
 from rm_learning.labeling.frames import Frames, NoTransformError
 from rm_learning.labeling.observation import Observer
@@ -130,7 +131,7 @@ class Labeler:
             source.arrive(message, time)
         source.last = time
         changed = self._read(source, message) if source.readers else False
-        for detector in source.detectors:
+        for detector in source.survey.select(message) if source.survey else source.detectors:
             try:
                 matches = detector.test(message)
             except Exception as error:  # noqa: BLE001
@@ -302,6 +303,9 @@ class Labeler:
                 if rule.stale_after is not None:
                     limit = nanoseconds(rule.stale_after)
                     source.stale_after = min(limit, source.stale_after or NEVER)
+        for source in self.sources.values():
+            if (survey := Survey(source.detectors)).areas:
+                source.survey = survey
         for index, gauge in self._observer.gauges.items():
             topic = file.observation[index].topic or file.transforms[0]
             self._listen(topic, ('observation', index), gauge.read, gauge.path)

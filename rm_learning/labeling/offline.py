@@ -194,7 +194,8 @@ class Replay:
             source.note_silence(labeler.now)
             needed = name not in file.transforms or source.detectors
             if name not in self._found and needed:
-                yield f'no topic {name}; {suggest(name, self._bag.channels)}'
+                effect = ', so it pays no reward' if name == file.reward.topic else ''
+                yield f'no topic {name}{effect}; {suggest(name, self._bag.channels)}'
             elif needed and not source.heard and not source.optional:
                 yield f'{name} has no messages'
             if source.outages:

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from rm_learning.labeling.areas import Area
 from rm_learning.labeling.bags import Bag
 from rm_learning.labeling.detector_file import SECOND
-from rm_learning.labeling.detectors import Area, Detector
+from rm_learning.labeling.detectors import Detector
 from rm_learning.labeling.fields import leaf_paths
 from rm_learning.labeling.labeler import Labeler
 from rm_learning.machine.guard import quote
@@ -78,7 +79,9 @@ def _summary(name: str, previews: Sequence[Preview]) -> Summary:
     if numeric := low <= high:
         seen = f'{low:.4g} to {high:.4g}'
         if isinstance(area := detectors[0], Area):
-            seen += ' from the center' if area.center else ' from the polygon'
+            seen = (
+                f'about {low:.1f} to {high:.1f} from the {"center" if area.center else "polygon"}'
+            )
             seen += f', in frame {area.locator.frame}' * bool(area.locator.frame)
     return Summary(
         name,

@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from rm_learning.errors import InputError
+from rm_learning.imports import import_object
+from rm_learning.labeling.areas import Area
 from rm_learning.labeling.detector_file import NEVER, DetectorFile, nanoseconds
-from rm_learning.labeling.detectors import Detector, build_detector
+from rm_learning.labeling.detectors import Detector, Equality, Flag, Function, Threshold
 from rm_learning.labeling.frames import Frames
 from rm_learning.machine import EMPTY, Guard, Label, as_label
 from rm_learning.machine.trace_files import MAX_PROPOSITIONS
@@ -21,12 +23,7 @@ class Propositions:
 
     def __init__(self, file: DetectorFile, frames: Frames, keep_history: bool) -> None:
         self._guards = file.combinations()
-        self.detectors = {
-            name: Detector(name, rule)
-            if name in self._guards
-            else build_detector(name, file, frames)
-            for name, rule in file.propositions.items()
-        }
+        self.detectors = {name: _detector(name, file, frames) for name in file.propositions}
         self.hidden = frozenset(name for name, rule in file.propositions.items() if rule.hidden)
         self.history: dict[str, array[int]] | None = None
         if keep_history:
@@ -145,3 +142,23 @@ def parse_names(text: str) -> Label:
         return as_label(json.loads(text))
     except (ValueError, RecursionError) as error:
         raise InputError(f'{text!r:.60} is not a JSON list of names, such as ["a"]') from error
+
+
+def _detector(name: str, file: DetectorFile, frames: Frames) -> Detector:
+    rule = file.propositions[name]
+    if rule.when is not None:
+        return Detector(name, rule)
+    if rule.within:
+        return Area(name, rule, frames)
+    if rule.equals is not None:
+        return Equality(name, rule)
+    if rule.above is not None or rule.below is not None:
+        return Threshold(name, rule)
+    if not rule.function:
+        return Flag(name, rule)
+    in_file = rule.function.rpartition(':')[0].endswith('.py')
+    try:
+        function = import_object(str(file.beside(rule.function)) if in_file else rule.function)
+    except InputError as error:
+        raise InputError(f'{file.where("propositions", name, "function")}: {error}') from error
+    return Function(name, rule, function)

@@ -35,4 +35,6 @@ def sector(degrees: Point, first: float, increment: float, count: int) -> Any:
     width = stop - start if stop >= start else (stop - start) % 360
     slack = 1e-3  # Angles arrive as float32.
     angles = np.degrees(first + increment * np.arange(count))
-    return np.flatnonzero((angles - start + slack) % 360 <= width + 2 * slack)
+    beams = np.flatnonzero((angles - start + slack) % 360 <= width + 2 * slack)
+    unbroken = len(beams) and beams[-1] - beams[0] < len(beams)
+    return slice(int(beams[0]), int(beams[-1]) + 1) if unbroken else beams

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from rm_learning.labeling.areas import Survey
 from rm_learning.labeling.detector_file import MAX_SECONDS, NEVER, SECOND
 from rm_learning.labeling.detectors import Detector
 from rm_learning.labeling.fields import FieldPath, type_name
@@ -40,6 +41,7 @@ class Source:
         self.topic = topic
         self.detectors: list[Detector] = []
         self.readers: list[Reader] = []
+        self.survey: Survey | None = None
         self.optional = True
         self.stale_after: int | None = None
         self.kind = ''
@@ -53,6 +55,8 @@ class Source:
         self.last = -NEVER
         self.patience = -1
         self._times: list[int] = []
+        if self.survey:
+            self.survey.clear()
 
     @property
     def is_sensor(self) -> bool:

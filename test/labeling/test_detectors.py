@@ -164,6 +164,26 @@ def test_a_square_holds_the_points_between_its_sides(points):
             assert ('p' in labeler.label) == (margin > 0)
 
 
+@given(st.lists(st.floats(-0.3, 0.3), max_size=40))
+def test_small_moves_miss_no_border_of_any_region(moves):
+    rules = {
+        f'p{n}': {'topic': '/t', 'within': {'center': [n / 2, 0], 'radius': 0.3}} for n in range(3)
+    }
+    labeler = Labeler(parse_detectors({'propositions': rules}))
+    for x in np.cumsum(moves).tolist():
+        labeler.feed('/t', pose(x, 0), 0)
+        assert labeler.label == {f'p{n}' for n in range(3) if abs(x - n / 2) <= 0.3}
+
+
+def test_long_arrays_are_tested_whole():
+    grids = [
+        make('std_msgs/UInt8MultiArray', None, np.arange(n, dtype='u1')) for n in (1, 99, 255)
+    ]
+    assert truths('equals: [254, -1, 999]', *grids) == [False, False, True]
+    assert truths('above: 100.5', *grids) == [False, False, True]
+    assert truths('field: data', *grids) == [False, True, True]
+
+
 def test_any_pose_of_an_array_may_be_in_the_region():
     poses = make('nav_msgs/Path', header('map'), [pose(0, 0), pose(4, 0)])
     assert truths(f'field: poses, {CIRCLE}', poses) == [True]
