@@ -14,6 +14,9 @@ from rm_learning.machine.json_format import EdgeDocument
 from rm_learning.schema import Schema, place, validate
 from rm_sim.floor_plan import START, WALL, FloorPlan, parse_plan
 from rm_sim.grid import Grid
+from rm_sim.monitor import flickers
+from rm_sim.tables import tabulate
+from rm_sim.witness import mispayment
 
 MAX_FLICKERING = 12
 MAX_EPISODE_STEPS = 1_000_000
@@ -77,7 +80,10 @@ class _Task(Schema):
 
 def load_task(path: PathLike) -> Grid:
     """The world that a task file describes. Files that it names are found beside it."""
-    return _TaskFile(path).grid()
+    file = _TaskFile(path)
+    grid = file.grid()
+    file.check_attainable(grid)
+    return grid
 
 
 class _TaskFile:
@@ -109,6 +115,21 @@ class _TaskFile:
             default_steps=task.default_steps or max(8000, 1000 * (len(plan.marks) // 25)),
             theme=task.theme,
         )
+
+    def check_attainable(self, grid: Grid) -> None:
+        """Refuse a task whose prize is out of reach, on which any policy would pass as optimal."""
+        tables, machine = tabulate(grid), grid.machine
+        for index, guard in enumerate(self._task.sequence or ()):
+            cases = flickers(grid.flicker, [(machine, index)])
+            if not any(guard.holds(label | lit) for label in tables.labels for _, lit in cases):
+                raise self._error(['sequence', index], f'{guard} holds on no reachable cell')
+        if any(edge.reward > 0 for edge in machine.edges):
+            unpaid = [edge._replace(reward=min(edge.reward, 0)) for edge in machine.edges]
+            if not mispayment(tables, RewardMachine(len(machine), unpaid, machine.initial)):
+                raise InputError(
+                    f'{self._path}: no episode of {grid.episode_steps:,} steps can earn a '
+                    'positive reward; check the walls, the events and episode_steps'
+                )
 
     def _error(self, keys: list[Any], message: str) -> InputError:
         name = '.'.join(map(str, keys))

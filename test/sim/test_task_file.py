@@ -106,6 +106,8 @@ def test_a_file_as_people_type_it_gives_the_same_world(text):
         ('aS.\n  #.b', 'S' * 257, 'the limit is 256 x 256'),
         ('map: |\n  aS.\n  #.b', '', 'give one of map, map_file'),
         ('map: |\n  aS.\n  #.b', 'map_file: gone.txt', ':1: map_file: gone.txt: No such file'),
+        ('aS.\n  #.b', 'aS#\n  ##b', ':5: sequence.1: b holds on no reachable cell'),
+        ('[a, b]', '[a, b]\nepisode_steps: 3', 'no episode of 3 steps can earn'),
         ('legend', 'legnd', ":4: .*did you mean 'legend'"),
         ('a: a', 'aa: a', ':4: .*one character'),
         ('a: a', '~: a', 'put punctuation in quotes'),
