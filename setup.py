@@ -36,7 +36,7 @@ setup(
         'pygraphviz>=2',
         'python-sat>=1.8.dev0',
         'rich>=13',
-        'rosbags>=0.11',
+        'rosbags>=0.11.9,<0.12',
         'ruamel.yaml>=0.18',
         'typer>=0.16',
     ],
