@@ -49,8 +49,6 @@ def infer_memory(
     steps = Steps(traces)
     problem = _problem(steps, method)
     max_states = DEFAULT_STATES[method] if max_states is None else max_states
-    if not 1 <= max_states <= MAX_STATES:
-        raise InputError(f'max_states must be from 1 to {MAX_STATES}, found {max_states}')
     search = Search(problem, max_states, seed, budget)
     work = _LEAST_WORK + _WORK_PER_NODE * len(problem.tree.parent)
     interrupted = False

@@ -10,19 +10,21 @@ from typing import NamedTuple
 from rm_learning.compiled import Bools, Floats, Ints, kernel
 from rm_learning.inference.lrm.tree import Tree
 
+OUTCOME_COST = 1.5
+"""Under a likelihood, the price of each outcome past the first that a state must allow for."""
+
 
 class Objective(NamedTuple):
     """Outcomes `bounds[c] .. bounds[c + 1] - 1` belong to context `c`.
 
     Attributes:
         likelihood: Whether states predict probabilities, rather than sets of possible outcomes.
-        edge_cost: The price of each edge that changes the state.
+        edge_cost: The price of an edge that changes the state; see `edges_cost`.
         context: Each outcome's context.
         bounds: See above.
-        weight: For sets, each outcome's size. For likelihoods, the cost of first meeting it.
+        weight: For sets, each outcome's size. For likelihoods, what guessing it would cost.
         pooled: For likelihoods, each context's cost if the state is ignored.
-        log_gamma: By count n, `ln Gamma(n)` in row 0 and `ln Gamma(n + b) - ln Gamma(b)` in row 1,
-            where b is the concentration of the Chinese restaurant process that each state runs.
+        n_log_n: `n ln n` for each count n.
         pinned: The labels on which the initial state must stay.
     """
 
@@ -32,7 +34,7 @@ class Objective(NamedTuple):
     bounds: Ints
     weight: Floats
     pooled: Floats
-    log_gamma: Floats
+    n_log_n: Floats
     pinned: Bools
 
 
@@ -44,19 +46,39 @@ class Problem(NamedTuple):
 
 
 @kernel
+def edges_cost(objective: Objective, table: Ints, label: int) -> float:
+    """The price of a label's edges. Those to a target that it already leads to are half price."""
+    halves, targets = 0, 0
+    for state in range(len(table)):
+        target = table[state, label]
+        if target != state:
+            halves += 2 - (targets >> target & 1)
+            targets |= 1 << target
+    return objective.edge_cost * halves / 2
+
+
+@kernel
 def state_cost(objective: Objective, counts: Ints, context: int, state: int) -> float:
-    """The cost of the steps taken in one context and state, from `counts[outcome, state]`."""
-    visits, total = 0, 0.0
+    """The cost of the steps taken in one context and state, from `counts[outcome, state]`.
+
+    For sets it is `visits * ln |N|`. For likelihoods it is the entropy of the counts, the price of
+    their outcomes, and one visit's worth of the context's own uncertainty, fading as visits grow:
+    a state that is seldom in a context gains little by being right there.
+    """
+    visits, weight, spread, doubt = 0, 0.0, -OUTCOME_COST, 0.0
     for outcome in range(objective.bounds[context], objective.bounds[context + 1]):
         count = counts[outcome, state]
         if count:
             visits += count
-            total += objective.weight[outcome]
+            weight += objective.weight[outcome]
             if objective.likelihood:
-                total -= objective.log_gamma[0, count]
+                spread += OUTCOME_COST - objective.n_log_n[count]
+                doubt += count * objective.weight[outcome]
+    if not visits:
+        return 0.0
     if objective.likelihood:
-        return total + float(objective.log_gamma[1, visits])
-    return visits * math.log(total) if visits else 0.0
+        return float(objective.n_log_n[visits] + spread + 2 * doubt / (visits * (visits + 1.0)))
+    return visits * math.log(weight)
 
 
 @kernel
@@ -66,7 +88,4 @@ def context_cost(objective: Objective, context: int, by_state: float) -> float:
     Under a likelihood the state may be irrelevant to a context, so that a memory needed in one
     place is not charged for splitting the counts everywhere else.
     """
-    if not objective.likelihood:
-        return by_state
-    pooled = float(objective.pooled[context])
-    return min(by_state, pooled) - math.log(0.5 + 0.5 * math.exp(-abs(by_state - pooled)))
+    return min(by_state, float(objective.pooled[context])) if objective.likelihood else by_state

@@ -4,13 +4,12 @@ import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
 from rm_learning.inference.encoding import numbered
-from rm_learning.inference.lrm.objective import Objective, Problem
+from rm_learning.inference.lrm.objective import OUTCOME_COST, Objective, Problem
 from rm_learning.inference.lrm.steps import Steps
 from rm_learning.inference.lrm.tree import build_tree
 
-SET_EDGE_COST = 6.0
-LIKELIHOOD_EDGE_COST = 2.0
-CONCENTRATION = 0.5
+EDGE_COST = 6.0
+"""The price of an edge in nats: about what it takes to name one among some hundreds."""
 
 _REWARD_CLASSES = 16
 _DISSENT_COUNT, _DISSENT_SHARE = 5, 0.3
@@ -30,7 +29,7 @@ def possibility_problem(steps: Steps) -> Problem:
     """
     (tree, objective), totals = _next_label_problem(steps)
     shares = _shares(objective, totals)
-    return Problem(tree, objective._replace(weight=shares, edge_cost=SET_EDGE_COST))
+    return Problem(tree, objective._replace(weight=shares, edge_cost=EDGE_COST))
 
 
 def likelihood_problem(steps: Steps) -> Problem | None:
@@ -59,17 +58,15 @@ def likelihood_problem(steps: Steps) -> Problem | None:
     stayed = unchanged & (sources == targets) & ~steps.ended
     doubtful = _doubtful(contexts, results, stayed, len(known) * len(choices))
     (tree, objective), totals = _problem(steps, np.where(doubtful, contexts, -1), results)
-    shares = _shares(objective, totals)
-    counts = np.arange(np.bincount(objective.context, totals).max(initial=0))
-    log_gamma = np.zeros((2, len(counts) + 1))
-    log_gamma[0, 2:] = np.cumsum(np.log(counts[1:]))
-    log_gamma[1, 1:] = np.cumsum(np.log(counts + CONCENTRATION))
+    shares, sizes = _shares(objective, totals), np.diff(objective.bounds)
+    counts = np.arange(np.bincount(objective.context, totals).max(initial=0) + 1)
+    entropy = np.bincount(objective.context, -totals * np.log(shares))
     objective = objective._replace(
         likelihood=True,
-        edge_cost=LIKELIHOOD_EDGE_COST,
-        weight=-np.log(CONCENTRATION * shares),
-        pooled=np.bincount(objective.context, -totals * np.log(shares)).astype(np.float64),
-        log_gamma=log_gamma,
+        edge_cost=EDGE_COST,
+        weight=np.minimum(-np.log(shares), np.log(sizes[objective.context])),
+        pooled=entropy + OUTCOME_COST * (sizes - 1),
+        n_log_n=counts * np.log(np.maximum(counts, 1)),
     )
     return Problem(tree, objective)
 
@@ -86,7 +83,7 @@ def _doubtful(contexts: Longs, results: Longs, stayed: Bools, size: int) -> Bool
     """Which steps are in a context with more to predict than a move that now and then fails."""
     tallies = np.zeros((size, 4), np.int64)
     _tally(contexts, results, stayed, tallies)
-    return tallies[contexts, 3] > 0
+    return tallies[contexts, 3] > stayed
 
 
 @kernel
@@ -99,10 +96,10 @@ def _tally(contexts: Longs, results: Longs, stayed: Bools, tallies: Longs) -> No
             stays += 1
         else:
             if moves and tallies[context, 2] != results[step]:
-                tallies[context, 3] = 1
+                tallies[context, 3] = max(1, tallies[context, 3])
             moves, tallies[context, 2] = moves + 1, results[step]
         if moves and stays >= max(_DISSENT_COUNT, _DISSENT_SHARE * (moves + stays)):
-            tallies[context, 3] = 1
+            tallies[context, 3] = 2
         tallies[context, 0], tallies[context, 1] = moves, stays
 
 
@@ -134,7 +131,7 @@ def _problem(steps: Steps, contexts: Longs | Ints, results: Longs | Ints) -> tup
         bounds=np.cumsum([0, *sizes], dtype=np.int32),
         weight=np.ones(sizes.sum()),
         pooled=np.zeros(0),
-        log_gamma=np.zeros((2, 0)),
+        n_log_n=np.zeros(0),
         pinned=np.zeros(len(steps.alphabet), np.bool_),
     )
     return Problem(build_tree(steps, outcomes), objective), totals[uncertain]

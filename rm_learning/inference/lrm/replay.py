@@ -5,7 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rm_learning.compiled import Floats, Ints, Longs, kernel
-from rm_learning.inference.lrm.objective import Objective, Problem, context_cost, state_cost
+from rm_learning.inference.lrm.objective import (
+    Objective,
+    Problem,
+    context_cost,
+    edges_cost,
+    state_cost,
+)
 from rm_learning.inference.lrm.tree import Tree
 
 FIRST_REVIEW = 32
@@ -85,9 +91,10 @@ def accept(tree: Tree, objective: Objective, replay: Replay) -> float:
             if not uses[source, label]:
                 table[source, label] = source
             replay.table[source, label] = table[source, label]
-            cost += objective.edge_cost * (table[source, label] != source)
         for outcome in range(len(counts)):
             replay.trial_counts[outcome, source] = counts[outcome, source]
+    for label in range(labels):
+        cost += edges_cost(objective, table, label)
     for context in range(len(replay.costs)):
         by_state = 0.0
         for source in range(states):

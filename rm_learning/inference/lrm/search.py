@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from rm_learning.compiled import Bools, Ints
+from rm_learning.errors import InputError
 from rm_learning.inference.budget import SLICE, Budget
 from rm_learning.inference.lrm.objective import Problem
 from rm_learning.inference.lrm.replay import accept, new_replay
@@ -25,6 +26,8 @@ class Search:
     """Holds the `best` table so far, so that it outlives a time limit or Ctrl-C."""
 
     def __init__(self, problem: Problem, max_states: int, seed: int, budget: Budget) -> None:
+        if not 1 <= max_states <= MAX_STATES:
+            raise InputError(f'a memory has 1 to {MAX_STATES} states, found {max_states}')
         self._tree, objective = problem
         edge_cost = max(objective.edge_cost, _LEAST_EDGE_COST)
         self._objective = objective._replace(edge_cost=edge_cost)
@@ -39,6 +42,11 @@ class Search:
         self._until = math.inf
         self.best, self._lowest = self._empty, math.inf
 
+    def step_work(self, states: int) -> float:
+        """About the work of trying every move of a machine with so many states."""
+        moves = (states + 1) * (states + 2) * self._empty.shape[1]
+        return moves * (self._move_work + self._replay_work / 50)
+
     def run(self, work: float, start: Ints | None = None, patience: float = math.inf) -> None:
         """Search from `start` for `work`, or until `patience` runs in a row find nothing better."""
         self._until = self._budget.spent + work
@@ -48,6 +56,8 @@ class Search:
         while self._budget.spent < self._until and fruitless < patience:
             lowest = self._lowest
             table, cost = self._tabu_run(table)
+            if self._lowest < lowest:
+                table, cost = self._contracted(table, cost)
             fruitless = 0 if self._lowest < lowest else fruitless + 1
             stale = 0 if cost < record - TOLERANCE else stale + 1
             record = min(record, cost)
@@ -64,12 +74,8 @@ class Search:
         free_from = np.zeros(table.shape, np.int64)
         lowest, step, climbs = math.inf, 0, 0
         while True:
-            cost = budget.call(accept, self._tree, self._objective, replay)
-            if cost < lowest - TOLERANCE:
+            if (cost := self._accept()) < lowest - TOLERANCE:
                 table, lowest = replay.table.copy(), cost
-                if cost < self._lowest - TOLERANCE:
-                    self.best, self._lowest = table, cost
-            budget.spend(self._replay_work + _CALL_WORK)
             step += 1
             move, change = self._next_move(free_from > step, lowest - cost - TOLERANCE)
             climbs += change > 0
@@ -78,6 +84,23 @@ class Search:
             budget.call(propose, self._objective, replay, move)
             if change > 0:
                 free_from[replay.table != replay.trial_table] = step + _TENURE
+
+    def _contracted(self, table: Ints, cost: float) -> tuple[Ints, float]:
+        """Merge the two ends of an edge while that lowers the cost, which no single move can."""
+        for source, label in np.argwhere(table != self._empty):
+            if (target := table[source, label]) != source:
+                merged = _merged(table, max(source, target), min(source, target))
+                self._replay.trial_table[:] = self._repaired(merged)
+                if (lower := self._accept()) < cost - TOLERANCE:
+                    table, cost = self._replay.table.copy(), lower
+        return table, cost
+
+    def _accept(self) -> float:
+        cost = self._budget.call(accept, self._tree, self._objective, self._replay)
+        if cost < self._lowest - TOLERANCE:
+            self.best, self._lowest = self._replay.table.copy(), cost
+        self._budget.spend(self._replay_work + _CALL_WORK)
+        return cost
 
     def _next_move(self, tabu: Bools, aspiration: float) -> tuple[Ints | None, float]:
         """Go round the moves from where the last step stopped, a slice of work at a time."""
@@ -105,10 +128,8 @@ class Search:
             source, label = edges[random.integers(len(edges))]
             kind = random.integers(5)
             if kind < 3:
-                gone = table[source, label] or source
                 heir = source if kind == 0 else random.integers(len(table))
-                table[table == gone] = heir
-                table[gone] = gone
+                table = _merged(table, table[source, label] or source, heir)
             elif kind == 3:
                 table[source, label] = source
             else:
@@ -121,6 +142,14 @@ class Search:
         full[: len(table)] = table
         full[0, self._objective.pinned] = 0
         return np.where(np.take_along_axis(full, full, 0) == full, full, self._empty)
+
+
+def _merged(table: Ints, gone: int, heir: int) -> Ints:
+    """`table` with the edges into `gone` led to `heir`, which takes the edges that it lacks."""
+    table = np.where(table == gone, heir, table).astype(np.int32)
+    table[heir] = np.where(table[heir] == heir, table[gone], table[heir])
+    table[gone] = gone
+    return table
 
 
 def cost_of(problem: Problem, table: Ints) -> float:

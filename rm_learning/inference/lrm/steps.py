@@ -8,7 +8,7 @@ import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
 from rm_learning.inference.encoding import encode_labels
-from rm_learning.machine import Outcome, RewardMachine, Trace, from_table
+from rm_learning.machine import Label, Outcome, RewardMachine, Trace, from_table
 
 
 class Steps:
@@ -45,6 +45,11 @@ class Steps:
         ended = np.zeros(len(self), np.bool_)
         ended[self.starts[1:] - 1] = [trace.terminated for trace in self.traces]
         return ended
+
+    def sightings(self) -> list[tuple[Label, bool]]:
+        """Each label that came on a step, with whether that step paid: both ways if both came."""
+        seen = np.flatnonzero(np.bincount(2 * self.letters + (self.rewards > 0)))
+        return [(self.alphabet[key // 2], key % 2 == 1) for key in seen.tolist()]
 
     def table(self, machine: RewardMachine) -> Ints:
         """The next state by [state, letter], with the initial state as 0."""

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from rm_learning.compiled import Bools, Ints, kernel
-from rm_learning.inference.lrm.objective import Objective
+from rm_learning.inference.lrm.objective import Objective, edges_cost
 from rm_learning.inference.lrm.replay import Replay, trial_change
 from rm_learning.inference.lrm.tree import Tree
 
@@ -41,8 +41,8 @@ def choose(
         ):
             continue
         change, nodes = trial_change(tree, objective, replay, label, _HOPELESS)
-        edges, forbidden = _withdraw(replay, label, spare, tabu)
-        change += objective.edge_cost * edges
+        price, forbidden = _withdraw(objective, replay, label, spare, tabu)
+        change += price
         tried, visited = tried + 1, visited + nodes
         if change < lowest and abs(change) > TOLERANCE and (change < aspiration or not forbidden):
             best, lowest = position, change
@@ -101,17 +101,18 @@ def _write(
 
 
 @kernel
-def _withdraw(replay: Replay, label: int, spare: int, tabu: Bools) -> tuple[int, bool]:
-    """Take a move back. Gives the edges that it added, and whether it changed a tabu entry."""
+def _withdraw(
+    objective: Objective, replay: Replay, label: int, spare: int, tabu: Bools
+) -> tuple[float, bool]:
+    """Take a move back. Gives the price of its edges, and whether it changed a tabu entry."""
     table, trial = replay.table, replay.trial_table
     states, labels = table.shape
-    edges, forbidden = 0, False
+    price = edges_cost(objective, trial, label) - edges_cost(objective, table, label)
+    forbidden = False
     for state in range(states):
-        if trial[state, label] != table[state, label]:
-            edges += (trial[state, label] != state) - (table[state, label] != state)
-            forbidden |= tabu[state, label]
-            trial[state, label] = table[state, label]
+        forbidden |= tabu[state, label] and trial[state, label] != table[state, label]
+        trial[state, label] = table[state, label]
     for other in range(labels if spare < states else 0):
-        edges += trial[spare, other] != spare
+        price += objective.edge_cost / 2 * (trial[spare, other] != spare)
         trial[spare, other] = spare
-    return edges, forbidden
+    return price, forbidden

@@ -1,0 +1,78 @@
+"""`lrm`: learn a memory from the first step on, and plan on counts."""
+
+from pydantic import Field
+
+from rm_learning.inference.budget import Budget
+from rm_learning.inference.lrm.front import DEFAULT_STATES
+from rm_learning.inference.lrm.problems import likelihood_problem
+from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered
+from rm_learning.inference.lrm.steps import Steps
+from rm_learning.machine import Label
+from rm_learning.methods.contract import Inferrer, Method
+from rm_learning.policies.contract import Hypothesis, Task
+from rm_learning.policies.history import History
+from rm_learning.policies.memory_actor import MemoryActor, MemoryActorOptions
+from rm_learning.schema import Schema
+
+_LEAST_GAP, _LEAST_GROWTH = 300, 0.15
+_PATIENCE = 20
+_MARGIN = 0.5  # A memory is worth keeping: another must be this many nats better.
+
+
+class MemoryOptions(Schema):
+    """Settings of the search for a memory."""
+
+    max_states: int = Field(
+        DEFAULT_STATES['lrm'], ge=1, le=MAX_STATES, description='Most states of a machine.'
+    )
+    search_work: float = Field(0.015, gt=0, description='Work of one search; 1 takes about 1 s.')
+
+
+class LrmOptions(MemoryActorOptions, MemoryOptions):
+    """Settings of `lrm`."""
+
+
+class MemoryInferrer(Inferrer):
+    """Searches on all experience, at gaps that grow with the run, so the time per step does not.
+
+    The gaps double while nothing changes. A new label, or a label's first reward, cuts one short.
+    """
+
+    def __init__(self, task: Task, history: History, options: MemoryOptions) -> None:
+        self._seed, self._history, self._options = task.seed, history, options
+        self.adopt(Hypothesis())
+
+    def adopt(self, hypothesis: Hypothesis) -> None:
+        self._hypothesis, details = hypothesis, hypothesis.details
+        revised, changed = details.get('revised', 0), details.get('changed', 0)
+        self._soonest = revised + max(_LEAST_GAP, int(_LEAST_GROWTH * revised))
+        self._latest = max(self._soonest, revised + (revised - changed))
+        self._known = {(frozenset(names), paid) for names, paid in details.get('known', ())}
+
+    def begin(self) -> None:
+        pass
+
+    def observe(self, label: Label, reward: float, terminated: bool, truncated: bool) -> bool:
+        now = self._history.steps
+        return now >= self._soonest and (
+            now >= self._latest or (label, reward > 0) not in self._known
+        )
+
+    def revise(self) -> Hypothesis:
+        now, details = self._history.steps, self._hypothesis.details
+        steps = Steps(self._history.traces())
+        known = [[sorted(label), paid] for label, paid in steps.sightings()]
+        changed = details['changed'] if known == details.get('known') else now
+        table = steps.table(self._hypothesis.machine)
+        if problem := likelihood_problem(steps):
+            states = max(self._options.max_states, len(table))
+            search = Search(problem, states, self._seed + now, Budget())
+            work = self._options.search_work + search.step_work(len(table))
+            search.run(work, table, _PATIENCE)
+            if cost_of(problem, search.best) < cost_of(problem, table) - _MARGIN:
+                table, changed = renumbered(search.best), now
+        details = {'revised': now, 'changed': changed, 'known': known}
+        return Hypothesis(steps.machine(table), details)
+
+
+LRM = Method(LrmOptions, MemoryActor, MemoryInferrer, default_steps=50_000)
