@@ -52,6 +52,7 @@ setup(
             'hypothesis',
             'minigrid',
             'mypy',
+            'psutil',
             'pytest>=8.4,<9',
             'pytest-cov',
             'pytest-xdist',
