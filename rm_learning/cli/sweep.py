@@ -25,9 +25,9 @@ Methods = Annotated[
     list[str] | None,
     typer.Option('--method', '--methods', help='Methods, as a,b,c; module:NAME for your own.'),
 ]
-Seeds = Annotated[
-    str | None, typer.Option(help='How many (10 by default), or which: 3,5,8 or 10-19.')
-]
+SEEDS = typer.Option(
+    help='How many (10 by default), or which: 3,5,8 or 10-19.', show_default=False
+)
 Workers = Annotated[int | None, typer.Option(help='Runs at a time; by default, one per core.')]
 Scheduler = Annotated[str | None, typer.Option(help='Train on this Dask scheduler instead.')]
 
@@ -36,7 +36,7 @@ def sweep(
     file: Annotated[Path | None, typer.Argument(help='A sweep file; options override it.')] = None,
     worlds: Worlds = None,
     methods: Methods = None,
-    seeds: Seeds = None,
+    seeds: Annotated[str | None, SEEDS] = None,
     steps: options.Steps = None,
     extra: Annotated[
         list[str] | None,
@@ -70,10 +70,12 @@ def sweep(
         ):
             raise InputError(f'--set takes the settings of a run, and {key} is not one')
         settings[key] += listed([values])
+    if seeds is not None:
+        settings['seeds'] = parse_seeds(seeds)
     with exiting_on_signal():
         result = sweeping.sweep(
-            listed(worlds) or None, listed(methods) or None, seeds=parse_seeds(seeds), file=file,
-            out=out, workers=workers, scheduler=scheduler, progress=True, **settings,
+            listed(worlds) or None, listed(methods) or None, file=file, out=out, workers=workers,
+            scheduler=scheduler, progress=True, **settings,
         )  # fmt: skip
     summary = plot(result, out=False)
     document = {'folder': str(result.folder), 'summary': summary.rows, 'failed': result.failed}
@@ -91,10 +93,8 @@ def listed(texts: Sequence[str] | None) -> list[str]:
     ]
 
 
-def parse_seeds(text: str | None) -> int | Sequence[int] | None:
+def parse_seeds(text: str) -> int | Sequence[int]:
     """A count, a range such as `10-19`, or a list such as `3,5` or `3,`."""
-    if text is None:
-        return None
     if span := re.fullmatch(r'\s*(\d{1,10})\s*(?:-\s*(\d{1,10})\s*)?', text):
         return range(int(span[1]), int(span[2]) + 1) if span[2] else int(span[1])
     if all(re.fullmatch(r'\d{1,10}', seed) for seed in listed([text])):

@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
+from rm_learning.compiled import Floats
 from rm_learning.errors import InputError
-from rm_learning.experiments.plots.series import METRICS, Floats, Series
+from rm_learning.experiments.plots.series import METRICS, Series
 from rm_learning.files import replacing
 
 MAX_WORLDS = 48
@@ -111,8 +112,8 @@ def _dress(panel: Axes, world: str, metric: str, log: bool) -> None:
     panel.xaxis.set_minor_formatter(NullFormatter())
     panel.set_axisbelow(True)
     if metric in ('value', 'success'):
-        low, high = panel.get_ylim()
-        panel.set_ylim(min(low, -0.04), max(high, 1.04))
+        low, high = panel.dataLim.intervaly
+        panel.set_ylim(min(low, 0) - 0.04, max(high, 1) + 0.04)
 
 
 def _shown(text: str, limit: int = _MAX_CHARACTERS) -> str:

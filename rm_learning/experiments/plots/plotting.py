@@ -33,7 +33,7 @@ def plot(
         title: A heading for the picture.
         log: Whether steps are on a log scale; by default, if the runs differ much in length.
     """
-    paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    paths = [*map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources)]
     if metric is not None and metric not in METRICS:
         raise InputError(f'unknown metric {metric!r}; {suggest(metric, METRICS)}')
     found = _only('method', methods, _only('world', worlds, read_series(paths)))
@@ -44,7 +44,7 @@ def plot(
     metric = metric or max(METRICS, key=lambda m: sum(row[m] is not None for row in filled))
     lines = {series: line for series in found if (line := quartiles(found[series], metric))}
     if not lines:
-        raise InputError(f'{", ".join(map(os.fspath, paths))}: no finished run has a {metric}')
+        raise InputError(f'{", ".join(map(str, paths))}: no finished run has a {metric}')
     from rm_learning.experiments.plots.figure import draw  # matplotlib is slow to import.
 
     home = Path(paths[0] if len(paths) == 1 else '.').expanduser()

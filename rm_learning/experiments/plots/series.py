@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rm_learning.compiled import Floats
 from rm_learning.errors import InputError
 from rm_learning.experiments.plots.tables import CURVES, NAMES, RUNS, Row, read_table
 from rm_learning.files import PathLike, parse_json, read_text
@@ -21,8 +21,6 @@ METRICS = {
     'states': 'machine states',
 }
 """The columns that can be plotted, and the names of their axes."""
-
-Floats = NDArray[np.float64]
 
 
 class Series(NamedTuple):

@@ -7,7 +7,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from rm_learning.experiments.evaluation import OPTIMAL, Point, steps_to_optimal
+from rm_learning.compiled import Floats
+from rm_learning.experiments.evaluation import Point, steps_to_optimal
 from rm_learning.experiments.plots.series import METRICS, Curve, Series, quartiles
 
 _COLUMNS = {  # key: heading, format
@@ -58,10 +59,11 @@ def summarise(series: Series, curves: Sequence[Curve]) -> dict[str, Any]:
         'failed': sum(curve.facts.text('status') == 'failed' for curve in curves),
         'steps': _median(max(curve.points) for curve in finished),
     }
-    reached = [steps for curve in finished if (steps := _steps_to_optimal(curve)) is not None]
+    reached = [_held_from(*value) for curve in finished if (value := curve.of('value'))[0].size]
     row['steps_to_optimal'] = _median(reached)
     row['optimal_runs'] = sum(map(math.isfinite, reached)) if reached else None
-    row['steps_to_success'] = _first_success(finished)
+    success = quartiles(finished, 'success')
+    row['steps_to_success'] = success and _median([_held_from(success[0], success[1][1])])
     for metric in METRICS:
         row[metric] = _median(_final(curve, metric) for curve in finished)
     for timing in ('inference_seconds', 'seconds'):
@@ -69,21 +71,14 @@ def summarise(series: Series, curves: Sequence[Curve]) -> dict[str, Any]:
     return row
 
 
-def _steps_to_optimal(curve: Curve) -> float | None:
-    """Infinite for a run that does not end optimal, so that it counts in the median."""
-    points = [
-        Point(step, 0, 0, value, None, 0) for step, value in zip(*curve.of('value'), strict=True)
-    ]
-    steps = steps_to_optimal(points)
-    return math.inf if points and steps is None else steps
+def _held_from(steps: Floats, scores: Floats) -> float:
+    """The step from which `scores` stay at or above 0.95.
 
-
-def _first_success(curves: Sequence[Curve]) -> float | None:
-    """Where the median success first reaches 0.95, which is what the JIRP paper reads off."""
-    if found := quartiles(curves, 'success'):
-        steps, (_, middle, _) = found
-        return next(map(float, steps[middle >= OPTIMAL]), None)
-    return None
+    It is infinite if they end lower, so that such a run counts in a median.
+    """
+    points = [Point(step, 0, 0, score, None, 0) for step, score in zip(steps, scores, strict=True)]
+    first = steps_to_optimal(points)
+    return math.inf if first is None else first
 
 
 def _final(curve: Curve, metric: str) -> float | None:

@@ -98,7 +98,7 @@ class Attachments:
         names = [first]
         for name in names:
             spec = importlib.machinery.PathFinder.find_spec(name, folders)
-            places = spec and (spec.submodule_search_locations or [spec.origin])
+            places = spec and (spec.submodule_search_locations or [spec.origin or ''])
             found = (
                 _within(Path.cwd(), next(iter(places))) if places and name not in _OURS else None
             )

@@ -81,7 +81,8 @@ def expand(
             known |= {name for grid in grids for name in grid.options(attachments)}
             where = next(grid.axes[key].place for grid in grids if key in grid.axes)
             raise InputError(f'{where}no method of the sweep has {key!r}; {suggest(key, known)}')
-    return _with_variants(list({job.name: job for job in reversed(jobs)}.values())[::-1])
+    distinct: dict[str, Job] = {}
+    return _with_variants([job for job in jobs if distinct.setdefault(job.name, job) is job])
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,7 @@ class _Grid:
             try:
                 if not isinstance(name, str):
                     raise InputError(f'{key}: should be a name, found {name!r:.60}')
-                find.get(key, find_function)(attachments.locate(key, name))  # type: ignore[operator]
+                find.get(key, find_function)(attachments.locate(key, name))
             except InputError as error:
                 raise InputError(f'{axis.place}{error}') from error
 
