@@ -46,9 +46,8 @@ def dask_crew(scheduler: Any, attachments: Attachments) -> Iterator[Submit]:
             print('Waiting for a Dask worker to join.', file=sys.stderr)
         # As a task, and not scattered, it is sent again if the workers that hold it die.
         parcel = client.submit(_Parcel, *contents)
-        executor = client.get_executor(pure=False)
         try:
-            yield lambda given, paths: executor.submit(_train, parcel, given, paths)
+            yield lambda given, paths: client.submit(_train, parcel, given, paths, pure=False)
         finally:
             if client.status == 'running':
                 client.cancel(parcel)  # And with it, the runs that have not finished.

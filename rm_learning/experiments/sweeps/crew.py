@@ -29,11 +29,12 @@ class Crew:
     def train(self, given: dict[str, Any]) -> Record:
         """The record of a run."""
         status = None
-        for _ in range(ATTEMPTS):
+        for attempt in range(ATTEMPTS):
             with self._lock:
                 if self._closed:
                     break
-                worker = self._idle.pop() if self._idle else Worker(*self._arguments)
+                reuse = self._idle and not attempt  # Idle ones may have died as well.
+                worker = self._idle.pop() if reuse else Worker(*self._arguments)
                 self._busy.add(worker)
             record = worker.train(given)
             with self._lock:

@@ -4,7 +4,7 @@ import os
 import queue
 import sys
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -141,17 +141,21 @@ def _train_pending(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         runs = bar.add_task('runs', total=len(jobs))
+        told: set[str] = set()
         while not (bar.finished or signals):
             with suppress(queue.Empty):
                 job, future = ended.get(timeout=_POLL_SECONDS)
                 folder.store(job, record := _record(future))
-                if 'error' in record:
+                if 'error' in record and record['error'] not in told:
+                    told.add(record['error'])
                     console.out(f'{job.name} failed: {record["error"]}', highlight=False)
                 bar.advance(runs)
 
 
 def _record(future: 'Future[Record]') -> Record:
-    if future.cancelled():
+    try:
+        return future.result()
+    except CancelledError:
         return {'error': 'the Dask scheduler was lost, or cancelled the run'}
-    error = future.exception()
-    return {'error': f'{type(error).__name__}: {error}'} if error else future.result()
+    except Exception as error:  # noqa: BLE001
+        return {'error': f'{type(error).__name__}: {error}'}

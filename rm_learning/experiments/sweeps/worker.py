@@ -16,6 +16,7 @@ from typing import Any, TextIO
 
 from rm_learning.errors import InputError
 
+_IDLE_SECONDS = 120
 _ONE_THREAD = {
     f'{library}_NUM_THREADS': '1' for library in ('OMP', 'MKL', 'OPENBLAS', 'NUMBA', 'NUMEXPR')
 }
@@ -73,7 +74,11 @@ def serve(compile_lock: str) -> None:
     threading.Thread(target=_listen, args=(requests, waiting), daemon=True).start()
     _compile_in_turn(compile_lock)
     while True:
-        print(json.dumps(_train(json.loads(waiting.get()))), file=answers, flush=True)
+        try:
+            request = waiting.get(timeout=_IDLE_SECONDS)
+        except queue.Empty:  # A Dask worker is not told when a sweep's own process is killed.
+            os._exit(0)
+        print(json.dumps(_train(json.loads(request))), file=answers, flush=True)
 
 
 def _listen(requests: TextIO, waiting: 'queue.SimpleQueue[str]') -> None:
