@@ -8,7 +8,6 @@ tests the hypothesis from wherever the probe has led.
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 
-import numpy as np
 from pydantic import Field
 
 from rm_learning.machine import RewardMachine
@@ -17,24 +16,26 @@ from rm_learning.policies.contract import Saved
 from rm_learning.policies.history import History
 from rm_learning.policies.navigator import Navigator
 from rm_learning.policies.probes import PROBES, Frontier, Probe, Wander
-from rm_learning.policies.routes import distances
 from rm_learning.schema import Schema
 
 _SHARES = {
-    'frontier': 5.0,
+    'frontier': 10.0,
+    'doubt': 5.0,
     'tour': 1.0,
     'opening': 0.5,
     'variation': 0.5,
-    'recount': 0.5,
-    'greedy': 0.5,
+    'recount': 1.0,
     'wander': 0.05,
 }
 """How the steps of exploration are divided among the kinds of round that have work to do."""
 
-_BOUT = 60
+_BOUT = 0.5
 _LONGEST_WORD = 16
-_PLANNING_WORK = 10_000
-_REMOTE = 1.0
+_RECENT_EPISODES = 50
+_RF = 0.5
+_REMOTE = 2.0
+_NOISY, _VERY_NOISY = 0.002, 0.2
+_FB = 1.5
 
 
 class ExplorationOptions(Schema):
@@ -49,14 +50,13 @@ class ExplorationOptions(Schema):
 
 @dataclass
 class _Round:
-    """`first_state` and `word` are the hypothesis state and the events of a round."""
+    """`word` holds the events that mattered to the hypothesis in its greedy steps."""
 
     kind: str
-    first_state: int
+    fresh: bool  # Whether it began the episode.
+    steps: int = 0
     word: list[int] = field(default_factory=list)
-    paid: int = 0  # How much of the word led up to the last positive reward.
-    visited: list[int] = field(default_factory=list)
-    paying_edges: list[list[int]] = field(default_factory=list)
+    paid: list[list[int]] = field(default_factory=list)  # Rows: state, event, length of the word.
 
 
 @dataclass
@@ -65,6 +65,7 @@ class _Agenda:
 
     steps: int = 0
     credit: float = 0.0
+    greedy_due: bool = True
     tested: bool = False
     rivals_met: int = 0
     first_state: int = 0
@@ -84,7 +85,7 @@ class Explorer:
         self._round: _Round | None = None
         self._probe: Probe | None = None
         self._charged = False
-        self._landmarks: dict[int, None] = {}
+        self._start = 0
         self._visits: dict[int, int] = {}
 
     def adopt(self, machine: RewardMachine, rivals: Sequence[RewardMachine], new: bool) -> None:
@@ -96,8 +97,9 @@ class Explorer:
 
     def begin(self) -> None:
         self._end_round()
+        self._agenda.greedy_due = not self._agenda.tested
         self._openings.begin(len(self._model.observations))
-        self._landmarks[self._navigator.observation] = None
+        self._start = self._navigator.observation
 
     def act(self) -> int:
         if self._round and self._probe and (action := self._probing()) is not None:
@@ -115,6 +117,7 @@ class Explorer:
         agenda.credit = min(1.0, agenda.credit + self._share() - self._charged)
         if now is None:
             return
+        now.steps += 1
         if now.kind in self._spent:
             self._spent[now.kind] += 1 / _SHARES[now.kind]
         if self._probe:
@@ -124,11 +127,13 @@ class Explorer:
         if event and len(now.word) <= _LONGEST_WORD and self._matters(before, event):
             now.word.append(event)
         if reward > 0:
-            now.paid = len(now.word)
             self._visits.clear()
-            if [before, event] in now.paying_edges:
+            earlier = [length for *edge, length in now.paid if edge == [before, event]]
+            now.paid.append([before, event, len(now.word)])
+            if earlier:
+                if now.kind == 'greedy' and not agenda.word:
+                    self._keep_word(navigator.state, now.word[earlier[0] :])
                 self._end_round()
-            now.paying_edges.append([before, event])
 
     def _matters(self, state: int, event: int) -> bool:
         plan = self._planner.tables
@@ -154,29 +159,36 @@ class Explorer:
             self._probe = None
         return action
 
-    def _greedy(self, insist: bool = False) -> int | None:
+    def _greedy(self) -> int | None:
         """The greedy action; None if it leads nowhere or has come by here twice for nothing."""
         navigator = self._navigator
         place = navigator.observation * len(self._machine) + navigator.state
         self._visits[place] = visits = self._visits.get(place, 0) + 1
-        self._planner.plan(_PLANNING_WORK)
-        q = self._planner.q_values(navigator.state, navigator.observation).tolist()
-        best = max(q)
-        if not insist and (visits > 4 or best == self._planner.unknown):
-            return None
-        if self._round and self._round.kind == 'greedy':
-            self._round.visited.append(navigator.observation)
-        return int(q.index(best))
+        navigator.plan()
+        return navigator.greedy(navigator.state, navigator.observation) if visits <= 4 else None
 
     def _end_round(self) -> None:
         now, agenda = self._round, self._agenda
-        if now and now.kind == 'greedy' and not agenda.tested and now.paid:
-            agenda.tested, agenda.first_state = True, now.first_state
-            agenda.word = now.word[: now.paid]
-            agenda.shortcuts = sequences.shortcuts(agenda.word)
-            self._landmarks.update(dict.fromkeys(now.visited))
+        if now and now.kind == 'greedy' and now.steps:
+            agenda.greedy_due, agenda.tested = False, agenda.tested or now.fresh
+            if now.fresh and now.paid and not agenda.word:
+                self._keep_word(self._machine.initial, now.word[: now.paid[-1][2]])
         self._round = self._probe = None
         self._visits.clear()
+
+    def _keep_word(self, first_state: int, word: list[int]) -> None:
+        agenda, labels, read = (
+            self._agenda,
+            self._model.events.items_seen,
+            self._machine.propositions,
+        )
+        recent = [*self._history.episodes[-_RECENT_EPISODES:], self._history.current()]
+        agenda.first_state, agenda.word = first_state, word
+        agenda.shortcuts = [
+            edit
+            for edit in sequences.shortcuts(word)
+            if not sequences.went_unpaid([labels[event] & read for event in edit], recent)
+        ]
 
     def _start_round(self) -> int:
         self._end_round()
@@ -184,7 +196,7 @@ class Explorer:
         fresh = not self._history.labels
         self._charged = self._charged and not fresh
         for kind in self._kinds(fresh):
-            self._round, navigator.route = _Round(kind, navigator.state), []
+            self._round, navigator.route = _Round(kind, fresh), []
             if kind == 'greedy':
                 action = self._greedy()
             else:
@@ -193,6 +205,9 @@ class Explorer:
             if action is not None:
                 if agenda.credit >= 0 or kind == 'greedy':
                     self._charged = kind != 'greedy'
+                if kind in self._spent:
+                    floor = self._spent[kind] - 1
+                    self._spent = {k: max(floor, spent) for k, spent in self._spent.items()}
                 return action
         raise AssertionError('wandering is always possible')
 
@@ -201,23 +216,32 @@ class Explorer:
         agenda = self._agenda
         by_share = sorted(self._spent, key=self._spent.__getitem__)
         by_share = [kind for kind in by_share if fresh or kind != 'opening']
-        if agenda.credit < 0 or not agenda.tested:
-            first = ['greedy', 'opening'] if fresh else ['greedy']
-            return first + by_share
-        return ['shortcut', 'rival', *by_share]
+        live = self._navigator.live[self._machine.initial]
+        first = ['greedy'] if agenda.credit < 0 or (agenda.greedy_due and live) else []
+        if fresh and not live:
+            first.append('opening')
+        return [*first, 'shortcut', 'rival', *by_share]
 
     def _design(self, kind: str) -> Probe | None:
         design: Callable[[], Probe | None] = getattr(self, f'_{kind}')
         return design()
 
-    def _frontier(self, level: int = 1) -> Probe:
-        origins = np.fromiter(self._landmarks, np.int32)
-        found = distances(self._model.tables, origins, len(self._model.observations))
-        self._navigator.remoteness = (found * _REMOTE).astype(np.int32)
-        return Frontier(_BOUT, level)
+    def _centre(self, weight: float) -> None:
+        self._navigator.plan()
+        self._navigator.centre_on(self._machine.initial, self._start, weight)
 
-    def _recount(self) -> Probe:
-        return self._frontier(2 + self._model.steps // (8 * self._pairs()))
+    def _frontier(self) -> Probe:
+        self._centre(_RF)
+        return Frontier(sequences.patience(self._navigator, _FB), 1, 0)
+
+    def _doubt(self, level: int = 1) -> Probe:
+        self._centre(_REMOTE * bool(self._agenda.word))
+        noise = self._model.noise
+        lead = 0 if noise < _NOISY else 2 if noise < _VERY_NOISY else 3
+        return Frontier(sequences.patience(self._navigator, _BOUT), level, lead)
+
+    def _recount(self) -> Probe | None:
+        return self._doubt(2 + self._model.steps // (8 * self._pairs()))
 
     def _tour(self) -> Probe | None:
         return sequences.tour(self._navigator)
@@ -268,7 +292,7 @@ class Explorer:
             'round': now and asdict(now),
             'probe': probe and [type(probe).__name__, asdict(probe)],
             'charged': self._charged,
-            'landmarks': list(self._landmarks),
+            'start': self._start,
             'visits': [list(pair) for pair in self._visits.items()],
         }
 
@@ -280,5 +304,5 @@ class Explorer:
         self._round = now and _Round(**now)
         self._probe = probe and PROBES[probe[0]](**probe[1])
         self._charged = saved['charged']
-        self._landmarks = dict.fromkeys(saved['landmarks'])
+        self._start = saved['start']
         self._visits = dict(saved['visits'])

@@ -11,6 +11,7 @@ from rm_learning.policies.explorer import ExplorationOptions, Explorer
 from rm_learning.policies.history import History
 from rm_learning.policies.navigator import Navigator
 from rm_learning.policies.planner import Planner
+from rm_learning.policies.reversal import Reversal
 from rm_learning.policies.world_model import WorldModel
 
 
@@ -25,6 +26,7 @@ class ModelBasedActor(Actor):
         self._model = WorldModel(task.actions, pooled=True)
         self._model.events[EMPTY]  # The explorer takes event 0 for 'nothing happened'.
         self._planner = Planner(self._model, task.gamma)
+        self._reversal = Reversal(self._planner)
         self._navigator = Navigator(self._planner, random_stream(task.seed))
         self._explorer = Explorer(self._navigator, history, options)
         self._machine: RewardMachine | None = None
@@ -68,7 +70,7 @@ class ModelBasedActor(Actor):
     ) -> None:
         navigator, model = self._navigator, self._model
         target, event, before = model.number(observation), model.events[label], navigator.state
-        self._planner.record(navigator.observation, action, target, event, terminated)
+        self._reversal.record(navigator.observation, action, target, event, terminated)
         if event == len(navigator.targets):
             navigator.survey()
         navigator.observation, navigator.state = target, self._outcome(before, label).target
@@ -81,12 +83,14 @@ class ModelBasedActor(Actor):
     def save(self) -> Saved:
         return {
             'planner': self._planner.save(),
+            'reversal': self._reversal.save(),
             'navigator': self._navigator.save(),
             'explorer': self._explorer.save(),
         }
 
     def restore(self, saved: Saved, hypothesis: Hypothesis) -> None:
         self._planner.restore(saved['planner'], hypothesis.machine.outcome)
+        self._reversal.restore(saved['reversal'])
         self._navigator.restore(saved['navigator'])
         self._explorer.restore(deepcopy(saved['explorer']))
         self._hold(hypothesis, new=False)

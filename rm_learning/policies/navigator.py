@@ -5,7 +5,11 @@ import numpy as np
 from rm_learning.compiled import Bools, Ints, Stream, below
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.planner import Planner
-from rm_learning.policies.routes import BARRED, Quest, find_route
+from rm_learning.policies.routes import BARRED, Quest, distances, find_route
+from rm_learning.policies.world_model import EVENT, TARGET
+
+_LONGEST_LOOK_AHEAD = 300
+_WORK_PER_STEP, _WORK_AT_ONCE, _WORK_IN_HAND = 150, 15_000, 150_000
 
 HAZARD_TOLL = 40
 """How many steps of detour it is worth to keep off a penalty, or off an edge to a dead state."""
@@ -26,6 +30,8 @@ class Navigator:
     def __init__(self, planner: Planner, stream: Stream) -> None:
         self.planner, self.model, self.stream = planner, planner.model, stream
         self.state = self.observation = 0
+        self._work = _WORK_IN_HAND
+        self._work_step = 0
         self.remoteness: Ints = np.zeros(1, np.int32)
         self.route: list[list[int]] = []
 
@@ -58,6 +64,35 @@ class Navigator:
         self.route = find_route(model, explained, quest, state, self.observation, turn).tolist()
         return self.follow(state)
 
+    def plan(self) -> None:
+        """Bring the values up to date, as far as a fixed allowance of work per step goes."""
+        earned = _WORK_PER_STEP * (self.model.steps - self._work_step)
+        self._work, self._work_step = min(_WORK_IN_HAND, self._work + earned), self.model.steps
+        span, values = self.planner.tables.span, self.planner.tables.values
+        before = int(span[0])
+        self.planner.plan(min(self._work, _WORK_AT_ONCE))
+        self._work -= (int(span[0]) - before) * values.shape[1]
+
+    def greedy(self, state: int, observation: int) -> int | None:
+        """The best action, or None if nothing is to be gained."""
+        q = self.planner.q_values(state, observation).tolist()
+        best = max(q)
+        return None if best <= self.planner.unknown else int(q.index(best))
+
+    def centre_on(self, state: int, observation: int, weight: float) -> None:
+        """Make remoteness `weight` times the distance from where greedy steps usually lead."""
+        model, targets = self.model.tables, self.planner.tables.targets
+        passed: dict[tuple[int, int], None] = {}
+        while (state, observation) not in passed and len(passed) < _LONGEST_LOOK_AHEAD:
+            passed[state, observation] = None
+            if state < 0 or (action := self.greedy(state, observation)) is None:
+                break
+            move = model.outcomes[model.usual[observation, action]]
+            state, observation = int(targets[move[EVENT], state]), int(move[TARGET])
+        origins = np.array([observation for _, observation in passed], np.int32)
+        steps = distances(model, origins, len(self.model.observations))
+        self.remoteness = (weight * steps).astype(np.int32)
+
     def below(self, count: int) -> int:
         """A random integer in [0, count)."""
         return below(self.stream, count)
@@ -65,6 +100,7 @@ class Navigator:
     def save(self) -> Saved:
         return {
             'position': [self.state, self.observation],
+            'work': [self._work, self._work_step],
             'route': list(self.route),
             'remoteness': self.remoteness,
             'stream': self.stream.copy(),
@@ -72,6 +108,7 @@ class Navigator:
 
     def restore(self, saved: Saved) -> None:
         self.state, self.observation = saved['position']
+        self._work, self._work_step = saved['work']
         self.route, self.remoteness = list(saved['route']), saved['remoteness'].copy()
         self.stream = saved['stream'].copy()
         self.survey()

@@ -114,9 +114,9 @@ class Planner:
         """The value of each action, by the values as they stand."""
         self._grow()
         model = self.model.tables
-        q = np.empty((2, len(model.slips)))
-        back_up(model, self.tables, self.gamma, self.unknown, state, observation, q)
-        values: Floats = q[0]
+        q = np.empty((self.tables.values.shape[1], len(model.slips)))
+        _back_up(model, self.tables, self.gamma, self.unknown, observation, q)
+        values: Floats = q[state]
         return values
 
     def greedy(self, unknown: float | None = None) -> Ints:
@@ -183,32 +183,37 @@ def unexplained_ending(outcomes: Ints, heads: Ints, explained: Bools, outcome: i
 
 
 @kernel
-def back_up(
-    model: Tables, plan: Plan, gamma: float, unknown: float, state: int, source: int, q: Floats
-) -> int:
-    """Write the q-values to `q[0]`, using `q[1]` as scratch, and give the best action."""
-    outcomes, chances, actions = model.outcomes, model.chances, q.shape[1]
-    for action in range(actions):
-        q[0, action] = q[1, action] = 0.0
-    outcome = model.heads[source, FIRST_OUT]
-    while outcome != NONE:
-        event, target = outcomes[outcome, EVENT], outcomes[outcome, TARGET]
-        following, worth = plan.targets[event, state], plan.rewards[event, state]
-        if following >= 0:
-            left = model.heads[target, FIRST_OUT] != NONE
-            onward = gamma * (plan.values[target, following] if left else unknown)
-            if outcomes[outcome, ENDED]:
-                onward *= 1 - unexplained_ending(outcomes, model.heads, plan.explained, outcome)
-            worth += onward
-        if following != RULED_OUT:
-            for action in range(actions):
-                q[0, action] += chances[outcome, action] * worth
-                q[1, action] += chances[outcome, action]
-        outcome = outcomes[outcome, NEXT_OUT]
+def _back_up(
+    model: Tables, plan: Plan, gamma: float, unknown: float, source: int, q: Floats
+) -> None:
+    """Write one observation's q-values to `q[state, action]`."""
+    outcomes, chances, heads = model.outcomes, model.chances, model.heads
+    targets, rewards, values = plan.targets, plan.rewards, plan.values
+    for state in range(q.shape[0]):
+        for action in range(q.shape[1]):
+            total = mass = 0.0
+            outcome = heads[source, FIRST_OUT]
+            while outcome != NONE:
+                chance, event = chances[outcome, action], outcomes[outcome, EVENT]
+                if chance > 0 and targets[event, state] != RULED_OUT:
+                    total, mass = total + chance * rewards[event, state], mass + chance
+                    target, following = outcomes[outcome, TARGET], targets[event, state]
+                    if following != ENDS:
+                        if outcomes[outcome, ENDED]:
+                            chance *= 1 - unexplained_ending(
+                                outcomes, heads, plan.explained, outcome
+                            )
+                        left = heads[target, FIRST_OUT] != NONE
+                        total += chance * gamma * (values[target, following] if left else unknown)
+                outcome = outcomes[outcome, NEXT_OUT]
+            q[state, action] = total / mass if mass > 0 else unknown
+
+
+@kernel
+def _best(q: Floats, state: int) -> int:
     best = 0
-    for action in range(actions):
-        q[0, action] = q[0, action] / q[1, action] if q[1, action] > 0 else unknown
-        if q[0, action] > q[0, best]:
+    for action in range(q.shape[1]):
+        if q[state, action] > q[state, best]:
             best = action
     return best
 
@@ -225,15 +230,16 @@ def _enqueue(plan: Plan, first: int, stop: int) -> None:
 @kernel
 def _sweep(model: Tables, plan: Plan, gamma: float, unknown: float, work: int) -> None:
     values, span = plan.values, plan.span
-    q = np.empty((2, len(model.slips)))
+    q = np.empty((values.shape[1], len(model.slips)))
     while work > 0 and span[0] < span[1]:
         source = np.int64(plan.queue[span[0] % len(plan.queue)])
         span[0] += 1
         plan.queued[source] = False
         work -= values.shape[1]
+        _back_up(model, plan, gamma, unknown, source, q)
         moved = False
         for state in range(values.shape[1]):
-            value = q[0, back_up(model, plan, gamma, unknown, state, source, q)]
+            value = q[state, _best(q, state)]
             if abs(value - values[source, state]) > _TOLERANCE * abs(value) + _NEGLIGIBLE:
                 values[source, state], moved = value, True
         outcome = model.heads[source, FIRST_IN] if moved else NONE
@@ -246,7 +252,8 @@ def _sweep(model: Tables, plan: Plan, gamma: float, unknown: float, work: int) -
 
 @kernel
 def _choose_all(model: Tables, plan: Plan, gamma: float, unknown: float, actions: Ints) -> None:
-    q = np.empty((2, len(model.slips)))
-    for state in range(actions.shape[0]):
-        for source in range(actions.shape[1]):
-            actions[state, source] = back_up(model, plan, gamma, unknown, state, source, q)
+    q = np.empty((actions.shape[0], len(model.slips)))
+    for source in range(actions.shape[1]):
+        _back_up(model, plan, gamma, unknown, source, q)
+        for state in range(actions.shape[0]):
+            actions[state, source] = _best(q, state)

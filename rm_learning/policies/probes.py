@@ -16,7 +16,6 @@ Letter = list[int]
 """The events that count as visiting something, such as all those that hold one proposition."""
 
 _SHUNNED_TOLL = 12
-_NOISY, _VERY_NOISY = 0.002, 0.2
 
 
 @dataclass
@@ -47,13 +46,12 @@ class Frontier(Probe):
     """Tries each action `level` times, and again where what it did may have been a slip."""
 
     level: int
+    lead: int
 
     def act(self, navigator: Navigator) -> int | None:
         action = navigator.follow()
         if action is None:
-            noise = navigator.model.noise
-            lead = 0 if noise < _NOISY else 2 if noise < _VERY_NOISY else 3
-            quest = Quest(*navigator.hazards(), self.level, lead, navigator.remoteness)
+            quest = Quest(*navigator.hazards(), self.level, self.lead, navigator.remoteness)
             action = navigator.search(quest)
         return action
 

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rm_learning.compiled import Bools, Ints, kernel
+from rm_learning.compiled import Bools, Floats, Ints, kernel
 from rm_learning.policies.planner import unexplained_ending
 from rm_learning.policies.world_model import (
     ENDED,
     EVENT,
     FIRST_OUT,
     MOVE,
+    NEXT_ALIKE,
     NEXT_OUT,
     NONE,
     TARGET,
@@ -26,6 +27,7 @@ BARRED, GOAL = -1, -2
 """What `Quest.targets` holds in place of a state."""
 
 _ENDING_TOLL = 60.0
+_SLACK = 8  # How much further than the nearest unsettled action a less remote one is sought.
 _RING = 256  # A step's cost is cut to fit this many buckets.
 _MOST_ENTRIES = 1 << 18
 _NODE, _COST, _PARENT, _ACTION, _NEXT = range(5)
@@ -55,14 +57,17 @@ def find_route(
 
     Ties between unsettled actions go to the first from `turn` on. This is Dial's algorithm.
     """
-    outcomes, states = model.outcomes, quest.targets.shape[1]
-    costs = np.zeros(len(model.heads) * states, np.int32)  # 0 is unreached, so costs start at 1.
-    entries = np.empty((min(4 * len(outcomes) * states, _MOST_ENTRIES), 5), np.int32)
+    outcomes, heads, targets = model.outcomes, model.heads, quest.targets
+    states, prices = targets.shape[1], np.empty(len(model.slips))
+    costs = np.zeros(len(heads) * states, np.int32)  # 0 is unreached, so costs start at 1.
+    entries = np.empty((min(2 * len(outcomes) * states, _MOST_ENTRIES), 5), np.int32)
     buckets = np.zeros(_RING, np.int32)
-    count = _push(entries, buckets, np.int64(1), source * states + state, np.int64(1), 0, 0)
-    costs[source * states + state] = 1
-    cost, taken, best, last, last_action = 1, 1, 1 << 30, 0, 0
-    while taken < count and cost < best:
+    cost = taken = np.int64(1)
+    last = last_action = np.int64(0)
+    best = horizon = 1 << 30
+    costs[source * states + state] = cost
+    count = _push(entries, buckets, taken, source * states + state, cost, last, last_action)
+    while taken < count and cost < min(best, horizon):
         entry = np.int64(buckets[cost % _RING])
         if entry == 0:
             cost += 1
@@ -73,22 +78,26 @@ def find_route(
         source, state = entries[entry, _NODE] // states, entries[entry, _NODE] % states
         total = cost + quest.remoteness[min(source, len(quest.remoteness) - 1)]
         if quest.level and total < best:
-            action = _unsettled(model, quest, source, turn)
+            action = _unsettled(model, quest.level, quest.lead, source, turn)
             if action >= 0:
                 best, last, last_action = total, entry, action
-        outcome = np.int64(model.heads[source, FIRST_OUT])
+                horizon = min(horizon, cost + _SLACK)
+        _price(outcomes, model.chances, heads, explained, quest, state, source, prices)
+        outcome = np.int64(heads[source, FIRST_OUT])
         while outcome != NONE:
-            following = quest.targets[outcomes[outcome, EVENT], state]
+            following = targets[outcomes[outcome, EVENT], state]
             node = outcomes[outcome, TARGET] * states + following
             if following == GOAL or (following >= 0 and not 0 < costs[node] <= cost + 1):
-                price, action = _cheapest(model, explained, quest, state, source, outcome)
+                price, action = _cheapest(outcomes, model.chances, targets, state, outcome, prices)
                 total = cost + price
                 if following == GOAL:
                     if total < best:
                         best, last, last_action = total, entry, action
-                elif price and not 0 < costs[node] <= total and count < len(entries):
-                    costs[node] = total
-                    count = _push(entries, buckets, count, node, total, entry, action)
+                elif count < len(entries) and not 0 < costs[node] <= total:
+                    ended = outcomes[outcome, ENDED]
+                    if not ended or unexplained_ending(outcomes, heads, explained, outcome) < 1:
+                        costs[node] = total
+                        count = _push(entries, buckets, count, node, total, entry, action)
             outcome = np.int64(outcomes[outcome, NEXT_OUT])
     return _trace_back(entries, states, last, last_action)
 
@@ -117,48 +126,60 @@ def _trace_back(entries: Ints, states: int, last: int, action: int) -> Ints:
 
 
 @kernel
+def _price(
+    outcomes: Ints,
+    chances: Floats,
+    heads: Ints,
+    explained: Bools,
+    quest: Quest,
+    state: int,
+    source: int,
+    prices: Floats,
+) -> None:
+    """Write the expected cost of one attempt at each action."""
+    for action in range(len(prices)):
+        prices[action] = 1.0
+    outcome = np.int64(heads[source, FIRST_OUT])
+    while outcome != NONE:
+        following = quest.targets[outcomes[outcome, EVENT], state]
+        toll = (
+            _ENDING_TOLL if following == BARRED else quest.tolls[outcomes[outcome, EVENT], state]
+        )
+        if outcomes[outcome, ENDED] and following != BARRED:
+            toll += _ENDING_TOLL * unexplained_ending(outcomes, heads, explained, outcome)
+        for action in range(len(prices) if toll and following != GOAL else 0):
+            prices[action] += chances[outcome, action] * toll
+        outcome = np.int64(outcomes[outcome, NEXT_OUT])
+
+
+@kernel
 def _cheapest(
-    model: Tables, explained: Bools, quest: Quest, state: int, source: int, wanted: int
+    outcomes: Ints, chances: Floats, targets: Ints, state: int, wanted: int, prices: Floats
 ) -> tuple[int, int]:
-    """The cost of making outcome `wanted` happen, or 0 if it ends the episode, and the action."""
-    outcomes, heads = model.outcomes, model.heads
-    following = quest.targets[outcomes[wanted, EVENT], state]
-    if following != GOAL and unexplained_ending(outcomes, heads, explained, wanted) == 1:
-        return 0, 0
-    best, best_action = np.inf, 0
-    for action in range(len(model.slips)):
-        if model.counts[wanted, action] == 0:
-            continue
-        chance, toll = 1e-9, 0.0
-        outcome = np.int64(heads[source, FIRST_OUT])
+    """The expected cost of making outcome `wanted` happen, or its like, and the action for it."""
+    following = targets[outcomes[wanted, EVENT], state]
+    best, best_action = 1e9, 0
+    for action in range(len(prices)):
+        chance, outcome = 0.0, outcomes[wanted, MOVE]
         while outcome != NONE:
-            event, share = outcomes[outcome, EVENT], model.chances[outcome, action]
-            target = quest.targets[event, state]
-            if target == following and outcomes[outcome, MOVE] == outcomes[wanted, MOVE]:
-                chance += share
-            if target == BARRED:
-                toll += share * _ENDING_TOLL
-            elif target != GOAL:
-                toll += share * quest.tolls[event, state]
-                if outcomes[outcome, ENDED]:
-                    ending = unexplained_ending(outcomes, heads, explained, outcome)
-                    toll += share * ending * _ENDING_TOLL
-            outcome = np.int64(outcomes[outcome, NEXT_OUT])
-        if (1 + toll) / chance < best:
-            best, best_action = (1 + toll) / chance, action
+            if targets[outcomes[outcome, EVENT], state] == following:
+                chance += chances[outcome, action]
+            outcome = outcomes[outcome, NEXT_ALIKE]
+        if prices[action] < best * chance:
+            best, best_action = prices[action] / chance, action
     return int(min(best + 0.5, _RING - 1)), best_action
 
 
 @kernel
-def _unsettled(model: Tables, quest: Quest, source: int, turn: int) -> int:
+def _unsettled(model: Tables, level: int, lead: int, source: int, turn: int) -> int:
     """An action that needs another try, or -1."""
     actions = len(model.slips)
     for offset in range(actions):
         action = (turn + offset) % actions
         tries, move = model.tries[source, action], model.usual[source, action]
-        if tries < quest.level:
+        if tries < level:
             return action
-        if tries < 3 * quest.lead and 2 * model.moves[move, action] - tries < quest.lead:
+        if tries < 3 * lead and 2 * model.moves[move, action] - tries < lead:
             if model.outcomes[move, TARGET] == source:
                 return action
             for other in range(actions):

@@ -1,12 +1,12 @@
 """Which label sequences are worth trying: tours, new openings, edits and rivals' claims."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
 from rm_learning.compiled import Ints
-from rm_learning.machine import Label, RewardMachine
+from rm_learning.machine import Label, RewardMachine, Trace
 from rm_learning.policies.navigator import Navigator
 from rm_learning.policies.probes import Letter, Pursuit, Visits
 from rm_learning.policies.routes import BARRED, GOAL
@@ -71,9 +71,25 @@ def shortcuts(word: Sequence[int]) -> list[list[int]]:
     return [list(edit) for edit in dict.fromkeys(edits) if edit != tuple(word)]
 
 
+def went_unpaid(word: Sequence[Label], traces: Sequence[Trace]) -> bool:
+    """Whether an episode has held `word` as a subsequence, its last label going unrewarded."""
+    for trace in traces:
+        matched = 0
+        for label, reward in compress(
+            zip(trace.labels, trace.rewards, strict=False), trace.labels
+        ):
+            if word[matched] <= label:
+                if matched == len(word) - 1 and reward <= 0:
+                    return True
+                matched = min(matched + 1, len(word) - 1)
+    return False
+
+
 def variation(navigator: Navigator, word: Sequence[int]) -> list[int]:
-    """A word with a random event put in at a random place, or in place of another."""
+    """One of a word's shortcuts, or the word with a random event put in or swapped in."""
     below = navigator.below
+    if below(2) and (edits := shortcuts(word)):
+        return edits[below(len(edits))]
     place, event = below(len(word)), 1 + below(len(navigator.model.events) - 1)
     return [*word[:place], event, *word[place + below(2) :]]
 

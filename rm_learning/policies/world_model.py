@@ -20,8 +20,9 @@ from numpy.typing import NDArray
 from rm_learning.compiled import Floats, Ints, kernel
 from rm_learning.policies.contract import Saved
 
-# Columns of `Tables.outcomes`. JUDGED counts the steps of which it is known whether they ENDED.
-SOURCE, TARGET, EVENT, MOVE, NEXT_OUT, NEXT_IN, ENDED, JUDGED = range(8)
+# Columns of `Tables.outcomes`. The NEXT columns link outcomes with the same source, the same target
+# and the same move. JUDGED counts the steps of which it is known whether they ENDED.
+SOURCE, TARGET, EVENT, MOVE, NEXT_OUT, NEXT_IN, NEXT_ALIKE, ENDED, JUDGED = range(9)
 # Columns of `Tables.heads`: where the lists of outcomes from and into an observation begin.
 FIRST_OUT, FIRST_IN = range(2)
 NONE = 0
@@ -74,7 +75,7 @@ class WorldModel:
         self.noise = 0.0
         self._pooled = pooled
         self._outcomes = Numbering([None])
-        outcomes, heads = np.zeros((64, 8), np.int32), np.zeros((64, 2), np.int32)
+        outcomes, heads = np.zeros((64, 9), np.int32), np.zeros((64, 2), np.int32)
         counts, moves, tries, usual = np.zeros((4, 64, actions), np.int32)
         chances, slips = np.zeros((64, actions)), np.eye(actions) * pooled
         self.tables = Tables(outcomes, counts, moves, chances, heads, tries, usual, slips)
@@ -102,6 +103,10 @@ class WorldModel:
             if self.noise:
                 return len(self.observations)
         return int(changed)
+
+    def retract(self, source: int, action: int, target: int, event: int) -> None:
+        """Take back a step that was recorded with `ended` None."""
+        _uncount(self.tables, self._outcomes[source, target, event], source, action)
 
     def _double(self, *names: str) -> None:
         tables = self.tables._asdict()
@@ -165,6 +170,9 @@ def _count(
             if outcomes[other, TARGET] == target:
                 row[MOVE] = other
             other = outcomes[other, NEXT_OUT]
+        if row[MOVE] != outcome:
+            first = outcomes[row[MOVE]]
+            row[NEXT_ALIKE], first[NEXT_ALIKE] = first[NEXT_ALIKE], outcome
     tables.counts[outcome, action] += 1
     tables.moves[row[MOVE], action] += 1
     tables.tries[source, action] += 1
@@ -178,6 +186,13 @@ def _count(
     if due:
         _estimate(tables, source)
     return bool(due)
+
+
+@kernel
+def _uncount(tables: Tables, outcome: int, source: int, action: int) -> None:
+    tables.counts[outcome, action] -= 1
+    tables.moves[tables.outcomes[outcome, MOVE], action] -= 1
+    tables.tries[source, action] -= 1
 
 
 @kernel
@@ -195,7 +210,7 @@ def _estimate(tables: Tables, source: int) -> None:
             if moves[move, action]:
                 share = counts[outcome, action] / moves[move, action]
             else:
-                share = _total(counts, outcome) / _total(moves, move)
+                share = _total(counts, outcome) / max(1, _total(moves, move))
             own = counts[outcome, action] / tries[source, action]
             chances[outcome, action] = trust * chances[move, action] * share + (1 - trust) * own
             outcome = outcomes[outcome, NEXT_OUT]
