@@ -15,6 +15,7 @@ from rm_learning.policies.memory_actor import MemoryActor, MemoryActorOptions
 from rm_learning.schema import Schema
 
 _LEAST_GAP, _LEAST_GROWTH = 300, 0.15
+_STEPS_PER_WORK = 10_000
 _PATIENCE = 20
 _MARGIN = 0.5  # A memory is worth keeping: another must be this many nats better.
 
@@ -67,7 +68,9 @@ class MemoryInferrer(Inferrer):
         if problem := likelihood_problem(steps):
             states = max(self._options.max_states, len(table))
             search = Search(problem, states, self._seed + now, Budget())
-            work = self._options.search_work + search.step_work(len(table))
+            waited = now - details.get('revised', 0) or len(steps)
+            work = self._options.search_work * (1 + waited / _STEPS_PER_WORK)
+            work += search.step_work(len(table))
             search.run(work, table, _PATIENCE)
             if cost_of(problem, search.best) < cost_of(problem, table) - _MARGIN:
                 table, changed = renumbered(search.best), now

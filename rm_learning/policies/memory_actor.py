@@ -28,7 +28,7 @@ from rm_learning.schema import Schema
 _START = object()
 """Observation 0 and letter 0, which come before every episode."""
 
-_GROWTH_PATIENCE = 6
+_GROWTH_PATIENCE = 8
 """A memory that has just grown is likely to grow again, so patience is this many times longer."""
 
 

@@ -24,7 +24,7 @@ from rm_learning.policies.memory_model import (
 # explore and to reach the goal; the steps since a reward or an ending.
 HERE, STATE, PATIENCE, EXPLORING, CHASING, DROUGHT = range(6)
 
-_CHASE_STEPS = 100
+_CHASE_STEPS = 60
 _BUSY_BACKUPS, _IDLE_BACKUPS = 64, 1
 _GOAL_SWEEPS = 6
 

@@ -12,6 +12,8 @@ from rm_learning.inference.lrm.tree import Tree
 
 OUTCOME_COST = 1.5
 """Under a likelihood, the price of each outcome past the first that a state must allow for."""
+REPEAT_SHARE = 0.25
+"""The share of its price that an edge pays if its label already leads to its target."""
 
 
 class Objective(NamedTuple):
@@ -20,6 +22,7 @@ class Objective(NamedTuple):
     Attributes:
         likelihood: Whether states predict probabilities, rather than sets of possible outcomes.
         edge_cost: The price of an edge that changes the state; see `edges_cost`.
+        context_price: For likelihoods, the price of a context in which the state matters.
         context: Each outcome's context.
         bounds: See above.
         weight: For sets, each outcome's size. For likelihoods, what guessing it would cost.
@@ -30,6 +33,7 @@ class Objective(NamedTuple):
 
     likelihood: bool
     edge_cost: float
+    context_price: float
     context: Ints
     bounds: Ints
     weight: Floats
@@ -47,14 +51,14 @@ class Problem(NamedTuple):
 
 @kernel
 def edges_cost(objective: Objective, table: Ints, label: int) -> float:
-    """The price of a label's edges. Those to a target that it already leads to are half price."""
-    halves, targets = 0, 0
+    """The price of a label's edges. A label tends to mean the same in every state."""
+    shares, targets = 0.0, 0
     for state in range(len(table)):
         target = table[state, label]
         if target != state:
-            halves += 2 - (targets >> target & 1)
+            shares += REPEAT_SHARE if targets >> target & 1 else 1.0
             targets |= 1 << target
-    return objective.edge_cost * halves / 2
+    return objective.edge_cost * shares
 
 
 @kernel
@@ -86,6 +90,9 @@ def context_cost(objective: Objective, context: int, by_state: float) -> float:
     """A context's cost, given the sum over its states.
 
     Under a likelihood the state may be irrelevant to a context, so that a memory needed in one
-    place is not charged for splitting the counts everywhere else.
+    place is not charged for splitting the counts everywhere else. Where it is relevant it pays for
+    naming the context, or chance would make it seem so in some of very many.
     """
-    return min(by_state, float(objective.pooled[context])) if objective.likelihood else by_state
+    if not objective.likelihood:
+        return by_state
+    return min(by_state + objective.context_price, float(objective.pooled[context]))

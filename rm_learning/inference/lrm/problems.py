@@ -1,5 +1,7 @@
 """The three objectives, each made from the steps of a sample."""
 
+import math
+
 import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
@@ -51,8 +53,9 @@ def likelihood_problem(steps: Steps) -> Problem | None:
     actions = [trace.actions for trace in traces]
     choices = sorted(set().union(*actions))
     contexts = sources * len(choices) + numbered(actions, choices)
-    # Where the label changes it speaks for the observation, whose details may be past remembering.
-    unchanged = steps.previous == steps.letters
+    # A step that leaves its observation's usual label is known by the label alone, for the details
+    # of a new scene may be past remembering.
+    unchanged = _usual(targets, steps.letters, len(known))[sources] == steps.letters
     shown = np.where(unchanged, len(steps.alphabet) + targets, steps.letters)
     results = (shown * _REWARD_CLASSES + _reward_classes(steps.rewards)) * 2 + steps.ended
     stayed = unchanged & (sources == targets) & ~steps.ended
@@ -64,11 +67,22 @@ def likelihood_problem(steps: Steps) -> Problem | None:
     objective = objective._replace(
         likelihood=True,
         edge_cost=EDGE_COST,
+        context_price=math.log(1 + len(sizes)),
         weight=np.minimum(-np.log(shares), np.log(sizes[objective.context])),
         pooled=entropy + OUTCOME_COST * (sizes - 1),
         n_log_n=counts * np.log(np.maximum(counts, 1)),
     )
     return Problem(tree, objective)
+
+
+def _usual(observations: Longs, letters: Ints, size: int) -> Longs:
+    """The letter that most often comes with each observation, or -1."""
+    width = int(letters.max()) + 1
+    pairs, counts = np.unique(observations * width + letters, return_counts=True)
+    pairs = pairs[np.argsort(counts, kind='stable')]
+    usual = np.full(size, -1)
+    usual[pairs // width] = pairs % width
+    return usual
 
 
 def _reward_classes(rewards: Floats) -> Longs:
@@ -127,6 +141,7 @@ def _problem(steps: Steps, contexts: Longs | Ints, results: Longs | Ints) -> tup
     objective = Objective(
         likelihood=False,
         edge_cost=0.0,
+        context_price=0.0,
         context=np.repeat(np.arange(len(sizes), dtype=np.int32), sizes),
         bounds=np.cumsum([0, *sizes], dtype=np.int32),
         weight=np.ones(sizes.sum()),

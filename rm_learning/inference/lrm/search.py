@@ -9,6 +9,7 @@ from rm_learning.errors import InputError
 from rm_learning.inference.budget import SLICE, Budget
 from rm_learning.inference.lrm.objective import Problem
 from rm_learning.inference.lrm.replay import accept, new_replay
+from rm_learning.inference.lrm.steps import rooted
 from rm_learning.inference.lrm.tabu import TOLERANCE, all_moves, choose, propose
 
 MAX_STATES = 60  # Sets of states are the bits of one integer.
@@ -57,7 +58,7 @@ class Search:
             lowest = self._lowest
             table, cost = self._tabu_run(table)
             if self._lowest < lowest:
-                table, cost = self._contracted(table, cost)
+                table, cost = self._reshaped(table, cost)
             fruitless = 0 if self._lowest < lowest else fruitless + 1
             stale = 0 if cost < record - TOLERANCE else stale + 1
             record = min(record, cost)
@@ -85,14 +86,17 @@ class Search:
             if change > 0:
                 free_from[replay.table != replay.trial_table] = step + _TENURE
 
-    def _contracted(self, table: Ints, cost: float) -> tuple[Ints, float]:
-        """Merge the two ends of an edge while that lowers the cost, which no single move can."""
-        for source, label in np.argwhere(table != self._empty):
-            if (target := table[source, label]) != source:
-                merged = _merged(table, max(source, target), min(source, target))
-                self._replay.trial_table[:] = self._repaired(merged)
-                if (lower := self._accept()) < cost - TOLERANCE:
-                    table, cost = self._replay.table.copy(), lower
+    def _reshaped(self, table: Ints, cost: float) -> tuple[Ints, float]:
+        """Try what no move can do: merge the two ends of an edge, or start at the far one."""
+        edges = {
+            (source, table[source, label]) for source, label in np.argwhere(table != self._empty)
+        }
+        shapes = [_merged(table, max(edge), min(edge)) for edge in sorted(edges)]
+        shapes += [rooted(table, target) for target in sorted({target for _, target in edges})]
+        for shape in shapes:
+            self._replay.trial_table[:] = self._repaired(shape)
+            if (lower := self._accept()) < cost - TOLERANCE:
+                table, cost = self._replay.table.copy(), lower
         return table, cost
 
     def _accept(self) -> float:
@@ -120,20 +124,22 @@ class Search:
         return best, lowest
 
     def _kicked(self, table: Ints) -> Ints:
-        """Merge a state into another, or drop an edge or all edges of a label; once or more."""
+        """Merge two states, drop an edge or a label's edges, or start elsewhere; once or more."""
         table, random = table.copy(), self._random
         for _ in range(random.integers(_MOST_KICKS) + 1):
             if not len(edges := np.argwhere(table != self._empty)):
                 break
             source, label = edges[random.integers(len(edges))]
-            kind = random.integers(5)
+            kind = random.integers(6)
             if kind < 3:
                 heir = source if kind == 0 else random.integers(len(table))
                 table = _merged(table, table[source, label] or source, heir)
             elif kind == 3:
                 table[source, label] = source
-            else:
+            elif kind == 4:
                 table[:, label] = self._empty[:, label]
+            else:
+                table = rooted(table, table[source, label])
         return self._repaired(table)
 
     def _repaired(self, table: Ints) -> Ints:

@@ -53,13 +53,11 @@ class Steps:
 
     def table(self, machine: RewardMachine) -> Ints:
         """The next state by [state, letter], with the initial state as 0."""
-        order = np.arange(len(machine), dtype=np.int32)
-        order[[0, machine.initial]] = machine.initial, 0
         targets = [
             [machine.outcome(state, label).target for label in self.alphabet]
-            for state in order.tolist()
+            for state in range(len(machine))
         ]
-        return order[np.array(targets)]
+        return rooted(np.array(targets, np.int32), machine.initial)
 
     def states(self, table: Ints) -> Longs:
         """The state in which each step begins."""
@@ -100,6 +98,13 @@ class Steps:
         keys = np.unique(np.ravel_multi_index(columns, shape))
         successions: list[list[int]] = np.transpose(np.unravel_index(keys, shape)).tolist()
         return successions
+
+
+def rooted(table: Ints, initial: int) -> Ints:
+    """`table` with the numbers of states 0 and `initial` exchanged."""
+    order = np.arange(len(table), dtype=np.int32)
+    order[[0, initial]] = initial, 0
+    return order[table[order]]
 
 
 @kernel
