@@ -49,6 +49,8 @@ def test_quartiles_are_over_the_steps_that_all_runs_span():
         lambda text: '\ufeff' + text.replace('\n', '\r\n'),
         lambda text: '\n' + text.replace('\n', '\n,,,\n'),
         lambda text: text.replace(',', ', ').replace('world', 'World'),
+        lambda text: text.replace(',', ';').replace('é', 'e\u0301', 1),
+        lambda text: '\ufeff' + text.replace(',', '\t'),
         lambda text: text.replace(',1,', ',1.0,', 1),
         lambda text: HEADER + ''.join(reversed(text.splitlines(keepends=True)[1:])),
     ],
@@ -61,7 +63,7 @@ def test_a_table_saved_another_way_gives_the_same_summary(resave):
     ('text', 'message'),
     [
         ('', 'should name the columns'),
-        (TABLE.replace(',', ';'), 'separated by commas'),
+        ('My results\n' + TABLE, "found 'my results'"),
         (HEADER + 'w,m,0,"1,200",1,1', r"table.csv:2: step: .* found '1,200'"),
         (HEADER + 'w,m,0,1,inf,1', 'table.csv:2: value: should be a number'),
         (HEADER + 'w,m,0,1,0,5,1', 'table.csv:2: more cells'),

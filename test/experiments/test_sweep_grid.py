@@ -2,6 +2,7 @@ import io
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -57,6 +58,7 @@ def test_options_override_groups_which_override_the_rest_of_the_file():
         ('worlds: vehicle\nseeds: [1, -1]', 'sweep.yaml:2: seed: should be greater'),
         ('worlds: vehicle\nseeds: 0', 'sweep.yaml:2: seeds: give at least one'),
         ('worlds: vehicle\nseeds: 1000000000000000000000', 'limit of 100,000 runs'),
+        ('worlds: vehicle\nseeds: 2.5', 'sweep.yaml:2: seeds: should be a count or a list'),
         ('worlds: [3]', 'should be a name, found 3'),
         ('worlds: vehicle\ngroups: [q]', 'sweep.yaml:2: groups: should list mappings'),
         ('worlds: vehicle\nmachine: lost.json', 'lost.json: No such file'),
@@ -89,6 +91,11 @@ def test_any_document_gives_runs_or_a_message(document):
         assert str(error)  # noqa: PT017
     else:
         assert all(job.name for job in jobs)
+
+
+@pytest.mark.parametrize('seeds', [2, 2.0, '2', np.int64(2), np.arange(2), range(2), (0, 1)])
+def test_a_lone_number_of_seeds_is_a_count(seeds):
+    assert [job.identity['seed'] for job in jobs_of(worlds='vehicle', seeds=seeds)] == [0, 1]
 
 
 def test_a_function_must_be_given_by_its_name():

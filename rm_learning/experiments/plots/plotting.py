@@ -1,6 +1,7 @@
 """Plot and sum up finished runs, without training."""
 
 import os
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -56,10 +57,10 @@ def plot(
 def _only(
     column: str, names: Sequence[str], found: dict[Series, list[Curve]]
 ) -> dict[Series, list[Curve]]:
-    names, known = (
-        [names] if isinstance(names, str) else names,
-        {getattr(s, column) for s in found},
-    )
+    names = [
+        unicodedata.normalize('NFC', n) for n in ([names] if isinstance(names, str) else names)
+    ]
+    known = {getattr(series, column) for series in found}
     for name in names:
         if name not in known:
             raise InputError(f'no run has the {column} {name!r}; {suggest(name, known)}')

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -41,7 +42,7 @@ class Row(dict[str, str]):
     place = ''
 
     def text(self, column: str) -> str:
-        cell = self.get(column, '').strip()
+        cell = unicodedata.normalize('NFC', self.get(column, '').strip())
         return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 
     def number(self, column: str) -> float | None:
@@ -62,15 +63,17 @@ class Row(dict[str, str]):
 def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
     """The rows of a CSV file that has the `required` columns. Blank rows are skipped."""
     with reading(path), path.open(encoding='utf-8-sig', newline='') as stream:
-        reader = csv.reader(stream, skipinitialspace=True)
+        header = next(filter(str.strip, stream), '')
+        stream.seek(0)
+        reader = csv.reader(stream, delimiter=max(',;\t', key=header.count), skipinitialspace=True)
         try:
             filled = (cells for cells in reader if any(map(str.strip, cells)))
             columns = [cell.strip().lower() for cell in next(filled, [])]
             for column in required:
                 if columns.count(column) != 1:
                     raise InputError(
-                        f'{path}: its first row should name the columns, separated by commas, '
-                        f'with {column!r} once among them; found {",".join(columns)!r:.80}'
+                        f'{path}: its first row should name the columns, with {column!r} '
+                        f'once among them; found {",".join(columns)!r:.80}'
                     )
             for cells in filled:
                 row = Row(zip(columns, cells, strict=False))

@@ -13,6 +13,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import rm_learning
 from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.environments import find_function, make_env
@@ -66,23 +68,26 @@ def expand(
     """The runs that a sweep file and the `overrides` beside it describe, each checked."""
     if not isinstance(document, Mapping):
         raise InputError(f'{source}: a sweep is a mapping with worlds, methods, seeds, settings')
-    groups = document.get('groups', [{}])
-    if not (groups and isinstance(groups, list) and all(isinstance(g, Mapping) for g in groups)):
-        raise InputError(f'{place(source, document, ["groups"])}: groups: should list mappings')
-    shared = _axes({k: v for k, v in document.items() if k != 'groups'}, source, document)
-    chosen = _axes(overrides, '', None)
-    grids = [_Grid(shared | _axes(group, source, group) | chosen) for group in groups]
+    groups = overrides.get('groups', document.get('groups', [{}]))
+    if not (groups and isinstance(groups, list) and all(map(_is_grid, groups))):
+        where = f'{place(source, document, ["groups"])}: ' if source else ''
+        raise InputError(f'{where}groups: should list mappings, with no groups within')
+    shared, chosen = _axes(document, source), _axes(overrides, '')
+    grids = [_Grid(shared | _axes(group, source) | chosen) for group in groups]
     if sum(len(grid) for grid in grids) > MAX_RUNS:
         raise InputError(f'the sweep has more than the limit of {MAX_RUNS:,} runs')
     jobs = [job for grid in grids for job in grid.jobs(attachments)]
     for key in dict.fromkeys(key for grid in grids for key in grid.axes):
         if not any(key in job.given for job in jobs):
-            known = {name for job in jobs for name in job.identity if name in job.given} | _COMMON
-            known |= {name for grid in grids for name in grid.options(attachments)}
+            known = _COMMON.union(_PLURALS, *(grid.options(attachments) for grid in grids))
             where = next(grid.axes[key].place for grid in grids if key in grid.axes)
             raise InputError(f'{where}no method of the sweep has {key!r}; {suggest(key, known)}')
     distinct: dict[str, Job] = {}
     return _with_variants([job for job in jobs if distinct.setdefault(job.name, job) is job])
+
+
+def _is_grid(group: object) -> bool:
+    return isinstance(group, Mapping) and 'groups' not in group
 
 
 @dataclass(frozen=True)
@@ -91,32 +96,43 @@ class _Axis:
     place: str = ''
 
 
-def _axes(mapping: Mapping[Any, Any], source: object, document: Any) -> dict[str, _Axis]:
-    """Each key's values. A lone number of `seeds` is a count."""
+def _axes(mapping: Mapping[Any, Any], source: object) -> dict[str, _Axis]:
     axes = {}
     for key, value in mapping.items():
-        where = f'{place(source, document, [key])}: ' if source else ''
-        if key == 'seeds' and type(value) is not bool and isinstance(value, int):
-            value = range(min(value, MAX_RUNS + 1))  # noqa: PLW2901
-        values = value if isinstance(value, list | tuple | range) else [value]
-        if not values[:1]:
-            raise InputError(f'{where}{key}: give at least one')
-        if not isinstance(values, range):
-            values = [_plain(each, f'{where}{key}') for each in values]
-        if value is not None:
-            axes[_PLURALS.get(key, str(key))] = _Axis(values, where)
+        where = f'{place(source, mapping, [key])}: ' if source else ''
+        if value is not None and key != 'groups':
+            try:
+                axes[_PLURALS.get(key, str(key))] = _Axis(_values(key, value), where)
+            except InputError as error:
+                raise InputError(f'{where}{key}: {error}') from error
     return axes
 
 
-def _plain(value: object, where: str) -> Any:
-    """`value` as JSON, since it is sent to another process."""
-    try:
-        return json.loads(json.dumps(value, default=os.fspath))
-    except TypeError as error:
-        raise InputError(
-            f'{where}: a sweep takes numbers, text and names such as module:function, '
-            f'found {value!r:.60}'
-        ) from error
+def _values(key: object, value: object) -> Sequence[Any]:
+    """A key's values, as JSON since they go to other processes. Lone `seeds` are a count."""
+    if isinstance(value, range):
+        values: Any = value[: MAX_RUNS + 1]
+    else:
+        values = json.loads(json.dumps(value, default=_plain, skipkeys=True))
+    if key == 'seeds' and not isinstance(values, list | range):
+        if not re.fullmatch(r'\d{1,30}(\.0)?', str(values)):
+            raise InputError(f'should be a count or a list, found {values!r:.60}')
+        values = range(min(int(float(values)), MAX_RUNS + 1))
+    if not isinstance(values, list | range):
+        return [values]
+    if not values:
+        raise InputError('give at least one')
+    return values
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    raise InputError(
+        f'a sweep takes numbers, text and names such as module:function, found {value!r:.60}'
+    )
 
 
 class _Grid:
