@@ -16,7 +16,7 @@ class DeepOptions(Schema):
 class DqnOptions(DeepOptions):
     """The settings of double DQN."""
 
-    learning_rate: float = Field(5e-4, gt=0, le=1, description="Adam's step size.")
+    learning_rate: float = Field(2e-4, gt=0, le=1, description="Adam's step size.")
     epsilon: float = Field(0.1, ge=0, le=1, description='The share of random actions.')
     random_steps: int = Field(
         1000, ge=0, description='Steps at random, without training, for each new set of networks.'
@@ -46,5 +46,5 @@ class PpoOptions(DeepOptions):
     rollout: int = Field(128, ge=2, le=16_384, description='Steps from one training to the next.')
     epochs: int = Field(4, ge=1, le=100, description='Updates on each rollout.')
     clip: float = Field(0.2, gt=0, le=1, description='How far an update may move the policy.')
-    entropy: float = Field(0.01, ge=0, description='The weight of the entropy bonus.')
+    entropy: float = Field(0.001, ge=0, description='The weight of the entropy bonus.')
     normalise: bool = Field(False, description='Scale advantages, even without any reward.')
