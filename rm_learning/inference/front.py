@@ -1,92 +1,167 @@
-"""Infer a small machine by SAT over the prefixes that a candidate gets wrong."""
+"""The front door of inference."""
 
-from itertools import combinations, product
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from numbers import Integral, Real
 
-from pysat.card import ITotalizer
-from pysat.formula import IDPool
-from pysat.solvers import Glucose4
+from rm_learning.errors import InputError, suggest
+from rm_learning.inference import noise
+from rm_learning.inference.budget import Budget
+from rm_learning.inference.endings import with_endings
+from rm_learning.inference.inquiry import Inquiry
+from rm_learning.inference.portfolio import Settings
+from rm_learning.inference.replay import Replay
+from rm_learning.inference.result import HeldOut, InferenceResult, Progress
+from rm_learning.inference.sample import Sample, episode_name
+from rm_learning.inference.scoring import weak_edges
+from rm_learning.machine import RewardMachine, Trace
+from rm_learning.machine.reward_machine import MAX_STATES
 
-from rm_learning.inference.encoding import label_order
-from rm_learning.inference.result import InferenceResult, Misfit
-from rm_learning.machine import Outcome, RewardMachine, from_table
+METHODS = 'jirp', 'jirp-paper', 'lrm', 'lrm-paper'
+SEARCHES = 'auto', 'sat', 'rpni', 'merge', 'local'
+_NAMED_CONFLICTS = 3
 
 
 def infer(
-    traces,
+    traces: Iterable[Trace],
     *,
-    method='jirp',
-    strict=False,
-    search='auto',
-    time_limit=10.0,
-    effort=1.0,
-    seed=0,
-    max_states=None,
-    start=None,
-    rivals=0,
-    progress=None,
-):
-    """The sparsest of the smallest machines that fit `traces` and ignore the empty label."""
+    method: str = 'jirp',
+    strict: bool = False,
+    search: str = 'auto',
+    time_limit: float | None = None,
+    effort: float | None = None,
+    seed: int = 0,
+    max_states: int | None = None,
+    start: RewardMachine | None = None,
+    rivals: int = 0,
+    prove: bool = True,
+    progress: Callable[[Progress], object] | None = None,
+) -> InferenceResult:
+    """Infer a reward machine. After Ctrl-C or the time limit, it is the best one so far.
+
+    Args:
+        traces: The sample.
+        method: `jirp` finds the simplest machine that explains the rewards, and `jirp-paper` is
+            the same with `strict`. `lrm` and `lrm-paper` find a memory that predicts labels.
+        strict: Fit every reward with the fewest states, whatever that does to the guards.
+        search: `auto`, or just one of `local`, `merge`, `rpni` and `sat`.
+        time_limit: The most seconds to search. Without `effort`, a search that has not found its
+            answer uses them all.
+        effort: Scales the work done; 1 is about a second on a hard sample. The result depends
+            only on the arguments, unless the time limit cuts the search short.
+        seed: The seed of the local search.
+        max_states: The most states that the machine may have.
+        start: A previous hypothesis to begin from.
+        rivals: How many other plausible machines to return, at most.
+        prove: Whether to spend work on the lower bound.
+        progress: Called as each stage of the search begins.
+    """
+    traces = _checked_traces(traces)
+    _check_choice('method', method, METHODS)
+    _check_choice('search', search, SEARCHES)
+    _check_number('time_limit', time_limit, Real, 0)
+    _check_number('effort', effort, Real, 0)
+    _check_number('max_states', max_states, Integral, 1)
+    _check_number('seed', seed, Integral, 0)
+    _check_number('rivals', rivals, Integral, 0)
     if method.startswith('lrm'):
         from rm_learning.inference.lrm import infer_memory
 
         return infer_memory(
             traces, method=method, max_states=max_states, time_limit=time_limit, seed=seed
         )
-    words = [[s for s in zip(t.labels, t.rewards) if s[0] or s[1]] for t in traces]
-    found = next(filter(None, (_solve(words, k) for k in range(1, (max_states or 7) + 1))), [])
-    machine = found[-1] if found else start or RewardMachine()
-    misfits = tuple(
-        Misfit(e, s) for e, t in enumerate(traces) if (s := machine.first_misfit(t)) is not None
+    settings = Settings(
+        strict=strict or method == 'jirp-paper',
+        search=search,
+        effort=1.0 if effort is None else float(effort),
+        patient=effort is None and time_limit is not None,
+        seed=int(seed),
+        max_states=int(min(max_states or MAX_STATES, MAX_STATES)),
+        prove=prove,
+        progress=progress or Settings.progress,
     )
-    return InferenceResult(machine, 1, not misfits, misfits, rivals=tuple(found[-2::-1][:rivals]))
+    budget = Budget(time_limit)
+    sample = Sample.of(traces)
+    inquiry = Inquiry(sample, settings, budget, start)
+    inquiry.run()
+    misfits = Replay(inquiry.machine, sample, budget).misfits
+    result = InferenceResult(
+        with_endings(inquiry.machine, sample),
+        lower_bound=inquiry.lower_bound,
+        consistent=not misfits,
+        misfits=misfits,
+        conflicts=sample.conflicts if misfits else (),
+        rivals=() if misfits else _rivals(inquiry, sample, rivals),
+        interrupted=inquiry.interrupted,
+        validate=partial(_held_out, sample, settings, time_limit),
+    )
+    return replace(
+        result,
+        diagnoses=tuple(_diagnoses(traces, result, inquiry, max_states)),
+        weigh=partial(weak_edges, result.machine, sample),
+    )
 
 
-def _solve(words, k):
-    labels = sorted({a for w in words for a, _ in w}, key=label_order)
-    values = sorted({0.0} | {r for w in words for _, r in w})
-    v, states, tree, found = IDPool().id, range(k), {}, []
-    cells = list(product(states, labels))
-    with Glucose4() as solver:
-        for p, a in cells:
-            for group in [v(('d', p, a, q)) for q in states], [v(('o', p, a, r)) for r in values]:
-                solver.add_clause(group)
-                solver.append_formula([-x, -y] for x, y in combinations(group, 2))
-        solver.add_clause([v(('x', 0, 0))])
-        costs = [-v(('d', p, a, p)) for p, a in cells] + [-v(('o', p, a, 0.0)) for p, a in cells]
-        total = ITotalizer(costs, len(costs), 1 << 18) if costs else None
-        solver.append_formula(total.cnf.clauses if total else [])
-        solver.conf_budget(5000)
-        while solver.solve_limited():
-            model = solver.get_model()
-            table = [{} for _ in states]
-            for p, a in cells:
-                table[p][a] = Outcome(
-                    next(q for q in states if model[v(('d', p, a, q)) - 1] > 0),
-                    next(r for r in values if model[v(('o', p, a, r)) - 1] > 0),
-                )
-            wrong = []
-            for w in words:
-                p = 0
-                for i, (a, r) in enumerate(w):
-                    p, paid, _ = table[p][a]
-                    if paid != r:
-                        wrong.append(w[: i + 1])
-                        break
-            if not wrong:
-                found.append(from_table(table))
-                cost = sum(model[abs(c) - 1] == c for c in costs)
-                if not cost:
-                    break
-                solver.add_clause([-total.rhs[cost - 1]])
-                continue
-            node = 0
-            for a, r in min(wrong, key=len):
-                if (node, a, r) not in tree:
-                    child = tree[node, a, r] = len(tree) + 1
-                    for p in states:
-                        x = -v(('x', node, p))
-                        solver.add_clause([x, v(('o', p, a, r))])
-                        for q in states:
-                            solver.add_clause([x, -v(('d', p, a, q)), v(('x', child, q))])
-                node = tree[node, a, r]
-    return found
+def _checked_traces(traces: Iterable[Trace]) -> Sequence[Trace]:
+    if isinstance(traces, Iterable) and not isinstance(traces, str):
+        traces = list(traces)
+        if all(isinstance(trace, Trace) for trace in traces):
+            return traces
+    raise InputError('traces should be a list of Trace, as load_traces and Trace.of make them')
+
+
+def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f'unknown {name} {value!r} for inference; {suggest(str(value), choices)}')
+
+
+def _check_number(name: str, value: float | None, kind: type, least: int) -> None:
+    if value is not None and not (isinstance(value, kind) and least <= value < math.inf):
+        noun = 'a whole number' if kind is Integral else 'a finite number'
+        raise InputError(f'{name} should be {noun} of at least {least}, found {value!r:.40}')
+
+
+def _rivals(inquiry: Inquiry, sample: Sample, wanted: int) -> tuple[RewardMachine, ...]:
+    found = inquiry.portfolio.rivals(wanted) if inquiry.portfolio else ()
+    fitting = (rival for rival in found if not Replay(rival, sample, Budget()).misfits)
+    return tuple(with_endings(rival, sample) for rival in fitting)
+
+
+def _held_out(sample: Sample, settings: Settings, time_limit: float | None) -> HeldOut | None:
+    """Search again from nothing on most of the episodes, and test on the others."""
+    if len(sample) < noise.MIN_EPISODES:
+        return None
+    learning, held = noise.split(sample)
+    settings = replace(settings, patient=False, prove=settings.strict, progress=Settings.progress)
+    inquiry = Inquiry(learning, settings, Budget(time_limit), None)
+    inquiry.run()
+    if inquiry.interrupted:
+        raise KeyboardInterrupt
+    return HeldOut(len(held) - len(Replay(inquiry.machine, held, Budget()).misfits), len(held))
+
+
+def _diagnoses(
+    traces: Sequence[Trace], result: InferenceResult, inquiry: Inquiry, max_states: int | None
+) -> Iterator[str]:
+    for first, second, step in result.conflicts[:_NAMED_CONFLICTS]:
+        yield (
+            f'{episode_name(traces, first)} and {episode_name(traces, second)} have the same '
+            f'labels up to step {step} but pay {traces[first].rewards[step]:.12g} and '
+            f'{traces[second].rewards[step]:.12g} there; no machine fits both, so a label or a '
+            'reward is wrong, or a proposition is missing'
+        )
+    if inquiry.diagnosis:
+        yield inquiry.diagnosis
+    elif inquiry.noisy:
+        yield (
+            'a machine that fits every reward is much larger and predicts worse, so some labels '
+            'or rewards look wrong; look at the misfit episodes, or use strict to fit them all'
+        )
+    elif result.misfits and not result.conflicts:
+        if max_states and result.lower_bound > max_states:
+            yield f'no machine of at most {max_states} states fits; allow more states'
+        else:
+            more = 'time, effort or states' if max_states else 'time or effort'
+            yield f'the search ended before any machine fitted; allow more {more}'

@@ -1,0 +1,1 @@
+"""Local search over machines written as short lists of rules."""

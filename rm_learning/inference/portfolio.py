@@ -1,0 +1,255 @@
+"""Share the work on one sample between local search, state merging and proof."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+
+from rm_learning.inference.budget import Budget
+from rm_learning.inference.local.search import CHAINS, LATTICES, TANGLES, Draft, LocalSearch, P
+from rm_learning.inference.merging import HEAVIEST, TIGHTEST, Merger
+from rm_learning.inference.proof import Prover
+from rm_learning.inference.replay import MAX_CELLS, Replay
+from rm_learning.inference.result import Progress
+from rm_learning.inference.sample import Sample, Table
+from rm_learning.machine import RewardMachine, from_table, shortest_witness
+from rm_learning.machine.reward_machine import MAX_STATES
+
+# Amounts of work, at effort 1.
+_SEARCH = 0.8
+_LEAST_SEARCH = 0.02
+_ATTEMPT = 0.15
+_POLISH = 0.08
+_FIRST_PROOF = 0.01
+_PROOF = 0.25
+STRICT_PROOF = 2.0
+LAST_RESORT = 5.0  # Not scaled by effort: a clean sample gets a machine that fits.
+
+_STYLES = CHAINS, LATTICES, TANGLES
+_REPAIR = LATTICES._replace(doubt=2.0, error=2.0)
+_MERGE_EARLY_REWARDS = 50
+_RIVAL_NATS = 12.0
+_SHORT = 50.0
+_FEW_REWARDS = 10
+_MAX_TABLE = 1000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `infer` that shape a search. If `patient`, only the clock ends it."""
+
+    strict: bool = False
+    search: str = 'auto'
+    effort: float = 1.0
+    patient: bool = False
+    seed: int = 0
+    max_states: int = MAX_STATES
+    prove: bool = True
+    progress: Callable[[Progress], object] = lambda _: None
+
+
+class Portfolio:
+    """The search for a sample without conflicts. Its findings stay valid if it is cut short.
+
+    `fitting` holds the drafts that fit every reward, best first, `tolerant` the best trade of
+    length against wrong rewards, and `closest` the one with the fewest wrong rewards.
+    """
+
+    def __init__(self, sample: Sample, settings: Settings, budget: Budget) -> None:
+        self.sample, self._settings, self._budget = sample, settings, budget
+        self.local = LocalSearch(sample, budget, settings.seed, settings.max_states)
+        self.prover = Prover(sample, budget)
+        self.fitting: list[Draft] = []
+        self.tolerant = self.closest = self.local.blank
+        self._alone = settings.search == 'local'
+        self._proving = settings.prove and not self._alone
+        self._began, self._effort = budget.spent, settings.effort
+        self._enough = math.inf
+        self._offer(self.local.blank, found=True)
+
+    def run(self, start: RewardMachine | None) -> None:
+        """Look for a short machine that fits, beginning with `start`."""
+        if not self.local.blank.errors:
+            return
+        if start and start.edges and (draft := self.local.draft(start)):
+            self._attempt(draft, _REPAIR, 0.3)
+        self._prove(_FIRST_PROOF * self._effort)
+        if not (self._alone or self.settled) and self.local.blank.errors >= _MERGE_EARLY_REWARDS:
+            self._merge_if_it_predicts()
+        self.persist(self._began + _SEARCH * self._effort)
+
+    def persist(self, until: float) -> None:
+        """Make attempts until one has fitted and a few more have had their chance."""
+        for turn in count():
+            left = min(until, self._enough) - self._budget.spent
+            if turn and (
+                left <= 0 or (self._budget.late and not self.fitting and until < math.inf)
+            ):
+                return
+            cycle, style = divmod(turn, len(_STYLES) + 1)
+            share = min(1.3**cycle, max(left / (_ATTEMPT * self._effort), 0.1))
+            if style < len(_STYLES):
+                self._attempt(self.local.blank, _STYLES[style], share)
+            elif self.tolerant.errors:
+                self._attempt(self.tolerant, _STYLES[cycle % len(_STYLES)], share)
+            if cycle and self._enough == math.inf:
+                self._prove(share * _ATTEMPT * self._effort / 3)
+
+    def complete(self) -> None:
+        """Fall back on state merging, unless the local search has settled."""
+        if self._alone or self._enough < math.inf:
+            return
+        read = self.local.machine(self.tolerant).propositions
+        for view in self._views(read):
+            until = self._budget.spent + (_POLISH if self.fitting else LAST_RESORT)
+            self._merge(view, self._largest, until)
+
+    def finish(self) -> None:
+        """Close the gap between the best machine and the lower bound."""
+        settings = self._settings
+        work = (STRICT_PROOF if settings.strict else _PROOF) * self._effort
+        endless = settings.patient and (settings.strict or not self.fitting)
+        while self._proving and self._open and (endless or self.prover.spent < work):
+            self._prove(max(self.prover.spent, 0.1 * work) if endless else 0.1 * work)
+            if settings.strict and self._open and self.fitting:
+                self._shrink()
+
+    @property
+    def settled(self) -> bool:
+        """Whether a machine fits that is more than a record of the sample."""
+        return self._enough < math.inf
+
+    def could_be_shorter(self) -> bool:
+        """Whether giving up a few rewards would halve the best machine that fits."""
+        best = self.fitting[0]
+        if best.length > _SHORT and self.local.blank.errors > _FEW_REWARDS:
+            until = self._budget.spent + _POLISH * self._effort / 2
+            self._offer(self.local.trim(best, self._error_price(best), until))
+        return 2 * self.tolerant.length < best.length > _SHORT
+
+    def rivals(self, wanted: int) -> Iterator[RewardMachine]:
+        """Up to `wanted` machines that fit, nearly as short as the best and unlike each other."""
+        if not wanted or not self.fitting:
+            return
+        best = self.fitting[0]
+        machines = [self.local.machine(best)]
+        for draft in self.fitting[1 : 3 * wanted + 1]:
+            if len(machines) <= wanted and draft.length <= best.length + _RIVAL_NATS:
+                rival = self.local.machine(draft)
+                if all(rival != m and shortest_witness(rival, m) for m in machines):
+                    machines.append(rival)
+                    yield rival
+
+    @property
+    def _smallest(self) -> int:
+        return min((draft.states for draft in self.fitting), default=self._largest + 1)
+
+    @property
+    def _largest(self) -> int:
+        return min(self._settings.max_states, MAX_CELLS // len(self.sample.alphabet))
+
+    @property
+    def _open(self) -> bool:
+        return not self.prover.table and self.prover.lower_bound < self._smallest
+
+    def _attempt(self, draft: Draft, style, share: float) -> None:
+        self._report('local search')
+        until = self._budget.spent + share * _ATTEMPT * self._effort
+        draft = self.local.fit(draft, style, until)
+        self._offer(draft)
+        if draft.errors:
+            until = self._budget.spent + share * _POLISH * self._effort / 2
+            self._offer(self.local.trim(draft, self._error_price(draft), until))
+        else:
+            self._polish(draft, found=True)
+
+    def _polish(self, draft: Draft, found: bool) -> None:
+        self._offer(draft)
+        until = self._budget.spent + _POLISH * self._effort
+        self._offer(self.local.polish(draft, until, 20.0 * self._settings.strict), found)
+
+    def _shrink(self) -> None:
+        """Try for one state fewer than the best machine has."""
+        self.local.max_states = self._smallest - 1
+        self._attempt(self.fitting[0], TANGLES, 0.3)
+        self._attempt(self.local.blank, CHAINS, 0.3)
+        self.local.max_states = self._settings.max_states
+
+    def _prove(self, work: float) -> None:
+        if self._proving and self._open:
+            self._report('proof')
+            self.prover.advance(work, self._smallest)
+            table = self.prover.table
+            if table and (self._settings.strict or sum(map(len, table)) <= _MAX_TABLE):
+                self._take(table, found=True)
+
+    def _merge_if_it_predicts(self) -> None:
+        """State merging is quick, and right on machines whose every edge is well sampled."""
+        kept = np.arange(len(self.sample)) % 4 > 0
+        view, held = next(self._views()), self.sample.episodes(np.flatnonzero(~kept))
+        merger = Merger(view.episodes(np.flatnonzero(kept)), self._budget)
+        for order in HEAVIEST, TIGHTEST:
+            table = merger.greedy(order, 100, self._budget.spent + _POLISH / 3 * self._effort)
+            if table and sum(map(len, table)) <= 2 * _MAX_TABLE:
+                wrong = Replay(from_table(table), held, self._budget).wrong
+                if 10 * wrong.sum() <= np.count_nonzero(held.outputs):
+                    self._merge(view, 2 * len(table), self._budget.spent + _SEARCH, found=True)
+                    return
+
+    def _merge(self, view: Sample, max_states: int, until: float, found: bool = False) -> None:
+        self._report('state merging')
+        merger = Merger(view, self._budget)
+        table = merger.greedy(HEAVIEST, min(max_states, self._largest), until)
+        if table:
+            self._take(table, found)
+            until = self._budget.spent + _POLISH * self._effort
+            if smaller := merger.greedy(TIGHTEST, len(table) - 1, until):
+                self._take(smaller, found)
+
+    def _views(self, read: frozenset[str] = frozenset()) -> Iterator[Sample]:
+        """Simpler samples, a machine for any of which fits this one."""
+        views = [self.sample]
+        if read and len(self.sample.alphabet) > 64:
+            views.insert(0, self.sample.projected(read))
+        for view in views:
+            events = view.steps(view.eventful)
+            if events.letters.all() and not events.conflicts:
+                yield events
+            elif not view.conflicts:
+                yield view
+
+    def _take(self, table: Table, found: bool) -> None:
+        machine = from_table(table)
+        draft = self.local.draft(machine)
+        self._polish(draft if draft and not draft.errors else self.local.fixed(machine), found)
+
+    def _offer(self, draft: Draft, found: bool = False) -> None:
+        if draft.states > self._settings.max_states:
+            return
+        if self._cost(draft) < self._cost(self.tolerant):
+            self.tolerant = draft
+        self.closest = min(self.closest, draft, key=lambda known: (known.errors, known.length))
+        if draft.errors:
+            return
+        if not any(np.array_equal(draft.rules, known.rules) for known in self.fitting):
+            strict = self._settings.strict
+            self.fitting.append(draft)
+            self.fitting.sort(key=lambda known: (known.states * strict, round(known.length, 6)))
+        if found and not self.settled:
+            spent = self._budget.spent - self._began
+            self._enough = self._budget.spent + max(spent, _LEAST_SEARCH * self._effort)
+
+    def _error_price(self, draft: Draft) -> float:
+        """Nats for a wrong reward. Among many, a few can be mended by chance, so each is cheap."""
+        return min(3.0, P['TR'] / math.sqrt(min(draft.errors, self.tolerant.errors) + 1))
+
+    def _cost(self, draft: Draft) -> float:
+        """Length plus the sum of `_error_price` over the wrong rewards."""
+        return draft.length + min(3.0 * draft.errors, 2 * P['TR'] * math.sqrt(draft.errors))
+
+    def _report(self, stage: str) -> None:
+        states = (self.fitting[0] if self.fitting else self.tolerant).states
+        self._settings.progress(Progress(stage, states, self.prover.lower_bound))

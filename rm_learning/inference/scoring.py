@@ -1,0 +1,44 @@
+"""How well a machine predicts traces, and how much evidence its edges rest on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rm_learning.inference.budget import Budget
+from rm_learning.inference.replay import Replay
+from rm_learning.inference.result import Evidence, Misfit
+from rm_learning.inference.sample import Sample
+from rm_learning.machine import RewardMachine, Trace
+
+WEAK_EPISODES = 2
+
+
+class Score(NamedTuple):
+    """The size of a sample, and what a machine gets wrong in it."""
+
+    episodes: int
+    steps: int
+    wrong_steps: int
+    misfits: tuple[Misfit, ...]
+
+    @property
+    def right(self) -> int:
+        """The number of episodes with every reward right."""
+        return self.episodes - len(self.misfits)
+
+
+def score(machine: RewardMachine, traces: Sequence[Trace]) -> Score:
+    """Compare the rewards of `machine` with those of `traces`."""
+    replay = Replay(machine, Sample.of(traces), Budget())
+    return Score(len(traces), len(replay.cells), int(replay.wrong.sum()), replay.misfits)
+
+
+def weak_edges(machine: RewardMachine, sample: Sample) -> tuple[Evidence, ...]:
+    """The edges that at most `WEAK_EPISODES` episodes take."""
+    taken = Replay(machine, sample, Budget()).taken
+    steps = np.flatnonzero(taken >= 0)
+    pairs = np.unique(taken[steps] * np.int64(len(sample)) + sample.episode_of(steps))
+    counts = np.bincount(pairs // max(len(sample), 1), minlength=len(machine.edges)).tolist()
+    evidence = map(Evidence, machine.edges, counts)
+    return tuple(entry for entry in evidence if entry.episodes <= WEAK_EPISODES)
