@@ -6,6 +6,7 @@ from setuptools import find_packages, setup
 
 ROS_MESSAGES = ['action', 'diagnostic', 'geometry', 'nav', 'sensor', 'std', 'visualization']
 NODES = ['simulator', 'labeler', 'inference', 'policy']
+NODES += ['detector', 'player', 'monitor', 'robot_labeler', 'robot_policy', 'actuator']
 
 setup(
     name='rm_learning',
@@ -23,6 +24,7 @@ setup(
         ('share/rm_learning', ['package.xml']),
         ('share/rm_learning/launch', glob('launch/*.launch.py')),
         ('share/rm_learning/config', glob('config/*.yaml')),
+        ('share/rm_learning/config/detectors', glob('config/detectors/*.yaml')),
     ],
     install_requires=[
         'filelock>=3.12',
@@ -62,6 +64,7 @@ setup(
     entry_points={
         'console_scripts': [
             'rm-learning = rm_learning.cli:main',
+            'mock_robot_node = rm_sim.robot.__main__:main',
             *(f'{name}_node = rm_learning.ros.running:{name}' for name in NODES),
         ]
     },

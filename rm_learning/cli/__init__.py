@@ -9,7 +9,7 @@ import typer
 from rm_learning.errors import InputError
 
 COMMANDS = (
-    'train', 'graph', 'play', 'check', 'infer', 'show', 'score', 'diff', 'label',
+    'train', 'graph', 'robot', 'play', 'check', 'infer', 'show', 'score', 'diff', 'label',
     'sweep', 'plot', 'reproduce', 'doctor',
 )  # fmt: skip
 

@@ -18,7 +18,7 @@ from rm_learning.files import PathLike
 from rm_learning.labeling.protocol import Interface
 from rm_learning.machine import Trace
 from rm_learning.methods.learner import Learner
-from rm_learning.policies.contract import Hypothesis
+from rm_learning.policies.contract import Hypothesis, Saved
 
 CHECKPOINT_SECONDS = 2.0
 
@@ -117,6 +117,14 @@ class Session:
             self.log.hypotheses.append((self.history.steps, len(hypothesis.machine)))
             if self._announce:
                 self._announce(self.history.steps, hypothesis)
+
+    def rewind(self, actor: Saved, hypothesis: Hypothesis) -> None:
+        """Forget the episode under way, and become the learner that was saved before it."""
+        self.history.clear()
+        method, options = self.settings.find_method()
+        task = task_of(self.settings, self.interface)
+        self.learner = Learner(method, task, options, self.history, hypothesis)
+        self.learner.actor.restore(actor, hypothesis)
 
     def tick(self) -> None:
         """Evaluate and save, if either is due."""

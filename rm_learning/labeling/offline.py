@@ -1,5 +1,6 @@
 """Label bags: drive the labeler from a recording, and collect its episodes as traces."""
 
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -81,19 +82,20 @@ def find_topic(name: str, topics: Collection[str]) -> str | None:
 
 
 class Replay:
-    """One bag going through a labeler."""
+    """One bag going through a labeler. `sound` is false if `finish` distrusts its labels."""
 
     def __init__(self, bag: Bag, file: DetectorFile) -> None:
         self._bag, self._file = bag, file
-        self._labeler = Labeler(file.stepping_on_change(), keep_history=True)
+        self.labeler = Labeler(file.stepping_on_change(), keep_history=True)
         self._found: dict[str, str] = {}
         self._labels: dict[Label, Label] = {}
         self._start: Start | None = None
         self._steps: list[Step] = []
         self._headless = False
+        self.sound = True
         self._now: int | None = None
         self.traces: list[Trace] = []
-        self.preview = Preview(bag.name, self._labeler)
+        self.preview = Preview(bag.name, self.labeler)
 
     @property
     def suits(self) -> bool:
@@ -106,7 +108,11 @@ class Replay:
         return bool(reward.proposition or reward.file or reward.topic in self._found)
 
     def read(self, part: Part) -> None:
-        labeler = self._labeler
+        deque(self.play(part), 0)
+
+    def play(self, part: Part) -> Iterator[Event]:
+        """Read a part as this is iterated, yielding the events of the episodes that are kept."""
+        labeler = self.labeler
         names: dict[str, list[str]] = {}
         for name in labeler.topics:
             if topic := find_topic(name, part.channels):
@@ -121,20 +127,25 @@ class Replay:
         feed = labeler.feed
         for topic, message, time in part.messages(names):
             if topic == HOLE:
-                self._skip_hole()
+                # What follows lost messages belongs to an episode whose past is unknown.
+                yield from self._collect(labeler.cut(labeler.now))
+                self._headless = True
                 continue
             for name in names[topic]:
                 if events := feed(name, message, time):
-                    self._collect(events)
+                    yield from self._collect(events)
         self._now = self.preview.end = part.end
 
-    def _skip_hole(self) -> None:
-        """What follows lost messages belongs to an episode whose past is unknown."""
-        self._collect(self._labeler.cut(self._labeler.now))
-        self._headless = True
+    def play_out(self) -> Iterator[Event]:
+        """The events that the end of the bag completes."""
+        if self._now is not None:
+            yield from self._collect(self.labeler.cut(self._now))
+            self._now = None
 
-    def _collect(self, events: Iterable[Event]) -> None:
+    def _collect(self, events: Iterable[Event]) -> Iterator[Event]:
         for event in events:
+            if not self._headless:
+                yield event
             if isinstance(event, Start):
                 self._start = event
                 continue
@@ -169,15 +180,15 @@ class Replay:
 
     def finish(self, outcomes: dict[str, float | list[float]] | None) -> None:
         """Close the last episode, and report what went wrong on the way."""
-        labeler, bag = self._labeler, self._bag
-        if self._now is not None:
-            self._collect(labeler.cut(self._now))
+        labeler, bag = self.labeler, self._bag
+        deque(self.play_out(), 0)
         for problem in self._doubts():
             bag.report(problem)
         used = self._found.values()
         unread = [topic for topic in used if 0 < bag.counts[topic] == bag.undecoded[topic]]
         if labeler.faults or unread or not used:
             self.traces.clear()
+            self.sound = False
             bag.report('no traces are taken from it, since their labels would be wrong')
             return
         heard = any(source.heard for source in labeler.sources.values())
@@ -187,7 +198,7 @@ class Replay:
             self._pay(outcomes)
 
     def _doubts(self) -> Iterator[str]:
-        labeler, file = self._labeler, self._file
+        labeler, file = self.labeler, self._file
         if file.step.every == 'action':
             yield 'a bag does not say when actions finish, so each change is a step'
         for name, source in labeler.sources.items():

@@ -1,15 +1,17 @@
-"""The JSON documents on the `state`, `labels`, `hypothesis` and `action` topics.
+"""The JSON documents on `state`, `labels`, `hypothesis`, `action`, `request` and `health`.
 
 Topics have no mutual order, so every document carries its place in the run. This module has no
 rclpy import: nodes and bag readers share it.
 """
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat
 
 from rm_learning.errors import InputError
+from rm_learning.machine import Trace
 from rm_learning.machine.trace_files import MAX_PROPOSITIONS, as_observation
 from rm_learning.schema import validate_json
 
@@ -47,13 +49,25 @@ class Message(BaseModel):
 
 
 class Interface(BaseModel):
-    """What a learner may know of its environment. It comes with a run's first state."""
+    """What a learner may know of its environment. It comes with a run's first state.
+
+    A `live` run comes from a robot or a bag, and does not wait for inference. `absent` lists what
+    its states cannot tell, such as the actions of a robot that is only being watched.
+    """
 
     actions: int = Field(ge=1, le=1 << 16)
     first_action: int = 0
     features: tuple[int, ...] = ()
     default_steps: int = 10_000
     solved: bool = False
+    live: bool = False
+    action_names: tuple[str, ...] = ()
+    absent: tuple[Literal['actions', 'observations', 'rewards'], ...] = ()
+
+    def trim(self, trace: Trace) -> Trace:
+        """`trace` without the placeholders of what is absent."""
+        emptied: dict[str, Any] = dict.fromkeys(self.absent, ())
+        return replace(trace, **emptied)
 
 
 class StateMessage(Message):
@@ -62,9 +76,12 @@ class StateMessage(Message):
     Its `kind` is `start` for a new episode, `step`, `resume` where a resumed run rejoins its
     episode, or `finish` when the run is over. `observation` is the learner's; `raw` and `info`
     are the environment's own, packed for the labeler.
+
+    A live run also has `end`, when an episode ends between steps or none has begun, and `discard`,
+    which withdraws the latest episode. `request` is the id of the request that a state answers.
     """
 
-    kind: Literal['start', 'step', 'resume', 'finish']
+    kind: Literal['start', 'step', 'resume', 'end', 'discard', 'finish']
     observation: Annotated[Any, AfterValidator(as_observation)] = None
     action: _Count = 0
     reward: FiniteFloat = 0.0
@@ -73,6 +90,7 @@ class StateMessage(Message):
     raw: Any = None
     info: Any = None
     interface: Interface | None = None
+    request: str = ''
 
 
 class LabelsMessage(Message):
@@ -98,6 +116,25 @@ class ActionMessage(Message):
     action: _Count | None
     machine_state: _Count = 0
     points: list[tuple[int, float]] = []
+
+
+class RequestMessage(Message):
+    """From a robot's actuator to its labeler: publish a state of this kind.
+
+    For a `step`, `action` has just finished, or `failed`.
+    """
+
+    id: str
+    kind: Literal['start', 'step', 'end', 'discard', 'finish']
+    action: _Count = 0
+    failed: bool = False
+
+
+class HealthMessage(Message):
+    """A node is alive and has come this far. While it has a `problem`, the robot must not move."""
+
+    node: str
+    problem: str = ''
 
 
 _M = TypeVar('_M', bound=Message)

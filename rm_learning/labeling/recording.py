@@ -20,11 +20,12 @@ from rm_learning.errors import InputError
 from rm_learning.files import PathLike
 from rm_learning.labeling.bags import HOLE, Bag, Part
 from rm_learning.labeling.message_types import standard_types
-from rm_learning.labeling.protocol import LabelsMessage, StateMessage, decode
+from rm_learning.labeling.protocol import Interface, LabelsMessage, StateMessage, decode
 from rm_learning.machine import Label, Observation, Trace
 
 STRING = 'std_msgs/msg/String'
 
+_MARKS = ('end', 'discard', 'finish')
 _UNLIMITED = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -94,6 +95,7 @@ class _Run:
         self.states: dict[int, _State] = {}
         self.labels: dict[int, Label] = {}
         self.disputed: set[int] = set()
+        self.interface = Interface(actions=1)
 
     def keep(self, table: dict[int, Any], sequence: int, value: Any) -> None:
         if table.setdefault(sequence, value) != value:
@@ -116,7 +118,7 @@ class Recording:
         strings = {
             topic for topic, channel in self._bag.channels.items() if channel.kind == STRING
         }
-        for topic, message, _ in part.messages(_own_topics(strings)):
+        for topic, message, _ in part.messages(own_topics(strings)):
             if topic != HOLE:
                 try:
                     self._take(*topic.rpartition('/')[::2], message.data)
@@ -127,6 +129,7 @@ class Recording:
         if name == 'state':
             state = decode(StateMessage, text)
             run = self._runs[namespace, state.run]
+            run.interface = state.interface or run.interface
             fields = _State(*(getattr(state, field) for field in _State._fields))
             run.keep(run.states, state.sequence, fields)
         else:
@@ -145,7 +148,8 @@ class Recording:
             yield from self._episodes(run, prefix)
 
     def _episodes(self, run: _Run, prefix: str) -> Iterator[Trace]:
-        sequences = sorted(key for key, state in run.states.items() if state.kind != 'finish')
+        sequences = sorted(key for key, state in run.states.items() if state.kind not in _MARKS)
+        discarded = {state.episode for state in run.states.values() if state.kind == 'discard'}
         last = max([*run.states, *run.labels])
         for earlier, later in pairwise(sequences):
             first, after = run.states[earlier].episode + 1, run.states[later].episode
@@ -153,6 +157,8 @@ class Recording:
                 span = f'{first}' if after == first + 1 else f'{first} to {after - 1}'
                 self._bag.report(f'{prefix}episode {span} is missing from the recording')
         for episode, group in groupby(sequences, lambda sequence: run.states[sequence].episode):
+            if episode in discarded:
+                continue
             members = list(group)
             name = f'{prefix}episode {episode}'
             final = run.states[members[-1]]
@@ -170,7 +176,8 @@ class Recording:
                 yield _trace(run, members, f'{self._bag.name}: {name}')
 
 
-def _own_topics(topics: Collection[str]) -> list[str]:
+def own_topics(topics: Collection[str]) -> list[str]:
+    """The pairs of `state` and `labels` among `topics`."""
     spaces = [topic.removesuffix('state') for topic in topics if f'/{topic}'.endswith('/state')]
     pairs = [(f'{space}state', f'{space}labels') for space in spaces]
     return [topic for pair in pairs if pair[1] in topics for topic in pair]
@@ -190,12 +197,14 @@ def _fault(run: _Run, members: list[int]) -> str | None:
 def _trace(run: _Run, members: list[int], source: str) -> Trace:
     start, *steps = (run.states[sequence] for sequence in members)
     initial, *labels = (run.labels[sequence] for sequence in members)
-    return Trace(
+    after = run.states.get(members[-1] + 1)
+    trace = Trace(
         tuple(labels),
         tuple(step.reward for step in steps),
-        steps[-1].terminated,
+        steps[-1].terminated or bool(after and after.kind == 'end' and after.terminated),
         initial,
         (start.observation, *(step.observation for step in steps)),
         tuple(step.action for step in steps),
         source,
     )
+    return run.interface.trim(trace)

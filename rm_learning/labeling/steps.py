@@ -82,7 +82,7 @@ class Stepper:
         self._early = int(self.period > 0)  # A period excludes its last instant.
         self._settle = nanoseconds(file.step.settle)
         self._timeout = nanoseconds(file.episode.timeout) if file.episode.timeout else NEVER
-        self._window = window
+        self.window = window
         self._observe = observe
         self.events: list[Event] = []
         self.strays = 0
@@ -134,7 +134,7 @@ class Stepper:
         self._signals.append(signal)
         if signal.reward and (home := self._home(signal.time)):
             home.paid = True
-        self.due = min(self.due, signal.time + self._window + 1)
+        self.due = min(self.due, signal.time + self.window + 1)
 
     def action_finished(self, time: int) -> None:
         if self._on_action and self._open:
@@ -153,7 +153,7 @@ class Stepper:
         self._release(now)
         waiting = self._open or self._closed or self._signals
         if self._on_change and not waiting:
-            self._time_out(now - self._window)
+            self._time_out(now - self.window)
         self._schedule()
 
     def stop(self, time: int, cause: str) -> None:
@@ -182,7 +182,7 @@ class Stepper:
         self._open = None if self._on_change else self._draft(closes)
 
     def _release(self, now: int) -> None:
-        signals, closed, window = self._signals, self._closed, self._window
+        signals, closed, window = self._signals, self._closed, self.window
         while signals and signals[0].time + window < now:
             self._land(signals.popleft())
         horizon = min(now, signals[0].time) if signals else now
@@ -193,7 +193,7 @@ class Stepper:
         """The step that covers `time`. The next action cannot start while a step waits."""
         if self._on_change:
             return None
-        grace = self._window if self._on_action else -self._early
+        grace = self.window if self._on_action else -self._early
         return next((draft for draft in self._closed if time <= draft.time + grace), self._open)
 
     def _land(self, signal: Signal) -> None:
@@ -219,7 +219,7 @@ class Stepper:
 
     def _nearest(self, time: int, moments: list[tuple[int, _Draft]]) -> _Draft | None:
         moment, draft = min(moments, key=lambda pair: abs(pair[0] - time), default=(NEVER, None))
-        return draft if abs(moment - time) <= self._window else None
+        return draft if abs(moment - time) <= self.window else None
 
     def _emit(self, draft: _Draft) -> None:
         time = draft.time
@@ -256,9 +256,9 @@ class Stepper:
     def _schedule(self) -> None:
         due = self._open.time - self._early if self._open else NEVER
         if self._signals:
-            due = min(due, self._signals[0].time + self._window)
+            due = min(due, self._signals[0].time + self.window)
         elif self._closed:
-            due = min(due, self._closed[0].time + self._window)
+            due = min(due, self._closed[0].time + self.window)
         elif self._on_change and self._running:
-            due = min(due, self._began + self._timeout + self._window)
+            due = min(due, self._began + self._timeout + self.window)
         self.due = due + 1

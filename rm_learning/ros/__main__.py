@@ -4,9 +4,10 @@ import sys
 
 from rm_learning.errors import suggest
 from rm_learning.ros import running
-from rm_learning.ros.graphs import SIMULATION_NODES
+from rm_learning.ros.graphs import GRAPHS, MOCK
 
+known = {node for graph in GRAPHS.values() for node in graph.nodes} - {MOCK}
 name = sys.argv.pop(1) if sys.argv[1:] else ''
-if name not in SIMULATION_NODES:
-    sys.exit(f'error: unknown node {name!r}; {suggest(name, SIMULATION_NODES)}')
+if name not in known:
+    sys.exit(f'error: unknown node {name!r}; {suggest(name, known)}')
 running.main(name)

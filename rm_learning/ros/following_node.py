@@ -22,6 +22,9 @@ class FollowingNode(GraphNode):
     def follow(self, state: StateMessage, label: Label) -> None:
         raise NotImplementedError
 
+    def finish(self, state: StateMessage) -> None:
+        self.done = True
+
     def ready(self) -> bool:
         return True
 
@@ -32,7 +35,7 @@ class FollowingNode(GraphNode):
             if state.interface and state.sequence == 0:
                 self.open(state.interface)
             if state.kind == 'finish':
-                self.done = True
+                self.finish(state)
             else:
                 self.follow(state, label)
 

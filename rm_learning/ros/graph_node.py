@@ -1,19 +1,25 @@
 """What all our nodes share: protocol topics, diagnostics, and noticing that a peer has gone."""
 
+import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 from rclpy.duration import Duration
+from rclpy.exceptions import NameValidationException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.validate_topic_name import validate_topic_name
 from std_msgs.msg import String
 
 from rm_learning.errors import InputError
-from rm_learning.experiments.run import Run
 from rm_learning.labeling.protocol import Message, decode
 from rm_learning.ros.ordering import WINDOW
+
+if TYPE_CHECKING:
+    from rm_learning.ros.recorder import Recorder
 
 # Latched, so nodes may start in any order; deep enough for the furthest a node can fall behind.
 STEPS = QoSProfile(
@@ -24,12 +30,20 @@ STEPS = QoSProfile(
 LATEST = QoSProfile(
     depth=4, reliability=ReliabilityPolicy.RELIABLE, durability=DurabilityPolicy.TRANSIENT_LOCAL
 )
-_QOS = {'state': STEPS, 'labels': STEPS, 'hypothesis': LATEST, 'action': LATEST}
+HEARTBEAT_SECONDS = 0.1
+NO_CLOCK = 'use_sim_time is set, but nothing publishes /clock'
+
+_QOS = {
+    'state': STEPS, 'labels': STEPS, 'hypothesis': LATEST, 'action': LATEST, 'health': LATEST,
+    'request': QoSProfile(depth=WINDOW),
+}  # fmt: skip
 _PUBLISHED_BY = {
     'state': 'simulator', 'labels': 'labeler', 'hypothesis': 'inference', 'action': 'policy',
+    'health': 'monitor', 'request': 'actuator',
 }  # fmt: skip
 _GRACE_SECONDS = 3
 _REMINDER_SECONDS = 5
+_REPEAT_SECONDS = 60
 
 _M = TypeVar('_M', bound=Message)
 
@@ -38,20 +52,53 @@ class PeerLostError(InputError):
     """A node that this one depends on has gone."""
 
 
+class Result(NamedTuple):
+    """How a graph's work went, for people and for programs."""
+
+    text: str
+    summary: dict[str, Any]
+
+
+def resolve(node: Node, topic: str) -> str:
+    """The full name of a topic that the user has named."""
+    try:
+        validate_topic_name(topic)
+        return str(node.resolve_topic_name(topic))
+    except (NameValidationException, RuntimeError) as error:
+        raise InputError(f'{topic!r} cannot name a topic: {error}') from error
+
+
 class GraphNode(Node):
     """Sets `done` when its part in the run is over. `close` is called however the run ends."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.done = False
-        self.run: Run | None = None
+        self.result: Result | None = None
+        self.recorder: Recorder | None = None
         self.dropped = 0
         self._outputs: list[Any] = []
         self._heard: set[str] = set()
         self._absences: dict[str, int] = {}
-        self._age = 0
+        self._age, self._warned = 0, ''
         self._diagnostics = self.create_publisher(DiagnosticArray, '/diagnostics', 10)
-        self.create_timer(1.0, self._every_second, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.every(1.0, self._every_second)
+
+    def every(self, seconds: float, call: Callable[[], None]) -> None:
+        """Call something regularly until the node is done, whatever ROS time does."""
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(seconds, lambda: self.done or call(), clock=steady)
+
+    def record(self) -> None:
+        """Get a `recorder`."""
+        from rm_learning.ros.recorder import Recorder
+
+        self.recorder = Recorder(self)
+
+    def announce_folder(self, folder: Path) -> None:
+        """Say where the run is kept."""
+        self._outputs.append(publisher := self.create_publisher(String, 'run_folder', LATEST))
+        publisher.publish(String(data=str(folder.absolute())))
 
     def output(self, topic: str) -> Callable[[Message], None]:
         """A function that publishes documents on a protocol topic."""
@@ -84,25 +131,32 @@ class GraphNode(Node):
         """This node's own figures for `/diagnostics`."""
         return {}
 
+    def problems(self) -> list[str]:
+        """What the user should know is wrong, for `/diagnostics` and the log."""
+        return []
+
     def request_stop(self) -> None:
         """The user has asked to stop. The node is spun a little longer, until it is `done`."""
 
     def close(self) -> None:
         """Finish up, and see that the last messages have arrived."""
+        if self.recorder:
+            self.recorder.close()
         for publisher in self._outputs if self.done else ():
             publisher.wait_for_all_acked(Duration(seconds=2))
 
     def _every_second(self) -> None:
-        if self.done:
-            return
         self._age += 1
-        problems = [self._missing_peer(topic) for topic in self._absences]
+        problems = [*map(self._missing_peer, self._absences), *self.problems()]
         now = self.get_clock().now()
         if now.nanoseconds == 0:
-            problems.append('use_sim_time is set, but nothing publishes /clock')
-        problem = '; '.join(filter(None, problems))
-        if problem and self._age % _REMINDER_SECONDS == 0:
-            self.get_logger().warning(problem)
+            problems.append(NO_CLOCK)
+        problem = '; '.join(filter(None, dict.fromkeys(problems)))
+        if self._age % _REMINDER_SECONDS == 0:
+            gist = re.sub(r'[\d.]+ s\b', '', problem)
+            if problem and (gist != self._warned or self._age % _REPEAT_SECONDS == 0):
+                self.get_logger().warning(problem)
+            self._warned = gist
         figures = {**self.status(), 'dropped messages': self.dropped}
         report = DiagnosticArray()
         report.header.stamp = now.to_msg()
@@ -118,14 +172,14 @@ class GraphNode(Node):
         self._diagnostics.publish(report)
 
     def _missing_peer(self, topic: str) -> str:
-        name = self.resolve_topic_name(topic)
+        name, peer = self.resolve_topic_name(topic), _PUBLISHED_BY[topic]
+        if peer == 'simulator' and self.get_parameter('graph').value != 'simulation':
+            peer = 'labeler'
         if self.count_publishers(name):
             self._heard.add(topic)
             self._absences[topic] = 0
             return ''
         self._absences[topic] += topic in self._heard
         if self._absences[topic] >= _GRACE_SECONDS:
-            raise PeerLostError(
-                f'the {_PUBLISHED_BY[topic]} node has gone ({name}), so the run stops'
-            )
-        return f'waiting for the {_PUBLISHED_BY[topic]} node on {name}'
+            raise PeerLostError(f'the {peer} node has gone ({name}), so the run stops')
+        return f'waiting for the {peer} node on {name}'

@@ -1,13 +1,84 @@
 """What a launch file and `rm-learning graph` agree on. It needs only the standard library."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from rm_learning.errors import InputError, suggest
 
 SIMULATION_NODES = ('simulator', 'labeler', 'inference', 'policy')
+ROBOT_NODES = ('robot_policy', 'robot_labeler', 'inference', 'actuator')
+MOCK = 'mock_robot'
+SERVICES = ('enable', 'disable', 'pause', 'resume', 'discard', 'confirm_reset', 'status')
+
+# Arguments reach the nodes as text, under names of their own: given a parameter in two types, ROS
+# keeps the number and not the later one. An undeclared one may be an enclosing launch file's.
+ARGUMENT, UNDECLARED = 'argument.', 'undeclared.'
 
 _DISCOVERY_RANGES = ('localhost', 'subnet')
+
+
+class Graph(NamedTuple):
+    """Nodes that stand or fall together. A parameter file names one as `graph`.
+
+    Attributes:
+        nodes: The first gives the result.
+        parameters: Those that its launch file declares as arguments.
+        on_robot: Whether it joins a real robot, in that robot's namespace and discovery range.
+    """
+
+    nodes: tuple[str, ...]
+    parameters: str
+    on_robot: bool = False
+
+    @property
+    def has_mock(self) -> bool:
+        return MOCK in self.nodes
+
+    def place(self, namespace: str, discovery: str) -> tuple[str, dict[str, str]]:
+        """The namespace of the nodes, and their environment variables.
+
+        The mock robot always gets a namespace of its own, on this computer only.
+        """
+        if self.has_mock and discovery not in ('', 'localhost'):
+            raise InputError(f'the mock robot stays on localhost; found discovery {discovery!r}')
+        parts = filter(None, [namespace.strip('/'), MOCK * self.has_mock])
+        discovery = discovery or ('' if self.on_robot else 'localhost')
+        return '/'.join(parts), discovery_environment(discovery) if discovery else {}
+
+    @property
+    def remappings(self) -> list[tuple[str, str]]:
+        """The mock robot's clock is its own, too."""
+        return [('/clock', 'clock')] * self.has_mock
+
+
+_LEARNING = 'method seed steps out resume record'
+GRAPHS = {
+    'simulation': Graph(SIMULATION_NODES, f'world labeler {_LEARNING} render gif'),
+    'replay': Graph(('monitor', 'player', 'inference'), 'bag detectors rate method out'),
+    'monitor': Graph(('monitor', 'detector'), 'detectors machine steps out record', on_robot=True),
+    'robot': Graph(ROBOT_NODES, f'detectors {_LEARNING} machine experience', on_robot=True),
+    'practice': Graph((*ROBOT_NODES, MOCK), f'{_LEARNING} render gif mock_speed'),
+    MOCK: Graph((MOCK,), 'seed render mock_speed mock_tour mock_stamped mock_failures'),
+}
+
+
+def find_graph(kind: str) -> Graph:
+    if kind not in GRAPHS:
+        raise InputError(f'unknown value {kind!r} for graph; {suggest(kind, GRAPHS)}')
+    return GRAPHS[kind]
+
+
+def require_isolation(namespace: str, topics: Iterable[str]) -> None:
+    """Refuse, unless commands on these topics can reach nothing but the mock robot."""
+    local = discovery_environment('localhost').items() <= os.environ.items()
+    inside = all(topic.startswith(f'{namespace}/') for topic in topics)
+    if not (local and inside and namespace.endswith(f'/{MOCK}')):
+        raise InputError(
+            'the practice graph enables itself, so it runs only on localhost, in a namespace '
+            f'that ends in /{MOCK} and holds its command topics; a real robot needs graph: robot'
+        )
 
 
 def config_folder() -> Path:

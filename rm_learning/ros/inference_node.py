@@ -2,13 +2,15 @@
 
 from time import process_time
 
+from rm_learning import inference
 from rm_learning.experiments.reporting import hypothesis_line
 from rm_learning.experiments.snapshot import first_snapshot, task_of
 from rm_learning.labeling.protocol import HypothesisMessage, Interface, StateMessage
 from rm_learning.machine import Label, json_format
 from rm_learning.methods.learner import Follower
+from rm_learning.policies.contract import Hypothesis
 from rm_learning.ros.following_node import FollowingNode
-from rm_learning.ros.ordering import feed, is_sync_point
+from rm_learning.ros.ordering import feed, is_sync_point, put_away
 from rm_learning.ros.parameters import read_parameters
 
 
@@ -17,43 +19,80 @@ class InferenceNode(FollowingNode):
 
     def __init__(self) -> None:
         super().__init__('inference')
-        plan = read_parameters(self)[1]
-        self._settings = plan.settings
+        graph, plan = read_parameters(self)
+        self._settings, self._replaying = plan.settings, graph.graph == 'replay'
         self._start = plan.stored or first_snapshot(plan.settings)
+        self._before = self._start.hypothesis
+        self._interface = Interface(actions=1)
         self._follower: Follower | None = None
+        self._stopping = False
         self._send = self.output('hypothesis')
 
     def open(self, interface: Interface) -> None:
-        method, options = self._settings.find_method()
-        start, task = self._start, task_of(self._settings, interface)
-        self._follower = Follower(method, task, options, start.history, start.hypothesis)
-        if start.actor is None and start.history.episodes:
+        self._interface = interface
+        self._follower = self._follow_from(self._start.hypothesis)
+        if self._start.actor is None and self._start.history.episodes:
             self._revise(self._follower)
 
+    def _follow_from(self, hypothesis: Hypothesis) -> Follower:
+        method, options = self._settings.find_method()
+        task = task_of(self._settings, self._interface)
+        return Follower(method, task, options, self._start.history, hypothesis)
+
     def follow(self, state: StateMessage, label: Label) -> None:
-        follower = self._follower
+        follower, live = self._follower, self._interface.live
         assert follower
+        if live and state.kind == 'start':
+            put_away(follower)
+            self._before = follower.hypothesis
+        elif state.kind == 'discard':
+            follower.history.clear()
+            follower = self._follower = self._follow_from(self._before)
         due = feed(follower, state, label)
         started = process_time()
         if due:
             self._revise(follower)
-        if is_sync_point(state, due):
-            self._send(
-                HypothesisMessage(
-                    **state.place(),
-                    machine=json_format.to_document(follower.hypothesis.machine),
-                    details=dict(follower.hypothesis.details),
-                    seconds=process_time() - started,
-                )
-            )
-        if state.terminated or state.truncated:
+        if is_sync_point(state, due) or state.kind == 'discard':
+            self._answer(state, follower.hypothesis, process_time() - started)
+        if (state.terminated or state.truncated) and not live:
             follower.close()
+
+    def finish(self, state: StateMessage) -> None:
+        """In a live run, the last answer says that every step has been accounted for."""
+        if self._follower and self._interface.live:
+            hypothesis = self._follower.hypothesis
+            self._answer(state, self._conclude(hypothesis) if self._replaying else hypothesis)
+        super().finish(state)
+
+    def _conclude(self, hypothesis: Hypothesis) -> Hypothesis:
+        """Nothing waits on a replay's last machine, so search as `rm-learning infer` does."""
+        traces = list(map(self._interface.trim, self._start.history.traces()))
+        machine, method = hypothesis.machine, self._settings.method
+        if traces and not self._stopping:
+            offline = method if method == 'lrm-paper' else 'lrm' if 'lrm' in method else 'jirp'
+            machine = inference.infer(traces, method=offline, seed=self._settings.seed).machine
+        predictions = (zip(machine.run(t.labels), t.rewards, strict=False) for t in traces)
+        misfits = sum(ours != paid for pairs in predictions for ours, paid in pairs)
+        return Hypothesis(machine, {'misfits': misfits})
+
+    def _answer(self, state: StateMessage, hypothesis: Hypothesis, seconds: float = 0.0) -> None:
+        self._send(
+            HypothesisMessage(
+                **state.place(),
+                machine=json_format.to_document(hypothesis.machine),
+                details=dict(hypothesis.details),
+                seconds=seconds,
+            )
+        )
 
     def _revise(self, follower: Follower) -> None:
         before = follower.hypothesis.machine
         follower.adopt(follower.revise())
         if (machine := follower.hypothesis.machine) != before:
             self.get_logger().info(hypothesis_line(follower.history.steps, machine))
+
+    def request_stop(self) -> None:
+        self._stopping = True
 
     def status(self) -> dict[str, object]:
         hypothesis = (self._follower or self._start).hypothesis

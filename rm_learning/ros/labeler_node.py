@@ -2,7 +2,7 @@
 
 from rm_learning.errors import InputError
 from rm_learning.experiments.environments import find_function, find_labeler, make_env
-from rm_learning.labeling.protocol import LabelsMessage, StateMessage, unpack
+from rm_learning.labeling.protocol import LabelsMessage, StateMessage, pack, unpack
 from rm_learning.methods.simulation import Labelling
 from rm_learning.ros.graph_node import GraphNode
 from rm_learning.ros.ordering import Inbox
@@ -14,7 +14,10 @@ class LabelerNode(GraphNode):
 
     def __init__(self) -> None:
         super().__init__('labeler')
-        settings = read_parameters(self)[1].settings
+        graph, plan = read_parameters(self)
+        settings = plan.settings
+        if graph.record:
+            self.record()
         labeler = find_function(settings.labeler) or find_labeler(None, make_env(settings.world))
         self._labelling = Labelling(labeler)
         self._first_action = 0
@@ -39,7 +42,10 @@ class LabelerNode(GraphNode):
             label = self._labelling.step(state.action + self._first_action, state.raw, state.info)
         else:
             label = self._labelling.start(state.raw, state.info)
-        self._send(LabelsMessage(**state.place(), label=sorted(label)))
+        self._send(labels := LabelsMessage(**state.place(), label=sorted(label)))
+        if self.recorder:
+            state.raw, state.info = pack(state.raw), pack(state.info) if state.info else None
+            self.recorder.write_step(state, labels, self.get_clock().now().nanoseconds)
         self.done = state.kind == 'finish'
 
     def status(self) -> dict[str, object]:

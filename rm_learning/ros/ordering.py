@@ -62,9 +62,18 @@ def feed(follower: Follower, state: StateMessage, label: Label) -> bool:
         if follower.history.observations:
             follower.close()
         follower.begin(state.observation, label)
+    elif state.kind == 'end' and state.terminated:
+        follower.history.terminated = True
     return state.kind == 'step' and follower.observe(
         state.action, state.observation, label, state.reward, state.terminated, state.truncated
     )
+
+
+def put_away(follower: Follower) -> None:
+    """Close the latest episode of a live run, unless it never took a step."""
+    if follower.history.labels:
+        follower.close()
+    follower.history.clear()
 
 
 def is_sync_point(state: StateMessage, due: bool) -> bool:

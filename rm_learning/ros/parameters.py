@@ -1,6 +1,7 @@
 """ROS parameters, declared and checked from the same models as every other setting."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -12,10 +13,10 @@ from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.session import Plan, plan_run
 from rm_learning.experiments.settings import Settings
 from rm_learning.methods.registry import find_method
+from rm_learning.ros.graphs import ARGUMENT, GRAPHS, UNDECLARED, config_folder, find_graph
 from rm_learning.schema import Schema, validate
 
-# Launch arguments that the launch file does not declare; they may be an enclosing file's.
-_UNDECLARED = 'undeclared.'
+_PACKAGED = 'package://rm_learning/config/'
 _ROS_OWN = ('use_sim_time', 'start_type_description_service', 'qos_overrides.')
 
 
@@ -24,10 +25,33 @@ class GraphSettings(Schema):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
+    graph: str = Field('simulation', description='Which nodes run: ' + ', '.join(GRAPHS) + '.')
     out: str | None = Field(None, description='The run folder; by default a new one in ./runs.')
     resume: bool = Field(False, description='Carry on with the run in `out`.')
     render: bool = Field(False, description='Open the live view.')
     gif: str | None = Field(None, description='Record the live view to this file.')
+    record: bool = Field(False, description='Record a bag in the run folder.')
+    detectors: str | None = Field(None, description='The detector file.')
+    bag: str | None = Field(None, description='The bag, or folder of bags, to replay.')
+    rate: float = Field(0.0, ge=0, description='Bag seconds per second; 0 is as fast as it goes.')
+    watchdog: float = Field(
+        1.0, ge=0.25, le=60, description='Seconds without a heartbeat after which the robot stops.'
+    )
+    mock_speed: float = Field(1.0, gt=0, le=200, description="The mock's seconds per second.")
+    mock_tour: bool = Field(False, description='The mock robot drives about by itself.')
+    mock_stamped: bool = Field(False, description='The mock robot takes TwistStamped.')
+    mock_failures: float = Field(0.0, ge=0, le=1, description='The share of its goals that abort.')
+
+    def detector_path(self) -> Path:
+        if not self.detectors:
+            raise InputError('name the detector file, with detectors:=FILE or --detectors FILE')
+        inside = self.detectors.removeprefix(_PACKAGED)
+        return Path(inside) if inside == self.detectors else config_folder() / inside
+
+    def named(self, settings: Settings) -> Settings:
+        """`settings`, with the world that a new folder is named after."""
+        live = self.graph != 'simulation'
+        return settings.model_copy(update={'world': self.graph}) if live else settings
 
 
 def read_parameters(node: Node, claim: bool = False) -> tuple[GraphSettings, Plan]:
@@ -45,6 +69,7 @@ def read_parameters(node: Node, claim: bool = False) -> tuple[GraphSettings, Pla
     given = _given(node, overrides)
     own = {name: given.pop(name) for name in GraphSettings.model_fields if name in given}
     graph = validate(GraphSettings, own, 'parameter')
+    find_graph(graph.graph)
     plan = plan_run(given, graph.out, graph.resume, claim)
     for model in graph, plan.settings, plan.settings.find_method()[1]:
         _declare(node, model)
@@ -52,16 +77,17 @@ def read_parameters(node: Node, claim: bool = False) -> tuple[GraphSettings, Pla
 
 
 def _given(node: Node, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    given = {name: value for name, value in overrides.items() if value != ''}
+    last_wins = sorted(overrides.items(), key=lambda item: item[0].startswith(ARGUMENT))
+    given = {name.removeprefix(ARGUMENT): value for name, value in last_wins if value != ''}
     method = find_method(str(given.get('method', Settings().method)))
     known = {*GraphSettings.model_fields, *Settings.model_fields, *method.options.model_fields}
-    for name in sorted(given, key=lambda name: name.startswith(_UNDECLARED)):
-        short = name.removeprefix(_UNDECLARED)
+    for name in sorted(given, key=lambda name: name.startswith(UNDECLARED)):
+        short = name.removeprefix(UNDECLARED)
         if short != name:
             value = given.pop(name)
             if short in known:
                 given[short] = value
-            elif node.get_name() == 'policy':
+            elif node.get_name() in ('policy', 'monitor'):
                 node.get_logger().warning(f'ignoring argument {short!r}; {suggest(short, known)}')
         elif name not in known and not given.get('resume'):
             raise InputError(f'unknown parameter {name!r}; {suggest(name, known)}')

@@ -5,6 +5,7 @@ from std_msgs.msg import Int32
 from rm_learning.errors import InputError
 from rm_learning.experiments.environments import make_env
 from rm_learning.experiments.evaluation import Evaluator
+from rm_learning.experiments.reporting import result_text
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.session import Session
 from rm_learning.experiments.snapshot import first_snapshot
@@ -12,6 +13,7 @@ from rm_learning.labeling.protocol import ActionMessage, HypothesisMessage, Inte
 from rm_learning.machine import Label, json_format
 from rm_learning.policies.contract import Hypothesis
 from rm_learning.ros.following_node import FollowingNode
+from rm_learning.ros.graph_node import Result
 from rm_learning.ros.ordering import WINDOW, feed, is_sync_point
 from rm_learning.ros.parameters import read_parameters
 
@@ -40,27 +42,32 @@ class PolicyNode(FollowingNode):
         return self._session
 
     def open(self, interface: Interface) -> None:
-        settings = self._plan.settings
-        evaluator = (
-            Evaluator(make_env(settings.world), settings.gamma) if interface.solved else None
-        )
-        session = Session(self._plan, interface, self._start, evaluator)
-        folder = self._plan.folder or RunFolder.new(session.settings)
+        session = Session(self._plan, interface, self._start, self.evaluator(interface))
+        settings = session.settings
+        folder = self._plan.folder or RunFolder.new(self._graph.named(settings))
         if not self._plan.folder:
             folder.claim(resume=False)
         session.store_in(folder)
         self._session = session
+        self.announce_folder(folder.path)
         self.get_logger().info(f'{settings.method}: {session.steps:,} steps into {folder.path}')
+
+    def evaluator(self, interface: Interface) -> Evaluator | None:
+        """What scores the policy in this environment, if anything can."""
+        if interface.live:
+            raise InputError('a robot needs robot_policy_node in place of policy_node')
+        settings = self._plan.settings
+        return Evaluator(make_env(settings.world), settings.gamma) if interface.solved else None
 
     def ready(self) -> bool:
         return self._awaited is None
 
     def follow(self, state: StateMessage, label: Label) -> None:
-        if self.run:
+        if self.result:
             return
         learner = self.session.learner
         if learner.history.steps >= self.session.steps:
-            self._finish(state)
+            self._conclude(state)
             return
         due = feed(learner, state, label)
         machine = learner.hypothesis.machine
@@ -100,7 +107,7 @@ class PolicyNode(FollowingNode):
     def _carry_on(self, state: StateMessage) -> None:
         over = self._settle(state)
         if self._stopping or self.session.history.steps >= self.session.steps:
-            self._finish(state)
+            self._conclude(state)
         elif not over:
             self._answer(state, self.session.learner.act())
 
@@ -125,9 +132,13 @@ class PolicyNode(FollowingNode):
         if self._machine_states.get_subscription_count():
             self._machine_states.publish(Int32(data=self._machine_state))
 
-    def _finish(self, state: StateMessage) -> None:
-        self.run = self.session.finish()
+    def _conclude(self, state: StateMessage) -> None:
+        self.write_results()
         self._answer(state, None)
+
+    def write_results(self) -> None:
+        run = self.session.finish()
+        self.result = Result(result_text(run.machine, run.summary), run.summary)
 
     def request_stop(self) -> None:
         """Finish once the action under way has been answered, so that the run resumes exactly."""
@@ -141,5 +152,5 @@ class PolicyNode(FollowingNode):
         super().close()
         if folder := self._session.folder if self._session else self._plan.folder:
             folder.release()
-            if self._session and not self.run:
+            if self._session and not self.result:
                 self.get_logger().warning(f'resume from the last checkpoint in {folder.path}')

@@ -5,7 +5,7 @@ import math
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from time import monotonic
@@ -17,46 +17,72 @@ from rm_learning.imports import require_extra
 from rm_learning.ros.graphs import discovery_environment
 
 if TYPE_CHECKING:
-    from rm_learning.experiments.run import Run
-    from rm_learning.ros.graph_node import GraphNode
+    from rm_learning.ros.graph_node import GraphNode, Result
+
+PARENT = 'RM_LEARNING_PARENT'
+"""The variable that holds the id of the process without which a node should not go on."""
 
 _GRACE_SECONDS = 2.0  # launch follows SIGINT with SIGTERM after 5 s.
+_WATCH_SECONDS = 0.1
+
+Maker = str | Callable[[], 'GraphNode']
+"""One of this package's nodes by name, or what makes another."""
 
 
-def run_nodes(names: Sequence[str], arguments: Sequence[str]) -> tuple['Run | None', int]:
-    """Run the named nodes in this process, with ROS command-line `arguments`.
+def run_nodes(
+    makers: Sequence[Maker],
+    arguments: Sequence[str],
+    watch: Callable[[], None] = lambda: None,
+    on_stop: Callable[[], None] = lambda: None,
+) -> tuple['Result | None', int]:
+    """Run nodes in this process, with ROS command-line `arguments`.
 
-    Returns the run, if the policy node was among them and wrote one, and the number of the
-    signal that stopped them, or 0.
+    `watch` is called regularly, and may raise; `on_stop` is called on the first signal. Returns
+    the result, if one of the nodes gave one, and the number of that signal, or 0.
     """
     require_extra('ros', 'rclpy', 'without a sourced ROS 2, running nodes')
-    with stop_requests() as signals, ExitStack() as stack:
-        import rclpy
+    with stop_requests(on_stop) as signals, ExitStack() as stack:
+        if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # As when an ssh session drops.
+            stack.callback(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+            signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
+        start_ros(stack, arguments)
         from rclpy.executors import SingleThreadedExecutor
-        from rclpy.signals import SignalHandlerOptions
 
-        try:
-            # rclpy's own handlers would shut ROS down before the nodes could say their last.
-            rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
-        except RuntimeError as error:
-            raise InputError(f'cannot start ROS: {str(error).splitlines()[0]}') from error
-        stack.callback(rclpy.shutdown)
         executor = SingleThreadedExecutor()
         nodes = []
-        for name in names:
-            nodes.append(node := _make_node(name))
+        for maker in makers:
+            nodes.append(node := _make_node(maker) if isinstance(maker, str) else maker())
             stack.callback(node.destroy_node)
             stack.callback(node.close)
             executor.add_node(node)
         stack.callback(executor.shutdown)
-        deadline = math.inf
-        while not all(node.done for node in nodes) and monotonic() < deadline:
+        deadline, next_watch = math.inf, 0.0
+        while not all(node.done for node in nodes) and (now := monotonic()) < deadline:
             if signals and deadline == math.inf:
-                deadline = monotonic() + _GRACE_SECONDS
+                deadline = now + _GRACE_SECONDS
                 for node in nodes:
                     node.request_stop()
+            elif now >= next_watch and not signals:
+                next_watch = now + _WATCH_SECONDS
+                watch()
             executor.spin_once(timeout_sec=0.1)
-    return next((node.run for node in nodes if node.run), None), signals[0] if signals else 0
+    result = next((node.result for node in nodes if node.result), None)
+    return result, signals[0] if signals else 0
+
+
+def start_ros(stack: ExitStack, arguments: Sequence[str]) -> None:
+    """Initialise rclpy until `stack` closes. Unless the environment says otherwise, stay local."""
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    for key, value in discovery_environment('localhost').items():
+        os.environ.setdefault(key, value)
+    try:
+        # rclpy's own handlers would shut ROS down before the nodes could say their last.
+        rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(f'cannot start ROS: {str(error).splitlines()[0]}') from error
+    stack.callback(rclpy.shutdown)
 
 
 def _make_node(name: str) -> 'GraphNode':
@@ -66,23 +92,30 @@ def _make_node(name: str) -> 'GraphNode':
     return node
 
 
-def main(name: str) -> None:
+def _require_parent() -> None:
+    if os.environ.get(PARENT, str(os.getppid())) != str(os.getppid()):
+        raise InputError('the command that started this node has gone')
+
+
+def main(maker: Maker) -> None:
     """The executable of one node."""
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.SIG_IGN)  # Once the node has stopped, its exit is assured.
-    for key, value in discovery_environment('localhost').items():
-        os.environ.setdefault(key, value)
     try:
-        run, _ = run_nodes([name], sys.argv)
+        result, _ = run_nodes([maker], sys.argv, _require_parent)
     except InputError as error:
         sys.exit(f'error: {error}')
-    if run:
-        from rm_learning.experiments.reporting import result_text
-
-        print(result_text(run.machine, run.summary))
+    if result:
+        print(result.text)
 
 
 simulator = partial(main, 'simulator')
 labeler = partial(main, 'labeler')
 inference = partial(main, 'inference')
 policy = partial(main, 'policy')
+detector = partial(main, 'detector')
+player = partial(main, 'player')
+monitor = partial(main, 'monitor')
+robot_labeler = partial(main, 'robot_labeler')
+robot_policy = partial(main, 'robot_policy')
+actuator = partial(main, 'actuator')

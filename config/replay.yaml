@@ -1,0 +1,5 @@
+# Every node takes the same parameters; docs/robot-interface.md lists them.
+/**:
+  ros__parameters:
+    graph: replay
+    method: jirp
