@@ -1,11 +1,12 @@
 """`jirp`, the default method: infer as soon as a prediction fails, and plan on a world model."""
 
+import warnings
 from collections.abc import Sequence
 
 from pydantic import Field
 
 from rm_learning import inference
-from rm_learning.machine import Label, Outcome, Trace, from_table
+from rm_learning.machine import Label, RewardMachine, Trace
 from rm_learning.machine.json_format import to_document
 from rm_learning.methods.contract import Inferrer, Method
 from rm_learning.policies.contract import Hypothesis, Task
@@ -62,38 +63,41 @@ class EagerInferrer(Inferrer):
 
     def revise(self) -> Hypothesis:
         traces, options = self._history.traces(), self._options
-        machine, details = self._hypothesis.machine, {'strain': 0, **self._hypothesis.details}
-        if any(machine.first_misfit(trace) is not None for trace in traces):
-            result = inference.infer(
-                traces,
-                time_limit=None,
-                effort=options.effort,
-                seed=self._seed,
-                start=machine,
-                rivals=options.rivals,
-                prove=False,
-            )
-            machine = result.machine
-            details['rivals'] = [to_document(rival) for rival in result.rivals]
-            details['strain'] += 1 if result.consistent else _STRAIN_OF_NOISE
-        return Hypothesis(_marked(machine, traces), {**details, 'steps': sum(map(len, traces))})
+        machine = self._hypothesis.machine
+        details = {'strain': 0, **self._hypothesis.details, 'steps': sum(map(len, traces))}
+        if _fits(machine, traces):
+            return Hypothesis(inference.mark_endings(machine, traces), details)
+        result = inference.infer(
+            traces,
+            effort=options.effort,
+            seed=self._seed,
+            start=machine,
+            rivals=options.rivals,
+            prove=False,
+        )
+        if result.interrupted:
+            raise KeyboardInterrupt
+        details['rivals'] = [to_document(rival) for rival in result.rivals]
+        details['strain'] += 1 if result.consistent else _STRAIN_OF_NOISE
+        details['diagnoses'] = list(result.diagnoses)
+        if result.diagnoses and details['strain'] >= _FREE_STRAIN and 'warned' not in details:
+            causes = '; also, '.join(dict.fromkeys((result.diagnoses[-1], result.diagnoses[0])))
+            warnings.warn(f'jirp carries on, but {causes}', stacklevel=2)
+            details['warned'] = True
+        return Hypothesis(_restarting(result.machine, traces), details)
 
 
-def _marked(machine, traces: Sequence[Trace]):
-    table = [{} for _ in range(len(machine))]
-    for trace in traces:
-        state = machine.initial
-        for step, label in enumerate(trace.labels):
-            target, reward, _ = machine.outcome(state, label)
-            ends = trace.terminated and step == len(trace) - 1
-            if label in table[state]:
-                ends = ends and table[state][label].ends
-            table[state][label] = Outcome(target, reward, ends)
-            state = target
-    for label in {label for row in table for label in row}:
-        for state, row in enumerate(table):
-            row.setdefault(label, machine.outcome(state, label))
-    return from_table(table, machine.initial)
+def _fits(machine: RewardMachine, traces: Sequence[Trace]) -> bool:
+    return all(machine.first_misfit(trace) is None for trace in reversed(traces))
+
+
+def _restarting(machine: RewardMachine, traces: Sequence[Trace]) -> RewardMachine:
+    """Prefer to start where a reward leads, if that fits too: few episodes show the start."""
+    for state in dict.fromkeys(e.target for e in machine.edges if e.reward > 0 and not e.ends):
+        other = RewardMachine(len(machine), machine.edges, state)
+        if state != machine.initial and _fits(other, traces):
+            return inference.mark_endings(other, traces)
+    return machine
 
 
 JIRP = Method(JirpOptions, ModelBasedActor, EagerInferrer, default_steps=5000)

@@ -14,6 +14,8 @@ from rm_learning.policies.planner import Planner
 from rm_learning.policies.reversal import Reversal
 from rm_learning.policies.world_model import WorldModel
 
+_FIRST_PLAN = 200_000  # Values updated at once for a new machine; the rest follow step by step.
+
 
 class ModelBasedActor(Actor):
     """Plans on counts. Its values hold no bonus: exploring is the `Explorer`'s business.
@@ -38,6 +40,7 @@ class ModelBasedActor(Actor):
             least = min([0.0, *(edge.reward for edge in machine.edges)])
             worst = least / max(1 - self._planner.gamma, 1e-6)
             self._planner.adopt(len(machine), machine.outcome, unknown=worst)
+            self._planner.plan(_FIRST_PLAN)
             self._navigator.survey()
             self._navigator.state = machine.state_after(self._history.labels)
         self._hold(hypothesis, new)
@@ -54,7 +57,8 @@ class ModelBasedActor(Actor):
             places = [model.number(observation) for observation in trace.observations]
             steps = zip(places, trace.actions, places[1:], trace.labels, strict=False)
             for source, action, target, label in steps:
-                self._planner.record(source, action, target, model.events[label], None)
+                self._reversal.record(source, action, target, model.events[label], None)
+        self._planner.plan(_FIRST_PLAN)
         self._navigator.survey()
 
     def begin(self, observation: Observation, label: Label) -> None:

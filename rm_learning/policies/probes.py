@@ -24,6 +24,11 @@ class Probe(ABC):
 
     steps: int
 
+    def take_step(self, navigator: Navigator) -> int | None:
+        """The next action, or None when the probe is over."""
+        self.steps -= 1
+        return None if self.steps < 0 else self.act(navigator)
+
     @abstractmethod
     def act(self, navigator: Navigator) -> int | None:
         """The next action, or None when there is nothing left that it can do."""
@@ -36,6 +41,14 @@ class Probe(ABC):
 @dataclass
 class Wander(Probe):
     """Acts at random, which gives every attainable trajectory a chance."""
+
+    @classmethod
+    def of_any_length(cls, navigator: Navigator) -> 'Wander':
+        """Mostly a short one, but no length is ruled out."""
+        steps = 2
+        while navigator.below(3):
+            steps += min(steps, 8)
+        return cls(steps)
 
     def act(self, navigator: Navigator) -> int:
         return navigator.below(len(navigator.model.tables.slips))

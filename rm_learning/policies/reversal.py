@@ -26,7 +26,9 @@ class Reversal:
         self._undoing: dict[int, int] = {}
         self._guesses: dict[tuple[int, int], tuple[int, int]] = {}
 
-    def record(self, source: int, action: int, target: int, event: int, ended: bool) -> None:
+    def record(
+        self, source: int, action: int, target: int, event: int, ended: bool | None
+    ) -> None:
         planner, model = self._planner, self._planner.model
         if (source, action) in self._guesses and (
             not model.noise or model.tables.tries[source, action] >= _TRIES_TO_OVERRULE

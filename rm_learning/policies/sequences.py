@@ -1,20 +1,37 @@
-"""Which label sequences are worth trying: tours, new openings, edits and rivals' claims."""
+"""Which label sequences are worth trying: tours, shortcuts and new openings."""
 
 from collections.abc import Sequence
-from itertools import compress, product
+from itertools import chain, compress
 
 import numpy as np
 
 from rm_learning.compiled import Ints
-from rm_learning.machine import Label, RewardMachine, Trace
+from rm_learning.machine import Label
+from rm_learning.policies.history import History
 from rm_learning.policies.navigator import Navigator
 from rm_learning.policies.probes import Letter, Pursuit, Visits
 from rm_learning.policies.routes import BARRED, GOAL
 
 _MOST_ROUNDS = 4
+_RECENT_STEPS = 5000
 _LONGEST_OPENING = 10
 _MOST_OPENING_NODES = 200_000  # Openings x observations, which bounds a search.
 _SURVIVAL = 0.5  # The prior chance that one more event leaves a reward unspoilt.
+
+
+Recent = list[list[tuple[Label, float]]]
+"""The labels and rewards of recent episodes, without the steps on which nothing happened."""
+
+
+def recent(history: History) -> Recent:
+    """The latest episodes, up to a fixed number of steps. Longer ones count from their start."""
+    episodes, left = [], _RECENT_STEPS
+    for episode in chain([history], reversed(history.episodes)):
+        labels = episode.labels[:left]
+        episodes.append(list(compress(zip(labels, episode.rewards, strict=False), labels)))
+        if (left := left - len(labels)) == 0:
+            break
+    return episodes
 
 
 def patience(navigator: Navigator, legs: int) -> int:
@@ -35,7 +52,7 @@ def letters(navigator: Navigator, whole: bool = False) -> list[Letter]:
 
 
 def tour(navigator: Navigator) -> Visits | None:
-    """Rounds of all letters, then one that may end the episode.
+    """Rounds of all letters, then one more, which may be one that ends the episode.
 
     A tour of k rounds holds every sequence of k letters as a subsequence. Some tours leave a
     letter out, in case it undoes progress.
@@ -48,7 +65,7 @@ def tour(navigator: Navigator) -> Visits | None:
     shunned = everything.pop(below(len(everything))) if below(4) == 0 else []
     rounds = [everything] * (1 + below(_MOST_ROUNDS))
     steps = patience(navigator, 2 + len(rounds) * len(everything))
-    return Visits(steps, [[first], *rounds, [last]], shunned, bold=1)
+    return Visits(steps, [[first], *rounds, [last]], shunned, bold=below(2))
 
 
 def spell(navigator: Navigator, read: Label, word: Sequence[int]) -> Visits:
@@ -63,49 +80,30 @@ def spell(navigator: Navigator, read: Label, word: Sequence[int]) -> Visits:
     return Visits(patience(navigator, len(word)), stages, shunned, bold=len(word))
 
 
-def shortcuts(word: Sequence[int]) -> list[list[int]]:
-    """A rewarded word with one event left out, or with two neighbours swapped."""
-    inner = range(len(word) - 1)
+def shortcuts(
+    navigator: Navigator, read: Label, word: list[int], recent: Recent
+) -> list[list[int]]:
+    """A rewarded word less one event, or with two neighbours swapped, unless that has failed."""
+    labels, inner = navigator.model.events.items_seen, range(len(word) - 1)
     edits = [(*word[:i], *word[i + 1 :]) for i in inner]
     edits += [(*word[:i], word[i + 1], word[i], *word[i + 2 :]) for i in inner[:-1]]
-    return [list(edit) for edit in dict.fromkeys(edits) if edit != tuple(word)]
+    return [
+        list(edit)
+        for edit in dict.fromkeys(edits)
+        if edit != tuple(word) and not _went_unpaid([labels[e] & read for e in edit], recent)
+    ]
 
 
-def went_unpaid(word: Sequence[Label], traces: Sequence[Trace]) -> bool:
+def _went_unpaid(word: Sequence[Label], recent: Recent) -> bool:
     """Whether an episode has held `word` as a subsequence, its last label going unrewarded."""
-    for trace in traces:
+    for episode in recent:
         matched = 0
-        for label, reward in compress(
-            zip(trace.labels, trace.rewards, strict=False), trace.labels
-        ):
+        for label, reward in episode:
             if word[matched] <= label:
                 if matched == len(word) - 1 and reward <= 0:
                     return True
                 matched = min(matched + 1, len(word) - 1)
     return False
-
-
-def variation(navigator: Navigator, word: Sequence[int]) -> list[int]:
-    """One of a word's shortcuts, or the word with a random event put in or swapped in."""
-    below = navigator.below
-    if below(2) and (edits := shortcuts(word)):
-        return edits[below(len(edits))]
-    place, event = below(len(word)), 1 + below(len(navigator.model.events) - 1)
-    return [*word[:place], event, *word[place + below(2) :]]
-
-
-def dispute(navigator: Navigator, rival: RewardMachine, so_far: Sequence[Label]) -> Pursuit:
-    """Head for a step that `rival` pays otherwise than the hypothesis does."""
-    plan, labels = navigator.planner.tables, navigator.model.events.items_seen
-    states = plan.targets.shape[1]
-    targets = np.empty((len(labels), len(rival), states), np.int32)
-    for (event, label), theirs in product(enumerate(labels), range(len(rival))):
-        target, reward, ends = rival.outcome(theirs, label)
-        ours = plan.targets[event]
-        agreed = np.where((ours < 0) | ends, BARRED, target * states + ours)
-        targets[event, theirs] = np.where(plan.rewards[event] == reward, agreed, GOAL)
-    state = rival.state_after(so_far) * states + navigator.state
-    return Pursuit(patience(navigator, len(rival)), targets.reshape(len(labels), -1), state)
 
 
 class Openings:
@@ -137,16 +135,21 @@ class Openings:
             self.edges.append([self.node, event, depth, int(terminated)])
         self.node = child if depth < _LONGEST_OPENING else -1
 
-    def least_tested(self, events: Sequence[int]) -> int:
-        """Of `events`, the one least often reached while an episode was likely unspoilt."""
-        evidence = dict.fromkeys(events, 0.0)
-        for _, event, depth, _ in self.edges:
+    def probe(self, navigator: Navigator) -> Pursuit | None:
+        """Mostly aim at the event, a paying one if any, least often reached while unspoilt."""
+        rewards, below = navigator.planner.tables.rewards, navigator.below
+        events = range(1, len(rewards))
+        if not events:
+            return None
+        paying = [event for event in events if rewards[event].max() > 0]
+        evidence = dict.fromkeys(paying or events, 0.0)
+        for _, event, depth, terminated in self.edges:
             if event in evidence:
-                evidence[event] += _SURVIVAL**depth
-        return min(events, key=evidence.__getitem__)
+                evidence[event] += _SURVIVAL ** (1 if terminated else depth)
+        goal = min(evidence, key=evidence.__getitem__) if below(8) else events[below(len(events))]
+        return self._towards(navigator, goal)
 
-    def towards(self, navigator: Navigator, goal: int) -> Pursuit:
-        """Reach the event `goal` by a new opening."""
+    def _towards(self, navigator: Navigator, goal: int) -> Pursuit:
         beyond = len(self.edges) + 1
         targets: Ints = np.full((len(navigator.model.events), beyond + 1), beyond, np.int32)
         targets[0], targets[goal] = np.arange(beyond + 1), GOAL

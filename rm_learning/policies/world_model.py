@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 from rm_learning.compiled import Floats, Ints, kernel
 from rm_learning.policies.contract import Saved
 
-# Columns of `Tables.outcomes`. The NEXT columns link outcomes with the same source, the same target
-# and the same move. JUDGED counts the steps of which it is known whether they ENDED.
+# Columns of `Tables.outcomes`. The NEXT columns link outcomes that share a source, a target or a
+# move. JUDGED counts the steps of which it is known whether they ENDED.
 SOURCE, TARGET, EVENT, MOVE, NEXT_OUT, NEXT_IN, NEXT_ALIKE, ENDED, JUDGED = range(9)
 # Columns of `Tables.heads`: where the lists of outcomes from and into an observation begin.
 FIRST_OUT, FIRST_IN = range(2)
@@ -79,6 +79,11 @@ class WorldModel:
         counts, moves, tries, usual = np.zeros((4, 64, actions), np.int32)
         chances, slips = np.zeros((64, actions)), np.eye(actions) * pooled
         self.tables = Tables(outcomes, counts, moves, chances, heads, tries, usual, slips)
+
+    @property
+    def pairs(self) -> int:
+        """The number of (observation, action) pairs among the observations met."""
+        return len(self.observations) * len(self.tables.slips)
 
     def number(self, observation: Hashable) -> int:
         """The observation's number, which is its row in the tables."""
