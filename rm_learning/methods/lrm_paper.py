@@ -2,7 +2,9 @@
 
 from pydantic import Field
 
+from rm_learning.compiled import Ints
 from rm_learning.inference.budget import Budget
+from rm_learning.inference.lrm.objective import Problem
 from rm_learning.inference.lrm.problems import paper_problem
 from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered
 from rm_learning.inference.lrm.steps import Steps
@@ -14,6 +16,8 @@ from rm_learning.policies.history import History
 from rm_learning.policies.partial_qrm import PartialQrmActor, PartialQrmOptions
 from rm_learning.policies.predictions import Predictions
 from rm_learning.schema import Schema
+
+_FIRST_EDGE_COST = 10.0
 
 
 class SurpriseOptions(Schema):
@@ -64,14 +68,26 @@ class SurpriseInferrer(Inferrer):
         surprising = sorted({*self._details.get('surprising', ()), *new})
         steps = Steps([*traces[:warmup], *(traces[index] for index in surprising)])
         problem, table = paper_problem(steps), steps.table(machine)
-        search = Search(problem, self._options.max_states, self._seed + len(steps), Budget())
-        search.run(self._options.search_work)
-        if not generation or cost_of(problem, search.best) < cost_of(problem, table) - TOLERANCE:
-            table, generation = renumbered(search.best), generation + 1
+        found = self._search(problem, self._seed + len(steps))
+        if not generation or cost_of(problem, found) < cost_of(problem, table) - TOLERANCE:
+            table, generation = renumbered(found), generation + 1
         details = Predictions.details(generation, steps.alphabet, steps.successions(table))
         checked = len(self._history.episodes)
         details |= {'warmup': warmup, 'surprising': surprising, 'checked': checked}
         return Hypothesis(steps.machine(table), details)
+
+    def _search(self, problem: Problem, seed: int) -> Ints:
+        """A local minimum of the objective, near the best machine whose edges all gain much.
+
+        The global minimum spends states on accidents of the sample, even states that the task
+        needs. A policy that avoids those accidents is never surprised, and so never recovers.
+        """
+        states, work = self._options.max_states, self._options.search_work
+        priced = problem._replace(objective=problem.objective._replace(edge_cost=_FIRST_EDGE_COST))
+        coarse, fine = (Search(stage, states, seed, Budget()) for stage in (priced, problem))
+        coarse.run(work)
+        fine.run(work, coarse.best, patience=0)
+        return fine.best
 
 
 LRM_PAPER = Method(LrmPaperOptions, PartialQrmActor, SurpriseInferrer, default_steps=2_000_000)

@@ -57,8 +57,9 @@ def likelihood_problem(steps: Steps) -> Problem | None:
     # of a new scene may be past remembering.
     unchanged = _usual(targets, steps.letters, len(known))[sources] == steps.letters
     shown = np.where(unchanged, len(steps.alphabet) + targets, steps.letters)
-    results = (shown * _REWARD_CLASSES + _reward_classes(steps.rewards)) * 2 + steps.ended
-    stayed = unchanged & (sources == targets) & ~steps.ended
+    paid = _reward_classes(steps.rewards)
+    results = (shown * _REWARD_CLASSES + paid) * 2 + steps.ended
+    stayed = unchanged & (sources == targets) & (paid == np.bincount(paid).argmax()) & ~steps.ended
     doubtful = _doubtful(contexts, results, stayed, len(known) * len(choices))
     (tree, objective), totals = _problem(steps, np.where(doubtful, contexts, -1), results)
     shares, sizes = _shares(objective, totals), np.diff(objective.bounds)

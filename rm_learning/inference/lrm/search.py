@@ -54,12 +54,14 @@ class Search:
         table = base = self._empty if start is None else self._repaired(start)
         base_cost = record = math.inf
         stale = fruitless = 0
-        while self._budget.spent < self._until and fruitless < patience:
+        while self._budget.spent < self._until:
             lowest = self._lowest
             table, cost = self._tabu_run(table)
             if self._lowest < lowest:
                 table, cost = self._reshaped(table, cost)
             fruitless = 0 if self._lowest < lowest else fruitless + 1
+            if fruitless >= patience:
+                break
             stale = 0 if cost < record - TOLERANCE else stale + 1
             record = min(record, cost)
             if cost < base_cost + _HEAT * self._random.exponential():
