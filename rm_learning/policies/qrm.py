@@ -131,9 +131,11 @@ class QTable:
 class QrmOptions(Schema):
     """Settings of tabular QRM."""
 
-    alpha: float = Field(0.5, gt=0, le=1, description='Step size of the update.')
-    epsilon: float = Field(0.15, ge=0, le=1, description='Share of random actions.')
-    initial_value: float = Field(0.0, description='What every q-value starts at.')
+    alpha: float = Field(0.2, gt=0, le=1, description='Step size of the update.')
+    epsilon: float = Field(0.3, ge=0, le=1, description='Share of random actions.')
+    initial_value: float = Field(
+        1e-6, description='What every q-value starts at. Above 0, untried actions come first.'
+    )
     counterfactual: bool = Field(True, description='Train every machine state on each step.')
     transfer: bool = Field(True, description='Keep the q-functions of equivalent states.')
 

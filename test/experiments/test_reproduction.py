@@ -9,7 +9,7 @@ from rm_learning.experiments.sweeps.attachments import Attachments
 from rm_learning.experiments.sweeps.grid import expand
 
 EXAMPLES = Path(__file__).parents[2] / 'examples'
-OWN = f'{EXAMPLES}/own_method.py:COUNT_BONUS'
+OWN = f'{EXAMPLES}/own_method.py:REPLAY'
 
 
 @pytest.mark.parametrize('kind', ['tabular', 'deep'])

@@ -7,9 +7,13 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from rm_learning.compiled import Floats
-from rm_learning.experiments.evaluation import Point, steps_to_optimal
+from rm_learning.experiments.evaluation import OPTIMAL
 from rm_learning.experiments.plots.series import METRICS, Curve, Series, quartiles
+
+SUCCESSFUL = 0.9  # Slips fail even the optimal policy of craft-plank in 5% of episodes.
 
 _COLUMNS = {  # key: heading, format
     'runs': ('runs', ','),
@@ -63,7 +67,9 @@ def summarise(series: Series, curves: Sequence[Curve]) -> dict[str, Any]:
     row['steps_to_optimal'] = _median(reached)
     row['optimal_runs'] = sum(map(math.isfinite, reached)) if reached else None
     success = quartiles(finished, 'success')
-    row['steps_to_success'] = success and _median([_held_from(success[0], success[1][1])])
+    row['steps_to_success'] = success and _median(
+        [_held_from(success[0], success[1][1], SUCCESSFUL)]
+    )
     for metric in METRICS:
         row[metric] = _median(_final(curve, metric) for curve in finished)
     for timing in ('inference_seconds', 'seconds'):
@@ -71,14 +77,10 @@ def summarise(series: Series, curves: Sequence[Curve]) -> dict[str, Any]:
     return row
 
 
-def _held_from(steps: Floats, scores: Floats) -> float:
-    """The step from which `scores` stay at or above 0.95.
-
-    It is infinite if they end lower, so that such a run counts in a median.
-    """
-    points = [Point(step, 0, 0, score, None, 0) for step, score in zip(steps, scores, strict=True)]
-    first = steps_to_optimal(points)
-    return math.inf if first is None else first
+def _held_from(steps: Floats, scores: Floats, least: float = OPTIMAL) -> float:
+    """The step from which `scores` stay at `least`; infinite if none, to count in a median."""
+    held = np.logical_and.accumulate(scores[::-1] >= least).sum()
+    return float(steps[-held]) if held else math.inf
 
 
 def _final(curve: Curve, metric: str) -> float | None:
