@@ -23,7 +23,6 @@ _LONGEST_WORD = 16
 _MOST_VISITS = 4
 _SPARE_PAIRS = 100  # So that a tiny world still gets some hundreds of steps.
 _FRONTIER_PULL, _RECOUNT_PULL = 0.5, 2.0  # Towards the greedy route, per step away from it.
-_STEPS_PER_RECOUNT = 8
 _NOISY, _VERY_NOISY = 0.002, 0.2
 
 
@@ -75,7 +74,7 @@ class Explorer:
         self._schedule, self._tests = Schedule(), _Tests()
         self._round: _Round | None = None
         self._probe: Probe | None = None
-        self._start = 0
+        self._start, self._level = 0, 2
         self._visits: dict[int, int] = {}
         self._designs: dict[str, Callable[[], Probe | None]] = {
             'shortcut': self._shortcut,
@@ -109,12 +108,12 @@ class Explorer:
 
     def observe(self, before: int, event: int, reward: float, terminated: bool) -> None:
         """Follow a step from hypothesis state `before`."""
-        navigator, now = self._navigator, self._round
+        navigator, model, now = self._navigator, self._model, self._round
         if event:
             self._openings.observe(event, terminated)
         if now is None:
             return
-        allowance = self._exploration * (self._model.pairs + _SPARE_PAIRS)
+        allowance = self._exploration * (model.pairs + _SPARE_PAIRS) / (1 - model.noise) ** 3
         self._schedule.step(now.kind, now.idle, allowance, navigator.live[self._machine.initial])
         if not self._probe:
             self._follow_word(now, before, event, reward)
@@ -201,15 +200,18 @@ class Explorer:
         rival = rivals.mutant(navigator, self._machine.initial, sequences.recent(self._history))
         return rival and rivals.dispute(navigator, rival, navigator.state)
 
-    def _frontier(self, level: int, pull: float) -> Probe:
+    def _frontier(self, level: int, pull: float) -> Frontier:
         self._navigator.centre_on(self._machine.initial, self._start, pull)
         noise = self._model.noise
         lead = 0 if noise < _NOISY else 2 if noise < _VERY_NOISY else 3
         return Frontier(sequences.patience(self._navigator, 1), level, lead)
 
     def _recount(self) -> Probe:
-        level = 2 + self._model.steps // (_STEPS_PER_RECOUNT * self._model.pairs)
-        return self._frontier(level, _RECOUNT_PULL)
+        """Try every pair `_level` times; when that is done, ask for half as many again."""
+        probe = self._frontier(self._level, _RECOUNT_PULL)
+        if probe.act(self._navigator) is None:
+            probe.level = self._level = self._level * 3 // 2
+        return probe
 
     def save(self) -> Saved:
         probe, now = self._probe, self._round
@@ -220,6 +222,7 @@ class Explorer:
             'round': now and asdict(now),
             'probe': probe and [type(probe).__name__, asdict(probe)],
             'start': self._start,
+            'level': self._level,
             'visits': [list(pair) for pair in self._visits.items()],
         }
 
@@ -229,4 +232,5 @@ class Explorer:
         self._schedule, self._tests = Schedule(**saved['schedule']), _Tests(**saved['tests'])
         self._round = now and _Round(**now)
         self._probe = probe and PROBES[probe[0]](**probe[1])
-        self._start, self._visits = saved['start'], dict(saved['visits'])
+        self._start, self._level = saved['start'], saved['level']
+        self._visits = dict(saved['visits'])

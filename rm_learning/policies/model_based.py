@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 
 from rm_learning.compiled import random_stream
-from rm_learning.machine import EMPTY, Label, Observation, RewardMachine, Trace
+from rm_learning.machine import Label, Observation, RewardMachine, Trace
 from rm_learning.machine.json_format import from_document
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.explorer import ExplorationOptions, Explorer
@@ -25,8 +25,7 @@ class ModelBasedActor(Actor):
 
     def __init__(self, task: Task, history: History, options: ExplorationOptions) -> None:
         self._history = history
-        self._model = WorldModel(task.actions, pooled=True)
-        self._model.events[EMPTY]  # The explorer takes event 0 for 'nothing happened'.
+        self._model = WorldModel(task.actions)
         self._planner = Planner(self._model, task.gamma)
         self._reversal = Reversal(self._planner)
         self._navigator = Navigator(self._planner, random_stream(task.seed))
@@ -37,9 +36,7 @@ class ModelBasedActor(Actor):
         machine = hypothesis.machine
         new = machine != self._machine
         if new:
-            least = min([0.0, *(edge.reward for edge in machine.edges)])
-            worst = least / max(1 - self._planner.gamma, 1e-6)
-            self._planner.adopt(len(machine), machine.outcome, unknown=worst)
+            self._planner.adopt(machine)
             self._planner.plan(_FIRST_PLAN)
             self._navigator.survey()
             self._navigator.state = machine.state_after(self._history.labels)
@@ -47,6 +44,7 @@ class ModelBasedActor(Actor):
 
     def _hold(self, hypothesis: Hypothesis, new: bool) -> None:
         self._machine = hypothesis.machine
+        self._read = hypothesis.machine.propositions
         self._initial, self._outcome = hypothesis.machine.initial, hypothesis.machine.outcome
         rivals = [from_document(rival) for rival in hypothesis.details.get('rivals', ())]
         self._explorer.adopt(hypothesis.machine, rivals, new)
@@ -57,7 +55,8 @@ class ModelBasedActor(Actor):
             places = [model.number(observation) for observation in trace.observations]
             steps = zip(places, trace.actions, places[1:], trace.labels, strict=False)
             for source, action, target, label in steps:
-                self._reversal.record(source, action, target, model.events[label], None)
+                event = model.event(source, target, label, self._read)
+                self._reversal.record(source, action, target, event, None)
         self._planner.plan(_FIRST_PLAN)
         self._navigator.survey()
 
@@ -73,8 +72,9 @@ class ModelBasedActor(Actor):
         self, action: int, observation: Observation, label: Label, reward: float, terminated: bool
     ) -> None:
         navigator, model = self._navigator, self._model
-        target, event, before = model.number(observation), model.events[label], navigator.state
-        self._reversal.record(navigator.observation, action, target, event, terminated)
+        source, target, before = navigator.observation, model.number(observation), navigator.state
+        event = model.event(source, target, label, self._read)
+        self._reversal.record(source, action, target, event, terminated)
         if event == len(navigator.targets):
             navigator.survey()
         navigator.observation, navigator.state = target, self._outcome(before, label).target
@@ -93,7 +93,7 @@ class ModelBasedActor(Actor):
         }
 
     def restore(self, saved: Saved, hypothesis: Hypothesis) -> None:
-        self._planner.restore(saved['planner'], hypothesis.machine.outcome)
+        self._planner.restore(saved['planner'], hypothesis.machine)
         self._reversal.restore(saved['reversal'])
         self._navigator.restore(saved['navigator'])
         self._explorer.restore(deepcopy(saved['explorer']))

@@ -68,19 +68,17 @@ class Navigator:
         """Bring the values up to date, as far as a fixed allowance of work per step goes."""
         earned = _WORK_PER_STEP * (self.model.steps - self._work_step)
         self._work, self._work_step = min(_WORK_IN_HAND, self._work + earned), self.model.steps
-        span, values = self.planner.tables.span, self.planner.tables.values
-        before = int(span[0])
-        self.planner.plan(min(self._work, _WORK_AT_ONCE))
-        self._work -= (int(span[0]) - before) * values.shape[1]
+        self._work -= self.planner.plan(min(self._work, _WORK_AT_ONCE))
 
     def greedy(self, state: int, observation: int) -> int | None:
         """The best action, or None if nothing is to be gained."""
         q = self.planner.q_values(state, observation).tolist()
         best = max(q)
-        return None if best <= self.planner.unknown else int(q.index(best))
+        return None if best <= self.planner.scale.worst else int(q.index(best))
 
     def centre_on(self, state: int, observation: int, weight: float) -> None:
         """Make remoteness `weight` times the distance from where greedy steps usually lead."""
+        self.plan()
         model, targets = self.model.tables, self.planner.tables.targets
         passed: dict[tuple[int, int], None] = {}
         while (state, observation) not in passed and len(passed) < _LONGEST_LOOK_AHEAD:

@@ -1,29 +1,15 @@
 """Incremental value iteration over (machine state x observation), on a `WorldModel`.
 
-    model = WorldModel(actions, pooled=False)
-    planner = Planner(model, gamma)
-    planner.adopt(len(machine), machine.outcome, unknown=0.0)   # again for each new machine
-    source, target = model.number(observation), model.number(next_observation)
-    planner.record(source, action, target, model.events[label], terminated)
-    planner.plan(work)
-    planner.q_values(state, target)
-
-The machine is given as a *rule*: `rule(state, event)` is an `Outcome`, or None if that event
-cannot happen in that state. Counts are shared by all machine states; each state leaves out the
-outcomes whose events it rules out, and scales up the chances of the rest. An action with no
-outcome left, as when it is untried, is worth `unknown`: high for optimism, low for caution.
-To filter on more than the label, make the event a tuple, such as (last label, label).
-
-Observations whose values may be out of date wait in a queue, which `plan` works off.
+Observations whose values may be out of date wait in a queue, which `plan` works off. The values
+hold no bonus for exploration: an untried action is worth the least that any action could be.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
-from rm_learning.machine import Outcome
+from rm_learning.machine import EMPTY, RewardMachine
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.world_model import (
     ENDED,
@@ -41,18 +27,34 @@ from rm_learning.policies.world_model import (
     grown,
 )
 
-Rule = Callable[[int, Any], Outcome | None]
+ENDS = -1
+"""What `Plan.targets` holds for an edge that ends the episode."""
 
-ENDS, RULED_OUT = -1, -2
-"""What `Plan.targets` holds in place of a machine state."""
-
-_TOLERANCE = 1e-6  # Relative, because a far reward is worth very little and must still guide.
-_NEGLIGIBLE = 1e-100
+_ACCURACY = 1e-3
+_NEGLIGIBLE, _ROUNDING = 1e-100, 1e-14
 _MOST_SWEEPS = 3000
 
 
+class Scale(NamedTuple):
+    """`worst` is the least value, and `idle` that of waiting for ever with nothing happening.
+
+    Tolerances are relative to the distance from `idle`, because a far reward changes a value very
+    little and must still guide.
+    """
+
+    gamma: float
+    worst: float
+    idle: float
+
+    @classmethod
+    def of(cls, machine: RewardMachine, gamma: float) -> 'Scale':
+        least = min([0.0, *(edge.reward for edge in machine.edges)])
+        waiting = min(0.0, machine.outcome(machine.initial, EMPTY).reward)
+        return cls(gamma, least / (1 - gamma), waiting / (1 - gamma))
+
+
 class Plan(NamedTuple):
-    """The rule and the values as kernels read them."""
+    """The machine and the values as kernels read them."""
 
     targets: Ints  # [event, state]
     rewards: Floats  # [event, state]
@@ -67,12 +69,11 @@ class Planner:
     """One q-function for each machine state, kept up with the model. Call `adopt` first."""
 
     def __init__(self, model: WorldModel, gamma: float) -> None:
-        self.model = model
-        self.gamma = float(gamma)
+        self.model, self._gamma = model, float(gamma)
 
-    def adopt(self, states: int, rule: Rule, unknown: float) -> None:
+    def adopt(self, machine: RewardMachine) -> None:
         """Plan for another machine, from nothing."""
-        self._rule, self.unknown = rule, float(unknown)
+        self._machine, self.scale, states = machine, Scale.of(machine, self._gamma), len(machine)
         self.tables = Plan(
             np.zeros((0, states), np.int32),
             np.zeros((0, states)),
@@ -82,12 +83,6 @@ class Planner:
             np.zeros(0, np.int32),
             np.zeros(2, np.int64),
         )
-        self.refresh()
-
-    def refresh(self, unknown: float | None = None) -> None:
-        """Keep the values but ask the rule again: its rewards or its filter have changed."""
-        self.unknown = self.unknown if unknown is None else float(unknown)
-        self._read_rule(0)
         self._grow()
         _enqueue(self.tables, 0, len(self.model.observations))
 
@@ -97,54 +92,44 @@ class Planner:
         """Count a step in the model, and queue what that puts out of date."""
         self._grow()
         if self.model.tables.heads[source, FIRST_OUT] == NONE:
-            self.tables.values[source] = self.unknown  # What its predecessors have assumed.
+            self.tables.values[source] = self.scale.worst  # What its predecessors have assumed.
         moved = self.model.record(source, action, target, event, ended)
         if moved:
             first = source if moved == 1 else 0
             _enqueue(self.tables, first, first + moved)
 
-    def plan(self, work: int) -> bool:
-        """Update about `work` values at most, and say whether all are now up to date."""
+    def plan(self, work: int) -> int:
+        """Update about `work` values at most, and say how many it did."""
         span = self.tables.span
-        if span[0] < span[1]:
-            _sweep(self.model.tables, self.tables, self.gamma, self.unknown, work)
-        return bool(span[0] == span[1])
+        return _sweep(self.model.tables, self.tables, self.scale, work) if span[0] < span[1] else 0
 
     def q_values(self, state: int, observation: int) -> Floats:
         """The value of each action, by the values as they stand."""
         self._grow()
         model = self.model.tables
         q = np.empty((self.tables.values.shape[1], len(model.slips)))
-        _back_up(model, self.tables, self.gamma, self.unknown, observation, q)
+        _back_up(model, self.tables, self.scale, observation, q)
         values: Floats = q[state]
         return values
 
-    def greedy(self, unknown: float | None = None) -> Ints:
-        """The best actions by [state, observation], planned to the end on a copy of the values.
-
-        `unknown` replaces the planner's own, to leave optimism out.
-        """
+    def greedy(self) -> Ints:
+        """The best actions by [state, observation], planned to the end on a copy of the values."""
         self._grow()
-        model, known = self.model.tables, len(self.model.observations)
-        plan = Plan(*(table.copy() for table in self.tables))  # type: ignore[arg-type]
-        if unknown is not None and unknown != self.unknown:
-            plan.values[:] = 0
-            _enqueue(plan, 0, known)
-        unknown = self.unknown if unknown is None else float(unknown)
-        _sweep(model, plan, self.gamma, unknown, _MOST_SWEEPS * plan.values.size)
-        actions = np.zeros((plan.values.shape[1], known), np.int32)
-        _choose_all(model, plan, self.gamma, unknown, actions)
+        model, plan = self.model.tables, Plan._make(table.copy() for table in self.tables)
+        _sweep(model, plan, self.scale, _MOST_SWEEPS * plan.values.size)
+        actions = np.zeros((len(self._machine), len(self.model.observations)), np.int32)
+        _choose_all(model, plan, self.scale, actions)
         return actions
 
     def save(self) -> Saved:
         """The planner and its model."""
         tables = {name: table.copy() for name, table in self.tables._asdict().items()}
-        return {'model': self.model.save(), 'unknown': self.unknown, 'tables': tables}
+        return {'model': self.model.save(), 'tables': tables}
 
-    def restore(self, saved: Saved, rule: Rule) -> None:
+    def restore(self, saved: Saved, machine: RewardMachine) -> None:
         """In place of the first `adopt`. It restores the model too."""
         self.model.restore(saved['model'])
-        self._rule, self.unknown = rule, saved['unknown']
+        self._machine, self.scale = machine, Scale.of(machine, self._gamma)
         self.tables = Plan(**{name: table.copy() for name, table in saved['tables'].items()})
 
     def _grow(self) -> None:
@@ -152,21 +137,23 @@ class Planner:
         plan, rows = self.tables, len(self.model.tables.heads)
         if len(plan.values) < rows:
             waiting = plan.queue.take(np.arange(*plan.span), mode='wrap')
+            values = grown(plan.values, rows)
+            values[len(plan.values) :] = self.scale.idle
             self.tables = plan._replace(
-                values=grown(plan.values, rows),
+                values=values,
                 queued=grown(plan.queued, rows),
                 queue=grown(waiting, rows),
                 span=np.array([0, len(waiting)], np.int64),
             )
         if len(plan.targets) < len(self.model.events):
-            self._read_rule(len(plan.targets))
+            self._read_machine(len(plan.targets))
 
-    def _read_rule(self, first: int) -> None:
+    def _read_machine(self, first: int) -> None:
         events, plan = self.model.events.items_seen, self.tables
         targets, rewards = grown(plan.targets, len(events)), grown(plan.rewards, len(events))
         for event in range(first, len(events)):
             for state in range(targets.shape[1]):
-                target, reward, ends = self._rule(state, events[event]) or (RULED_OUT, 0, False)
+                target, reward, ends = self._machine.outcome(state, events[event])
                 targets[event, state], rewards[event, state] = ENDS if ends else target, reward
         explained = np.asarray((targets == ENDS).any(axis=1))
         self.tables = plan._replace(targets=targets, rewards=rewards, explained=explained)
@@ -183,30 +170,25 @@ def unexplained_ending(outcomes: Ints, heads: Ints, explained: Bools, outcome: i
 
 
 @kernel
-def _back_up(
-    model: Tables, plan: Plan, gamma: float, unknown: float, source: int, q: Floats
-) -> None:
+def _back_up(model: Tables, plan: Plan, scale: Scale, source: int, q: Floats) -> None:
     """Write one observation's q-values to `q[state, action]`."""
     outcomes, chances, heads = model.outcomes, model.chances, model.heads
-    targets, rewards, values = plan.targets, plan.rewards, plan.values
     for state in range(q.shape[0]):
         for action in range(q.shape[1]):
-            total = mass = 0.0
-            outcome = heads[source, FIRST_OUT]
-            while outcome != NONE:
-                chance, event = chances[outcome, action], outcomes[outcome, EVENT]
-                if chance > 0 and targets[event, state] != RULED_OUT:
-                    total, mass = total + chance * rewards[event, state], mass + chance
-                    target, following = outcomes[outcome, TARGET], targets[event, state]
-                    if following != ENDS:
-                        if outcomes[outcome, ENDED]:
-                            chance *= 1 - unexplained_ending(
-                                outcomes, heads, plan.explained, outcome
-                            )
-                        left = heads[target, FIRST_OUT] != NONE
-                        total += chance * gamma * (values[target, following] if left else unknown)
-                outcome = outcomes[outcome, NEXT_OUT]
-            q[state, action] = total / mass if mass > 0 else unknown
+            q[state, action] = 0.0 if model.tries[source, action] else scale.worst
+    outcome = np.int64(heads[source, FIRST_OUT])
+    while outcome != NONE:
+        event, target = outcomes[outcome, EVENT], outcomes[outcome, TARGET]
+        discount, left = scale.gamma, heads[target, FIRST_OUT] != NONE
+        if outcomes[outcome, ENDED]:
+            discount *= 1 - unexplained_ending(outcomes, heads, plan.explained, outcome)
+        for state in range(q.shape[0]):
+            following, worth = plan.targets[event, state], plan.rewards[event, state]
+            if following != ENDS:
+                worth += discount * (plan.values[target, following] if left else scale.worst)
+            for action in range(q.shape[1]):
+                q[state, action] += chances[outcome, action] * worth
+        outcome = np.int64(outcomes[outcome, NEXT_OUT])
 
 
 @kernel
@@ -228,19 +210,20 @@ def _enqueue(plan: Plan, first: int, stop: int) -> None:
 
 
 @kernel
-def _sweep(model: Tables, plan: Plan, gamma: float, unknown: float, work: int) -> None:
-    values, span = plan.values, plan.span
+def _sweep(model: Tables, plan: Plan, scale: Scale, work: int) -> int:
+    values, span, done = plan.values, plan.span, 0
+    tolerance, floor = _ACCURACY * (1 - scale.gamma), _NEGLIGIBLE - _ROUNDING * scale.idle
     q = np.empty((values.shape[1], len(model.slips)))
-    while work > 0 and span[0] < span[1]:
+    while done < work and span[0] < span[1]:
         source = np.int64(plan.queue[span[0] % len(plan.queue)])
         span[0] += 1
         plan.queued[source] = False
-        work -= values.shape[1]
-        _back_up(model, plan, gamma, unknown, source, q)
+        done += values.shape[1]
+        _back_up(model, plan, scale, source, q)
         moved = False
         for state in range(values.shape[1]):
             value = q[state, _best(q, state)]
-            if abs(value - values[source, state]) > _TOLERANCE * abs(value) + _NEGLIGIBLE:
+            if abs(value - values[source, state]) > tolerance * abs(value - scale.idle) + floor:
                 values[source, state], moved = value, True
         outcome = model.heads[source, FIRST_IN] if moved else NONE
         while outcome != NONE:
@@ -248,12 +231,13 @@ def _sweep(model: Tables, plan: Plan, gamma: float, unknown: float, work: int) -
             if not plan.queued[before]:
                 _enqueue(plan, before, before + 1)
             outcome = model.outcomes[outcome, NEXT_IN]
+    return done
 
 
 @kernel
-def _choose_all(model: Tables, plan: Plan, gamma: float, unknown: float, actions: Ints) -> None:
+def _choose_all(model: Tables, plan: Plan, scale: Scale, actions: Ints) -> None:
     q = np.empty((actions.shape[0], len(model.slips)))
     for source in range(actions.shape[1]):
-        _back_up(model, plan, gamma, unknown, source, q)
+        _back_up(model, plan, scale, source, q)
         for state in range(actions.shape[0]):
             actions[state, source] = _best(q, state)

@@ -28,7 +28,7 @@ BARRED, GOAL = -1, -2
 
 _ENDING_TOLL = 60.0
 _SLACK = 8  # How much further than the nearest unsettled action a less remote one is sought.
-_RING = 256  # A step's cost is cut to fit this many buckets.
+_RING = 512  # Buckets. A step that costs as much is taken to be impossible.
 _MOST_ENTRIES = 1 << 18
 _NODE, _COST, _PARENT, _ACTION, _NEXT = range(5)
 
@@ -90,7 +90,9 @@ def find_route(
             if following == GOAL or (following >= 0 and not 0 < costs[node] <= cost + 1):
                 price, action = _cheapest(outcomes, model.chances, targets, state, outcome, prices)
                 total = cost + price
-                if following == GOAL:
+                if action < 0:
+                    pass
+                elif following == GOAL:
                     if total < best:
                         best, last, last_action = total, entry, action
                 elif count < len(entries) and not 0 < costs[node] <= total:
@@ -156,9 +158,9 @@ def _price(
 def _cheapest(
     outcomes: Ints, chances: Floats, targets: Ints, state: int, wanted: int, prices: Floats
 ) -> tuple[int, int]:
-    """The expected cost of making outcome `wanted` happen, or its like, and the action for it."""
+    """The expected cost of outcome `wanted` or its like, and its action; -1 if too dear."""
     following = targets[outcomes[wanted, EVENT], state]
-    best, best_action = 1e9, 0
+    best, best_action = _RING - 1.0, -1
     for action in range(len(prices)):
         chance, outcome = 0.0, outcomes[wanted, MOVE]
         while outcome != NONE:
@@ -167,7 +169,7 @@ def _cheapest(
             outcome = outcomes[outcome, NEXT_ALIKE]
         if prices[action] < best * chance:
             best, best_action = prices[action] / chance, action
-    return int(min(best + 0.5, _RING - 1)), best_action
+    return int(best + 0.5), best_action
 
 
 @kernel

@@ -1,11 +1,11 @@
 """How the world moves, learnt from counts and apart from any hypothesis.
 
-Observations and events are numbered as they are first seen. An *event* is whatever a machine
-reads on a step: a label, or any tuple of labels. An *outcome* is one (source observation, target
-observation, event) that has happened, under whichever action. Outcomes that differ only in the
-event make the same *move*, which takes the number of the first of them.
+Observations and labels are numbered as they are first seen. A label's number is an *event*, and
+event 0 is the empty label. An *outcome* is one (source observation, target observation, event)
+that has happened, under whichever action. Outcomes that differ only in the event make the same
+*move*, which takes the number of the first of them.
 
-Thin counts mislead a planner, so they can be pooled. Each action has a *usual* move at each
+Thin counts mislead a planner, so they are pooled. Each action has a *usual* move at each
 observation, and `slips[a, b]` is how often, anywhere, action a made the usual move of action b.
 That predicts every pair's chances; a pair's own counts take over as they contradict it.
 """
@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rm_learning.compiled import Floats, Ints, kernel
+from rm_learning.machine import EMPTY, Label
 from rm_learning.policies.contract import Saved
 
 # Columns of `Tables.outcomes`. The NEXT columns link outcomes that share a source, a target or a
@@ -30,6 +31,7 @@ NONE = 0
 
 _TRUST_IN_POOL = 3.0  # Prior log odds that a pair slips as the others do.
 _UNFORESEEN = 0.01  # The chance allowed for a move that pooling does not predict.
+_MOST_VARIANTS = 4
 
 _A = TypeVar('_A', bound=NDArray[Any])
 
@@ -44,7 +46,7 @@ class Tables(NamedTuple):
     heads: Ints  # [observation, column]
     tries: Ints  # [observation, action]
     usual: Ints  # [observation, action]
-    slips: Floats  # [action, action]; all zero unless counts are pooled
+    slips: Floats  # [action, action]
 
 
 class Numbering(dict[Hashable, int]):
@@ -63,21 +65,20 @@ class Numbering(dict[Hashable, int]):
 class WorldModel:
     """Counts of (observation, action) -> (observation, event), and chances estimated from them.
 
-    Without `pooled`, chances are plain frequencies; with it, `noise` is the share of steps that
-    made an unusual move. Both are refreshed only when counts have grown by a fraction, so a long
-    run spends a vanishing share of its time on them.
+    `noise` is the share of steps that made an unusual move. It and the chances are refreshed only
+    when counts have grown by a fraction, so a long run spends a vanishing share of its time there.
     """
 
-    def __init__(self, actions: int, *, pooled: bool) -> None:
+    def __init__(self, actions: int) -> None:
         self.observations = Numbering()
-        self.events = Numbering()
+        self.events = Numbering([EMPTY])
         self.steps = 0
         self.noise = 0.0
-        self._pooled = pooled
-        self._outcomes = Numbering([None])
+        self._outcomes: dict[tuple[int, int, int | None], int] = {}
+        self._variants: dict[tuple[int, int], list[Label]] = {}
         outcomes, heads = np.zeros((64, 9), np.int32), np.zeros((64, 2), np.int32)
         counts, moves, tries, usual = np.zeros((4, 64, actions), np.int32)
-        chances, slips = np.zeros((64, actions)), np.eye(actions) * pooled
+        chances, slips = np.zeros((64, actions)), np.eye(actions)
         self.tables = Tables(outcomes, counts, moves, chances, heads, tries, usual, slips)
 
     @property
@@ -92,18 +93,36 @@ class WorldModel:
             self._double('heads', 'tries', 'usual')
         return number
 
+    def event(self, source: int, target: int, label: Label, read: Label) -> int:
+        """The event under which to record a step.
+
+        Propositions that come and go at random would multiply a move's outcomes without end. So
+        past a few, a known label stands in for a new one that adds no proposition and agrees with
+        it on those that the machine reads.
+        """
+        if (source, target, event := self.events.get(label)) in self._outcomes:
+            return event or 0
+        known = self._variants.get((source, target), ())
+        if len(known) >= _MOST_VARIANTS and label <= EMPTY.union(*known):
+            differences = [label ^ other for other in known if read.isdisjoint(label ^ other)]
+            if differences:
+                return self.events[label ^ min(differences, key=len)]
+        return self.events[label]
+
     def record(self, source: int, action: int, target: int, event: int, ended: bool | None) -> int:
         """Count a step; `ended` is None if unknown. Gives how many observations' chances changed.
 
         That is 0, 1 (the source's) or all of them.
         """
+        if (source, target, event) not in self._outcomes:
+            self._add(source, target, event)
         outcome = self._outcomes[source, target, event]
         if outcome == len(self.tables.outcomes):
             self._double('outcomes', 'counts', 'moves', 'chances')
         ending = -1 if ended is None else int(ended)
         changed = _count(self.tables, outcome, source, action, target, event, ending)
         self.steps += 1
-        if self._pooled and _is_round(self.steps):
+        if _is_round(self.steps):
             self.noise = _pool(self.tables, len(self.observations)) / self.steps
             if self.noise:
                 return len(self.observations)
@@ -113,14 +132,18 @@ class WorldModel:
         """Take back a step that was recorded with `ended` None."""
         _uncount(self.tables, self._outcomes[source, target, event], source, action)
 
+    def _add(self, source: int, target: int, event: int) -> None:
+        self._outcomes[source, target, event] = len(self._outcomes) + 1
+        self._variants.setdefault((source, target), []).append(self.events.items_seen[event])
+
     def _double(self, *names: str) -> None:
         tables = self.tables._asdict()
         self.tables = Tables(**tables | {n: grown(tables[n], 2 * len(tables[n])) for n in names})
 
     def save(self) -> Saved:
         return {
-            'observations': [_plain(key) for key in self.observations],
-            'events': [_plain(key) for key in self.events],
+            'observations': list(self.observations),
+            'events': [sorted(label) for label in self.events.items_seen],
             'outcomes': len(self._outcomes),
             'steps': self.steps,
             'noise': self.noise,
@@ -129,11 +152,11 @@ class WorldModel:
 
     def restore(self, saved: Saved) -> None:
         self.observations = Numbering(map(_hashable, saved['observations']))
-        self.events = Numbering(map(_hashable, saved['events']))
+        self.events = Numbering(map(frozenset, saved['events']))
         self.steps, self.noise = saved['steps'], saved['noise']
         self.tables = Tables(**{name: table.copy() for name, table in saved['tables'].items()})
-        keys = self.tables.outcomes[1 : saved['outcomes'], : EVENT + 1].tolist()
-        self._outcomes = Numbering([None, *map(tuple, keys)])
+        for key in self.tables.outcomes[1 : saved['outcomes'] + 1, : EVENT + 1].tolist():
+            self._add(*key)
 
 
 def grown(table: _A, rows: int) -> _A:
@@ -143,15 +166,7 @@ def grown(table: _A, rows: int) -> _A:
     return larger
 
 
-def _plain(key: Any) -> Any:
-    if isinstance(key, frozenset):
-        return {'label': sorted(key)}
-    return [_plain(part) for part in key] if isinstance(key, tuple) else key
-
-
 def _hashable(plain: Any) -> Hashable:
-    if isinstance(plain, dict):
-        return frozenset(plain['label'])
     return tuple(map(_hashable, plain)) if isinstance(plain, list) else plain
 
 
@@ -251,8 +266,6 @@ def _foresee(tables: Tables, source: int, action: int) -> float:
     foreseen = 0.0
     for other in range(len(slips)):
         foreseen += slips[action, other] * (usual[source, other] != NONE)
-    if foreseen == 0:
-        return 0.0
     for other in range(len(slips)):
         chances[usual[source, other], action] += slips[action, other] / foreseen
     log_odds = _TRUST_IN_POOL + math.log(tries[source, action])

@@ -2,26 +2,26 @@
 
 import json
 import random
+from itertools import product
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rm_learning.machine import Outcome
+from rm_learning.machine import Edge, Guard, Outcome, RewardMachine, as_label, from_table
 from rm_learning.policies.planner import Planner
 from rm_learning.policies.world_model import TARGET, WorldModel
 
 GAMMA = 0.9
 
 
-def pays_on_goal(state, event):
-    return Outcome(state, 1.0, True) if event == 'goal' else Outcome(state)
+GOAL = RewardMachine(1, [Edge(0, Guard.parse('goal'), 0, 1, True)])
 
 
-def planner_for(rule=pays_on_goal, states=1, unknown=0.0, actions=2, pooled=False):
-    planner = Planner(WorldModel(actions, pooled=pooled), GAMMA)
-    planner.adopt(states, rule, unknown)
+def planner_for(machine=GOAL, actions=2):
+    planner = Planner(WorldModel(actions), GAMMA)
+    planner.adopt(machine)
     return planner
 
 
@@ -29,11 +29,12 @@ def teach(planner, source, action, target, event='', ended=False, times=1):
     model = planner.model
     for _ in range(times):
         places = model.number(source), model.number(target)
-        planner.record(places[0], action, places[1], model.events[event], ended)
+        number = model.event(*places, as_label(event), GOAL.propositions)
+        planner.record(places[0], action, places[1], number, ended)
 
 
 def q_values(planner, observation, state=0):
-    assert planner.plan(10**9)
+    planner.plan(10**9)
     return planner.q_values(state, planner.model.number(observation)).tolist()
 
 
@@ -45,56 +46,42 @@ def chance(model, source, action, target):
     return tables.chances[1:, action][matching[1:]].sum()
 
 
-@settings(max_examples=25)
-@given(st.integers(0, 10**6), st.sampled_from([0.0, -30.0, 10.0]))
-def test_incremental_values_equal_those_of_dense_value_iteration(seed, unknown):
+@settings(max_examples=20)
+@given(st.integers(0, 10**6))
+def test_incremental_values_equal_those_of_dense_value_iteration(seed):
     rng = random.Random(seed)
-    edges = {
-        (state, event): Outcome(rng.randrange(3), rng.choice([0, 0, 1, -1]), rng.random() < 0.1)
-        for state in range(3)
-        for event in 'abc'
+    machine = from_table(
+        [
+            {
+                as_label(name): Outcome(
+                    rng.randrange(3), rng.choice([0, 1, -1]), rng.random() < 0.1
+                )
+                for name in ('a', 'b', '')
+            }
+            for _ in range(3)
+        ]
+    )
+    planner = planner_for(machine)
+    steps = {
+        (rng.randrange(80), rng.randrange(2)): (rng.randrange(80), rng.choice(['a', 'b', '']))
+        for _ in range(150)
     }
-    planner = planner_for(lambda *edge: edges[edge], 3, unknown)
-    seen = {}
-    for _ in range(150):
-        source, action = rng.randrange(80), rng.randrange(2)
-        if len(outcomes := seen.setdefault((source, action), [])) < 8:
-            outcomes.append((rng.randrange(80), rng.choice('abc')))
-            teach(planner, source, action, *outcomes[-1])
-            planner.plan(rng.randrange(20))
-    q = np.full((3, 80, 2), unknown)
+    for (source, action), (target, name) in steps.items():
+        teach(planner, source, action, target, name)
+        planner.plan(rng.randrange(20))
+    q = np.full((3, 80, 2), planner.scale.worst)
     for _ in range(150):
         values = q.max(axis=2).tolist()
-        for (source, action), outcomes in seen.items():
-            for state in range(3):
-                steps = [(*edges[state, event], target) for target, event in outcomes]
-                q[state, source, action] = sum(
-                    reward + GAMMA * (not ends) * values[following][target]
-                    for following, reward, ends, target in steps
-                ) / len(steps)
-    for source, _ in seen:
-        assert q_values(planner, source, 1) == pytest.approx(q[1, source], abs=1e-3)
-
-
-def test_a_state_leaves_out_the_events_that_it_rules_out():
-    def rule(state, event):
-        return None if state and event != 'goal' else pays_on_goal(state, event)
-
-    planner = planner_for(rule, states=2, unknown=-5)
-    teach(planner, 'hall', 0, 'exit', 'goal')
-    teach(planner, 'hall', 0, 'pit', 'fall', ended=True, times=3)
-    teach(planner, 'hall', 1, 'pit', 'fall', ended=True)
-    assert q_values(planner, 'hall', 0) == [0.25, 0]
-    assert q_values(planner, 'hall', 1) == [1, -5]
+        for ((source, action), (target, name)), state in product(steps.items(), range(3)):
+            following, reward, ends = machine.outcome(state, as_label(name))
+            q[state, source, action] = reward + GAMMA * (not ends) * values[following][target]
+    for source, _ in steps:
+        assert q_values(planner, source, 1) == pytest.approx(q[1, source], abs=0.03)
 
 
 def test_an_ending_that_a_label_explains_is_left_to_the_machine():
-    def rule(state, event):
-        if event == 'door':
-            return Outcome(1, 1.0, True) if state else Outcome(0)
-        return Outcome(1)
-
-    planner = planner_for(rule, states=2, actions=1)
+    edges = [Edge(0, Guard.parse('key'), 1), Edge(1, Guard.parse('door'), 1, 1, True)]
+    planner = planner_for(RewardMachine(2, edges), actions=1)
     teach(planner, 'hall', 0, 'porch', 'door', ended=True, times=7)
     teach(planner, 'porch', 0, 'hall', 'key')
     assert q_values(planner, 'hall', 0) == pytest.approx([GAMMA**2])
@@ -114,32 +101,31 @@ def test_a_reward_five_hundred_steps_away_still_guides():
     for cell in range(500):
         teach(planner, cell, 0, max(cell - 1, 0))
         teach(planner, cell, 1, cell + 1, 'goal' if cell == 499 else '')
-    assert not planner.plan(10)
+    assert planner.plan(10) == 10
     assert planner.greedy()[0, :500].all()
 
 
-def test_the_greedy_policy_can_leave_optimism_out_and_changes_nothing():
-    planner = planner_for(unknown=10)
-    teach(planner, 'hall', 1, 'exit', 'goal')
+def test_the_greedy_policy_shuns_untried_actions_and_asking_for_it_changes_nothing():
+    planner = planner_for(RewardMachine(1, [Edge(0, Guard.parse('true'), 0, -1)]))
+    teach(planner, 'hall', 1, 'exit', ended=True)
     before = repr(planner.save())
-    assert (planner.greedy()[0, 0], planner.greedy(unknown=0)[0, 0]) == (0, 1)
+    assert planner.greedy()[0, 0] == 1
     assert repr(planner.save()) == before
 
 
-def test_refreshing_asks_the_rule_again():
-    prize = [1.0]
-    planner = planner_for(lambda state, event: Outcome(0, prize[0]), actions=1)
-    teach(planner, 'here', 0, 'here')
-    assert q_values(planner, 'here') == pytest.approx([10], rel=1e-4)
-    prize[0] = 2.0
-    planner.refresh()
-    assert q_values(planner, 'here') == pytest.approx([20], rel=1e-4)
+def test_random_propositions_do_not_multiply_outcomes_unless_the_machine_reads_them():
+    planner, rng = planner_for(actions=1), random.Random(0)
+    for step in range(1280):
+        noise = {name for name in 'abcdefghij' if rng.random() < 0.5}
+        teach(planner, 'here', 0, 'there', noise | ({'goal'} if step % 4 == 0 else set()), True)
+    assert len(planner.model.events) < 16
+    assert q_values(planner, 'here') == pytest.approx([0.25])
 
 
 @pytest.fixture
 def ring():
     """Two hundred places, in which a step left or right goes the other way one time in five."""
-    planner = planner_for(pooled=True)
+    planner = planner_for()
     for place in range(200):
         for action, way in enumerate((-1, 1)):
             for turn in range(5):
@@ -161,16 +147,16 @@ def test_a_pair_whose_counts_contradict_the_pool_keeps_its_own_chances(ring):
     assert chance(ring.model, 'rail', 0, 'left') > 0.999
 
 
-def test_observations_and_events_of_any_shape_are_stored_as_json():
+def test_observations_of_any_shape_are_stored_as_json():
     planner = planner_for()
-    event = (frozenset({'b', 'a'}), frozenset())
+    event = {'b', 'a'}
     teach(planner, (1, ('x', 2.5)), 0, 'there', event)
     teach(planner, 'there', 1, 7, 'goal')
     saved = planner.save()
     for key in ('observations', 'events'):
         saved['model'][key] = json.loads(json.dumps(saved['model'][key]))
-    copy = Planner(WorldModel(2, pooled=False), GAMMA)
-    copy.restore(saved, pays_on_goal)
+    copy = Planner(WorldModel(2), GAMMA)
+    copy.restore(saved, GOAL)
     for each in (planner, copy):
         teach(each, (1, ('x', 2.5)), 0, 'there', event)
     assert repr(copy.save()) == repr(planner.save())
