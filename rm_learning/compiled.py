@@ -1,12 +1,18 @@
 """The decorator for numba kernels, and the random numbers that kernels draw."""
 
+import hashlib
+import inspect
 import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -20,10 +26,27 @@ _F = TypeVar('_F', bound=Callable[..., Any])
 
 def kernel(function: _F) -> _F:
     """Compile `function` on first use. It runs without the GIL and is cached on disk."""
+    # numba names the cache after the function, and checks it against the function's file alone.
+    function.__qualname__ += f'_{_imported_kernels_digest(function.__module__)}'
     try:
         return cast('_F', numba.njit(cache=True, nogil=True)(function))
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
         return cast('_F', numba.njit(nogil=True)(function))
+
+
+@cache
+def _imported_kernels_digest(module: str) -> str:
+    """Changes with the source of every kernel that `module` imports, directly or not."""
+    homes = {
+        value.__name__ if isinstance(value, ModuleType) else value.__module__
+        for value in vars(sys.modules[module]).values()
+        if is_jitted(value) or (isinstance(value, ModuleType) and not hasattr(value, '__path__'))
+    }
+    digest = hashlib.sha256()
+    for home in sorted(name for name in homes if name.startswith('rm_') and name != module):
+        digest.update(Path(inspect.getfile(sys.modules[home])).read_bytes())
+        digest.update(_imported_kernels_digest(home).encode())
+    return digest.hexdigest()[:8]
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

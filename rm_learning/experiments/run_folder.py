@@ -12,6 +12,7 @@ import os
 import platform
 import re
 import time
+import warnings
 from importlib import metadata
 from itertools import count
 from pathlib import Path
@@ -174,7 +175,10 @@ class RunFolder:
         """After a last `write_snapshot`: add the unfinished episode, summary and picture."""
         self._append(format_trace(history.current()) if history.labels else '')
         self._write_json(self.path / 'summary.json', summary)
-        (self._machine or RewardMachine()).save(self.path / 'machine.svg')
+        try:
+            (self._machine or RewardMachine()).save(self.path / 'machine.svg')
+        except InputError as error:  # The run is whole without its picture.
+            warnings.warn(str(error), stacklevel=2)
 
     def _append(self, text: str) -> int:
         """Write after the episodes that the checkpoint accounts for; return the file's size."""

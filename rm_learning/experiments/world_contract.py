@@ -19,7 +19,7 @@ class SolvedWorld(Protocol):
         """The true machine; under partial observability, the perfect one."""
 
     def optimum(self, gamma: float) -> float:
-        """The best value of any policy, in the measure that `evaluate` uses."""
+        """The best value of any policy within the time limit, as `evaluate` measures it."""
 
     def evaluate(self, memory: RewardMachine, actions: Ints, gamma: float) -> tuple[float, float]:
         """The exact value of taking `actions[memory state, observation]`, and its success rate.

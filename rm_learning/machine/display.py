@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from rm_learning.errors import InputError
 from rm_learning.machine.reward_machine import Edge, RewardMachine
 
 MAX_LAYERED_EDGES = 150  # Past this, Graphviz's layered layout takes minutes.
@@ -72,7 +73,12 @@ def to_dot(machine: RewardMachine) -> str:
 
 def layout(machine: RewardMachine) -> Any:
     """The machine as a pygraphviz graph with positions."""
-    import pygraphviz
+    try:
+        import pygraphviz
+    except ImportError as error:
+        raise InputError(
+            f'cannot draw: {error}; on Debian or Ubuntu, install libglib2.0-0'
+        ) from error
 
     graph = pygraphviz.AGraph(string=to_dot(machine))
     with _native_warnings_hidden():

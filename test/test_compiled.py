@@ -1,0 +1,14 @@
+import subprocess
+import sys
+from pathlib import Path
+
+
+def test_a_cached_kernel_follows_a_change_in_a_kernel_that_it_imports():
+    header = 'from rm_learning.compiled import kernel\n'
+    caller = 'from rm_inner import inner\n@kernel\ndef outer(): return inner()\n'
+    Path('rm_outer.py').write_text(header + caller)
+    command = [sys.executable, '-B', '-c', 'import rm_outer; print(rm_outer.outer())']
+    for value, compiles in (1, True), (1, False), (2, True):
+        Path('rm_inner.py').write_text(f'{header}@kernel\ndef inner(): return {value}\n')
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        assert (int(done.stdout), 'Compiling' in done.stderr) == (value, compiles)
