@@ -1,5 +1,7 @@
 """The methods whose policies are neural networks. They need the `deep` extra."""
 
+from pydantic import Field
+
 from rm_learning.imports import require_extra
 from rm_learning.methods.contract import Method
 from rm_learning.methods.jirp_paper import BatchInferrer, BatchOptions
@@ -18,6 +20,8 @@ class JirpDqrmOptions(DqnOptions, BatchOptions):
 class LrmDeepOptions(DqnOptions, SurpriseOptions):
     """Settings of `lrm-ddqn` and `lrm-dqrm`."""
 
+    random_steps: int = Field(50_000, ge=0, description='Random steps after each new machine.')
+
 
 def _ppo_lstm(task: Task, history: History, options: PpoOptions) -> Actor:
     require_extra('deep', 'sb3_contrib', 'the method ppo-lstm')
@@ -30,8 +34,8 @@ DDQN = Method(HistoryDqnOptions, HistoryDqn, continuous=True, default_steps=100_
 PPO_LSTM = Method(PpoOptions, _ppo_lstm, continuous=True, default_steps=100_000)
 JIRP_DQRM = Method(JirpDqrmOptions, JirpDqrm, BatchInferrer, continuous=True, default_steps=50_000)
 LRM_DDQN = Method(
-    LrmDeepOptions, LrmDdqn, SurpriseInferrer, continuous=True, default_steps=500_000
+    LrmDeepOptions, LrmDdqn, SurpriseInferrer, continuous=True, default_steps=1_000_000
 )
 LRM_DQRM = Method(
-    LrmDeepOptions, LrmDqrm, SurpriseInferrer, continuous=True, default_steps=500_000
+    LrmDeepOptions, LrmDqrm, SurpriseInferrer, continuous=True, default_steps=1_000_000
 )
