@@ -47,6 +47,8 @@ class FollowingNode(GraphNode):
         elif self._actions and message.action >= self._actions:
             self.drop(f'there is no action {message.action}')
         else:
+            if message.kind == 'finish':
+                self.excuse('state', 'labels')
             self._labelled.states.put(message)
             self.advance()
 

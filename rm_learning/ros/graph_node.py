@@ -79,6 +79,7 @@ class GraphNode(Node):
         self.dropped = 0
         self._outputs: list[Any] = []
         self._heard: set[str] = set()
+        self._excused: set[str] = set()
         self._absences: dict[str, int] = {}
         self._age, self._warned = 0, ''
         self._diagnostics = self.create_publisher(DiagnosticArray, '/diagnostics', 10)
@@ -87,7 +88,7 @@ class GraphNode(Node):
     def every(self, seconds: float, call: Callable[[], None]) -> None:
         """Call something regularly until the node is done, whatever ROS time does."""
         steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self.create_timer(seconds, lambda: self.done or call(), clock=steady)
+        self.create_timer(seconds, lambda: None if self.done else call(), clock=steady)
 
     def record(self) -> None:
         """Get a `recorder`."""
@@ -116,11 +117,16 @@ class GraphNode(Node):
                 self.drop(f'{topic}: {error}')
             else:
                 self._heard.add(topic)
+                self._absences[topic] = 0
                 if not self.done:
                     handle(message)
 
         self._absences[topic] = 0
         self.create_subscription(String, topic, receive, _QOS[topic])
+
+    def excuse(self, *topics: str) -> None:
+        """The publishers of these topics have said their last, and may go."""
+        self._excused.update(topics)
 
     def drop(self, reason: object) -> None:
         """Count a message that cannot be used."""
@@ -175,7 +181,7 @@ class GraphNode(Node):
         name, peer = self.resolve_topic_name(topic), _PUBLISHED_BY[topic]
         if peer == 'simulator' and self.get_parameter('graph').value != 'simulation':
             peer = 'labeler'
-        if self.count_publishers(name):
+        if topic in self._excused or self.count_publishers(name):
             self._heard.add(topic)
             self._absences[topic] = 0
             return ''

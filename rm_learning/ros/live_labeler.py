@@ -38,7 +38,7 @@ class LiveLabeler(GraphNode):
     def open(self, interface: Interface) -> None:
         """Begin the run. No episode is under way yet."""
         run = uuid.uuid4().hex[:12]
-        first = {'version': 1, 'run': run, 'sequence': 0, 'episode': 0, 'step': 0}
+        first: dict[str, Any] = {'version': 1, 'run': run, 'sequence': 0, 'episode': 0, 'step': 0}
         self._episodes = 0
         self._send(StateMessage(**first, kind='end', interface=interface), EMPTY)
 

@@ -89,6 +89,8 @@ class Navigator:
         was_busy = self.busy
         for statuses, _ in self._statuses.drain():
             self._take({bytes(goal.goal_info.goal_id.uuid): goal for goal in statuses.status_list})
+        if self._is_disowned():
+            self._take({key: goal for key, goal in self._known.items() if key != self._ours})
         if was_busy and not self.busy:
             if self._cancelled is not None:
                 self._halted()
@@ -103,7 +105,13 @@ class Navigator:
             self._ask_to_cancel()
             if monotonic() - self._cancelled > self._patience:
                 return 'the navigator has not confirmed that the goal is cancelled'
-        return 'the navigator has forgotten the goal' * (was_busy and self._status == 0)
+        forgotten = was_busy and self._status == GoalStatus.STATUS_UNKNOWN
+        return 'the navigator has forgotten the goal' if forgotten else ''
+
+    def _is_disowned(self) -> bool:
+        """Whether the navigator knows nothing of our goal, as after a restart."""
+        answer = self._call and self.busy and self._call.done() and self._call.result()
+        return bool(answer and answer.return_code == CancelGoal.Response.ERROR_UNKNOWN_GOAL_ID)
 
     def _take(self, goals: dict[bytes, Any]) -> None:
         if self._status is None:
@@ -131,7 +139,7 @@ class Navigator:
         message.pose.position.x, message.pose.position.y = goal.at
         half = math.radians(goal.degrees) / 2
         message.pose.orientation.z, message.pose.orientation.w = math.sin(half), math.cos(half)
-        self._ours = self._status = self._cancelled = None
+        self._ours = self._status = self._cancelled = self._call = None
         self._sent, self._stamp = monotonic(), _seconds(message.header.stamp)
         self._goals.publish(message)
 

@@ -59,7 +59,7 @@ class PlayerNode(LiveLabeler):
         for problem in labelled.problems:
             self.get_logger().warning(problem)
         self.open(_interface(traces))
-        return self._episodes(traces, seconds / sum(map(len, traces)))
+        return self._traces(traces, seconds / sum(map(len, traces)))
 
     def _on_progress(self, node: str, message: Message) -> None:
         if message.run == self.latest.run and node in self._followed:
@@ -77,7 +77,7 @@ class PlayerNode(LiveLabeler):
                 break
             self._next = due
 
-    def _episodes(self, traces: list[Trace], period: float) -> Playing:
+    def _traces(self, traces: list[Trace], period: float) -> Playing:
         for trace in traces:
             seen = trace.observations or [None] * (len(trace) + 1)
             self.publish_start(Start(0, trace.initial_label, seen[0]))

@@ -17,7 +17,7 @@ from rm_learning.ros.running import PARENT, run_nodes
 if TYPE_CHECKING:
     from rm_learning.ros.graph_node import Result
 
-_EXIT_SECONDS = 10.0
+_EXIT_SECONDS = 60.0
 
 
 def graph_of(config: Path) -> Graph:

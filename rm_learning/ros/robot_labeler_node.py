@@ -21,7 +21,7 @@ class RobotLabelerNode(DetectorNode):
     def __init__(self) -> None:
         super().__init__()
         self._request: RequestMessage | None = None
-        self._start_at = NEVER
+        self._start_asked: int | None = None
         self._awaited: list[Source] | None = None
         self._told: tuple[str, float] = '', 0.0
         self._send_health = self.output('health')
@@ -66,11 +66,9 @@ class RobotLabelerNode(DetectorNode):
         self.poll()
         if request.kind != 'step':
             self.cut(f'the actuator asked for {request.kind!r}')
-        self._request, self._start_at, self._awaited = request, NEVER, None
+        self._request, self._start_asked, self._awaited = request, None, None
         if request.kind == 'start':
-            # What the reset set off, such as a late reward, must not reach the new episode.
-            settle = nanoseconds(self.labeler.file.step.settle)
-            self._start_at = self.now() + settle + self.labeler.stepper.window
+            self._start_asked = self.now()
         elif request.kind == 'step' and self.running:
             self._awaited = [s for s in self.labeler.sources.values() if 0 <= s.patience < NEVER]
         elif request.kind in ('discard', 'finish'):
@@ -79,8 +77,10 @@ class RobotLabelerNode(DetectorNode):
 
     def _serve(self) -> None:
         now = self.now()
-        if now >= self._start_at:
-            self._start_at = NEVER
+        # What the reset set off, such as a late reward, must not reach the new episode.
+        calm = nanoseconds(self.labeler.file.step.settle) + self.labeler.stepper.window
+        if self._start_asked is not None and abs(now - self._start_asked) >= calm:
+            self._start_asked = None
             self.publish_events(self.labeler.begin(now))
         elif self._awaited is not None:
             # A stream that died just now is not stale yet, but must not label this step.

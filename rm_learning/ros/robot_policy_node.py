@@ -3,13 +3,12 @@
 import os
 import threading
 from copy import deepcopy
-from typing import cast
 
 from rm_learning.errors import InputError
 from rm_learning.experiments.environments import make_env
 from rm_learning.experiments.evaluation import Evaluator
 from rm_learning.labeling.protocol import HealthMessage, Interface, StateMessage
-from rm_learning.machine import Label, Observation
+from rm_learning.machine import Label
 from rm_learning.methods.simulation import Env
 from rm_learning.policies.contract import Hypothesis, Saved
 from rm_learning.ros.graph_node import HEARTBEAT_SECONDS
@@ -22,7 +21,7 @@ class TwinEvaluator(Evaluator):
 
     def __init__(self, env: Env, gamma: float) -> None:
         super().__init__(env, gamma)
-        self._observations = cast('list[Observation]', env.get_wrapper_attr('observations'))
+        self._observations = env.get_wrapper_attr('observations')
 
 
 class RobotPolicyNode(PolicyNode):

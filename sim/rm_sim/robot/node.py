@@ -53,8 +53,9 @@ class MockRobotNode(GraphNode):
             from rm_sim.robot.view import View
 
             self._view = View(self, graph, plan.settings.steps or 1, self._body, self._sensors)
-        period = max(_SLOWEST_TICK / graph.mock_speed, _FASTEST_TICK)
+        period = max(_SLOWEST_TICK / max(graph.mock_speed, 1), _FASTEST_TICK)
         self._stride = period * graph.mock_speed
+        self._slowness = max(1 / graph.mock_speed, 1)  # A slow robot's sensors keep their rates.
         self.every(period, self._tick)
 
     def _now(self) -> Time:
@@ -70,7 +71,7 @@ class MockRobotNode(GraphNode):
         now = self._now()
         if self._clock_topic:
             self._clock_topic.publish(Clock(clock=now))
-        for topic, message in self._sensors.read(now):
+        for topic, message in self._sensors.read(body.time * self._slowness, now):
             self._topics[topic].publish(message)
         if self._errand and self._goals[-1].status == GoalStatus.STATUS_CANCELING:
             body.halt()
@@ -103,7 +104,11 @@ class MockRobotNode(GraphNode):
     def _on_cancel(self, request: Any, response: Any) -> Any:
         """An id names one goal, a stamp all up to then, and neither means all."""
         key, stamp = bytes(request.goal_info.goal_id.uuid), request.goal_info.stamp
-        response.return_code = CancelGoal.Response.ERROR_REJECTED
+        known = any(key == bytes(goal.goal_info.goal_id.uuid) for goal in self._goals)
+        unknown = any(key) and not known
+        response.return_code = (
+            response.ERROR_UNKNOWN_GOAL_ID if unknown else response.ERROR_REJECTED
+        )
         if self._errand:
             info = self._goals[-1].goal_info
             earlier = (info.stamp.sec, info.stamp.nanosec) <= (stamp.sec, stamp.nanosec)

@@ -58,12 +58,12 @@ class Sensors:
         self._scan.header.frame_id = 'base_link'
         self._battery = BatteryState(present=True)
 
-    def read(self, stamp: Time) -> Iterator[tuple[str, Any]]:
-        """The topics that are due, each with its message."""
+    def read(self, time: float, stamp: Time) -> Iterator[tuple[str, Any]]:
+        """The topics that are due at `time`, each with its message."""
         body = self._body
         for topic, due in self._due.items():
-            if body.time >= due:
-                self._due[topic] = body.time + CHANNELS[topic].period * 0.99
+            if time >= due:
+                self._due[topic] = time + CHANNELS[topic].period * 0.99
                 message = getattr(self, f'_read_{topic}')()
                 message.header.stamp = stamp
                 yield topic, message

@@ -33,7 +33,7 @@ def write_tour(
             if not body.errand:
                 body.roam()
             body.advance(_STRIDE)
-            for topic, message in sensors.read(stamp_of(body.time)):
+            for topic, message in sensors.read(body.time, stamp_of(body.time)):
                 data, time = serialize_message(message), round(body.time * 1e9)
                 writer.write(f'/{topic}', type_name(message), data, time)
 

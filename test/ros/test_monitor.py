@@ -1,0 +1,213 @@
+"""The live labeler and the monitor, on topics that the tests publish."""
+
+import json
+import math
+import signal
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import rm_learning
+from bag_making import detector_file
+from rm_learning.labeling import label_bags
+from rm_learning.machine import Edge, Guard, RewardMachine
+from ros.graph_processes import Graph, wait_until
+
+pytest.importorskip('rclpy', reason='needs a sourced ROS 2 or the ros extra (x86-64 Linux)')
+
+from geometry_msgs.msg import PoseStamped
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import BatteryState, LaserScan
+from std_msgs.msg import Bool, Empty, Float32, Float64, Int32, String
+from visualization_msgs.msg import MarkerArray
+
+from ros.probe import Probe
+
+
+@contextmanager
+def probing(folder):
+    with Graph(folder) as graph, Probe(graph.namespace) as probe:
+        yield graph, probe
+
+
+def monitor(graph, detectors, *arguments):
+    return graph.run(
+        'monitor', '-m', 'rm_learning', 'graph', 'monitor', '--out=run', '--json',
+        f'--detectors={detector_file(detectors)}', f'--namespace={graph.namespace}', *arguments,
+    )  # fmt: skip
+
+
+def stop(graph):
+    graph.processes['monitor'].send_signal(signal.SIGINT)
+    assert graph.statuses(['monitor']) == {'monitor': 130}, graph.output('monitor')
+    assert 'Traceback' not in graph.output('monitor')
+    return rm_learning.load_traces('run')
+
+
+def holds(probe, name, truth='true'):
+    wait_until(lambda: probe.says('labeler', f'{name}: holds') == truth)
+
+
+def test_any_publisher_is_heard_and_a_silent_or_misread_topic_is_named(tmp_path):
+    detectors = """
+        propositions:
+          on: {topic: switch}
+          near: {topic: scan, below: 1, stale_after: never}
+          n: {topic: bell}
+          absent: {topic: nothing}
+          low: {topic: battery, field: percent, below: 0.2}
+          lab: {topic: pose, within: {center: [1, 2], radius: 0.5}}
+          hall: {topic: pose, within: {polygon: [[4, 4], [5, 4], [5, 5]]}}
+    """
+    with probing(tmp_path) as (graph, probe):
+        probe.publisher(Bool, 'switch', latched=True).publish(Bool(data=True))
+        probe.publisher(Bool, 'switch')
+        markers = probe.listen(MarkerArray, 'regions', latched=True)
+        monitor(graph, detectors)
+        holds(probe, 'on')
+
+        scanner = probe.publisher(LaserScan, 'scan', reliable=False)
+        scan = LaserScan(range_min=0.1, range_max=9.0, ranges=[0.0, math.nan, math.inf, 2.0])
+        probe.node.create_timer(0.1, lambda: scanner.publish(scan))
+        holds(probe, 'near', 'false')
+        scan.ranges = [2.0, -math.inf]
+        holds(probe, 'near')
+
+        bells = [probe.publisher(Empty, 'bell', reliable=each) for each in (True, False)]
+        battery, poses = (
+            probe.publisher(BatteryState, 'battery'),
+            probe.publisher(PoseStamped, 'pose'),
+        )
+        probe.connect(battery, poses, *bells)
+        wait_until(lambda: bells[0].get_subscription_count() == 2)
+        bells[0].publish(Empty())
+        battery.publish(BatteryState(percentage=0.5))
+        pose = PoseStamped()
+        pose.header.frame_id, pose.pose.position.x, pose.pose.position.y = 'map', 1.0, 2.0
+        poses.publish(pose)
+        wait_until(lambda: markers and any(each.color.g > 0.7 for each in markers[-1].markers))
+        wait_until(lambda: "did you mean 'percentage'" in probe.says('labeler'))
+        wait_until(lambda: 'nothing has no publisher' in probe.says('labeler'))
+        assert probe.says('labeler', 'absent: age (s)') == 'never'
+        assert float(probe.says('labeler', 'on: age (s)')) > 0
+        drawn = {(m.ns, m.header.frame_id, m.color.g > 0.7) for m in markers[-1].markers}
+        assert drawn == {('lab', 'map', True), ('hall', 'map', False)}
+        (trace,) = stop(graph)
+    assert sum('n' in label for label in trace.labels) == 1
+    assert trace.actions == trace.rewards == trace.observations == ()
+
+
+def test_a_machine_is_followed_and_the_recording_labels_the_same(tmp_path):
+    edges = [Edge(0, Guard.parse('key'), 1), Edge(1, Guard.parse('door'), 0, 1)]
+    RewardMachine(2, edges).save('machine.json')
+    detectors = """
+        names: {topic: events}
+        reward: {topic: reward, window: 1}
+        episode: {topic: over}
+    """
+    with probing(tmp_path) as (graph, probe):
+        states = probe.listen(Int32, 'machine_state', latched=True)
+        predictions = probe.listen(Float64, 'predicted_reward')
+        surprises = probe.listen(String, 'counterexamples')
+        kinds = {'events': String, 'reward': Float32, 'over': Empty}
+        events, reward, over = (probe.publisher(kind, name) for name, kind in kinds.items())
+        monitor(graph, detectors, '--machine=machine.json', '--record')
+        probe.connect(events, reward, over)
+        wait_until(lambda: probe.says('monitor') and 'yet' not in probe.says('labeler'))
+        for count, messages in enumerate(
+            [
+                [(events, String(data='key'))],
+                [(events, String(data='door')), (reward, Float32(data=1.0))],
+                [(reward, Float32(data=2.0)), (events, String(data='door')), (over, Empty())],
+                [(events, String(data='key'))],
+            ]
+        ):
+            for publisher, message in messages:
+                publisher.publish(message)
+            wait_until(lambda count=count: len(predictions) > count)
+        wait_until(lambda: surprises and probe.says('monitor', 'counterexamples') == '1')
+        published = {
+            topic
+            for node in ('labeler', 'monitor')
+            for topic, _ in probe.node.get_publisher_names_and_types_by_node(node, graph.namespace)
+        }
+        traces = stop(graph)
+    assert not {topic.rpartition('/')[2] for topic in published} & {
+        'cmd_vel',
+        'goal_pose',
+        'reward',
+    }
+    assert [message.data for message in predictions] == [0, 1, 0, 0]
+    assert [message.data for message in states][:3] == [0, 1, 0]
+    expected = {'episode': 0, 'step': 3, 'machine_state': 0, 'label': ['door']}
+    assert json.loads(surprises[0].data) == {**expected, 'predicted': 0, 'reward': 2}
+    assert Path('run/counterexamples.jsonl').read_text() == surprises[0].data + '\n'
+    assert [(trace.rewards, trace.terminated) for trace in traces] == [
+        ((0, 1, 2), True),
+        ((0,), False),
+    ]
+    assert label_bags(['run/bag']).traces == traces
+    assert label_bags(['run/bag'], 'detectors.yaml').traces == traces
+
+
+def test_twenty_detectors_at_100_hz_lose_no_pulse_even_if_the_labeler_stalls(tmp_path):
+    names = [f'p{number}' for number in range(20)]
+    entries = ', '.join(f'{name}: {{topic: {name}, stale_after: never}}' for name in names)
+    with probing(tmp_path) as (graph, probe):
+        publishers = [probe.publisher(Bool, name) for name in names]
+        process = monitor(graph, f'propositions: {{{entries}}}')
+        probe.connect(*publishers)
+        began = time.monotonic()
+        for tick in range(300):
+            time.sleep(max(0, began + tick / 100 - time.monotonic()))
+            if tick in (100, 150):
+                process.send_signal(signal.SIGSTOP if tick == 100 else signal.SIGCONT)
+            for number, publisher in enumerate(publishers):
+                publisher.publish(Bool(data=tick % 25 == number + 2))
+        for publisher in publishers:
+            publisher.wait_for_all_acked()
+        (trace,) = stop(graph)
+    assert [sum(name in label for label in trace.labels) for name in names] == [12] * 20
+
+
+def test_a_missing_clock_is_named_and_a_jump_back_cuts_the_episode(tmp_path):
+    detector_file('propositions: {a: {topic: a}, b: {topic: b}}')
+    with probing(tmp_path) as (graph, probe):
+        clock, now = probe.publisher(Clock, 'clock'), Clock()
+        a, b = probe.publisher(Bool, 'a'), probe.publisher(Bool, 'b')
+        parameters = {'detectors': 'detectors.yaml', 'graph': 'monitor', 'use_sim_time': True}
+        for node in 'detector', 'monitor':
+            graph.start(node, '-r', '/clock:=clock', **parameters, out='run', steps=2)
+        wait_until(lambda: 'nothing publishes /clock' in probe.says('labeler'))
+        now.clock.sec = 100
+        probe.node.create_timer(0.05, lambda: clock.publish(now))
+        probe.connect(a, b)
+        a.publish(Bool(data=True))
+        holds(probe, 'a')
+        now.clock.sec = 10
+        holds(probe, 'a', 'false')
+        b.publish(Bool(data=True))
+        holds(probe, 'b')
+        now.clock.sec = 11
+        assert graph.statuses(['detector', 'monitor']) == {'detector': 0, 'monitor': 0}
+    assert 'the clock jumped back by 90.0 s' in graph.output('detector')
+    assert [trace.labels for trace in rm_learning.load_traces('run')] == [({'a'},), ({'b'},)]
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'cause'),
+    [
+        (['monitor'], 'name the detector file'),
+        (['monitor', '--detectors=bad.yaml'], "'a b' cannot name a topic"),
+        (['monitor', '--detectors=bad.yaml', '--set=wachdog=1'], "did you mean 'watchdog'"),
+        (['replay'], 'name the bag'),
+        (['jirp_robot', '--discovery=subnet'], 'stays on localhost'),
+    ],
+)
+def test_a_graph_that_cannot_start_says_why(cli, arguments, cause):
+    detector_file('propositions: {a: {topic: a b}}', 'bad.yaml')
+    done = cli('graph', *arguments, '--namespace=refused')
+    assert done.returncode == 1
+    assert cause in done.stderr
