@@ -42,21 +42,21 @@ PAPERS = {
             [
                 {'methods': ['jirp'], 'steps': 20_000},
                 {'methods': ['jirp-paper']},
-                {'methods': ['qas', 'hrl'], 'steps': _BASELINE_STEPS},
+                {'methods': ['qas', 'hrl'], 'steps': _BASELINE_STEPS, **_WINDOW},
             ],
-            [{'methods': ['ddqn'], 'steps': _BASELINE_STEPS}],
+            [{'methods': ['ddqn'], 'steps': _BASELINE_STEPS, **_WINDOW}],
         ),
         'batch': Experiment(
             'JIRP, Table 1 and Figure 5: batch sizes',
             ('success',),
-            _VEHICLE,
+            {'vehicle': 400_000},
             [{'methods': ['jirp-paper'], 'batch': [1, 10, 100, 1000]}],
         ),
         'transfer': Experiment(
             'JIRP, Figure 6: transfer of q-functions',
             ('success',),
             _VEHICLE,
-            [{'methods': ['jirp-paper'], 'transfer': [True, False]}],
+            [{'methods': ['jirp-paper'], 'batch': 100, 'transfer': [True, False]}],
         ),
         'search': Experiment(
             'JIRP: SAT against RPNI',

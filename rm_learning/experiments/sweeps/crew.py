@@ -2,17 +2,27 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from rm_learning.experiments.sweeps.worker import Worker
 
 ATTEMPTS = 3
 
 Record = dict[str, Any]
-Submit = Callable[[dict[str, Any], list[str]], 'Future[Record]']
+
+
+class Future(Protocol):
+    """What the futures of Python and of Dask have in common."""
+
+    def add_done_callback(self, callback: Callable[[Any], object], /) -> None: ...
+
+    def result(self) -> Record: ...
+
+
+Submit = Callable[[dict[str, Any], list[str]], Future]
 """Starts a run, given its settings and the keys of those that are absolute paths."""
 
 
@@ -51,14 +61,15 @@ class Crew:
             self._closed = True
             for worker in self._busy:
                 worker.kill()
-            while self._idle:
-                self._idle.pop().close()
+            idle, self._idle = self._idle, []
+        with ThreadPoolExecutor() as threads:
+            threads.map(Worker.close, idle)
 
 
 @contextmanager
-def local_crew(workers: int, import_folders: list[str], compile_lock: Path) -> Iterator[Submit]:
+def local_crew(workers: int, compile_lock: Path) -> Iterator[Submit]:
     """Train on this machine, `workers` runs at a time."""
-    crew, threads = Crew(import_folders, compile_lock), ThreadPoolExecutor(workers)
+    crew, threads = Crew([], compile_lock), ThreadPoolExecutor(workers)
     try:
         yield lambda given, _: threads.submit(crew.train, given)
     finally:

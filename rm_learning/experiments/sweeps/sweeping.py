@@ -4,7 +4,7 @@ import os
 import queue
 import sys
 from collections.abc import Sequence
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +17,7 @@ from rm_learning.errors import InputError
 from rm_learning.experiments.run_folder import RUNS
 from rm_learning.experiments.stopping import stop_requests
 from rm_learning.experiments.sweeps.attachments import Attachments
-from rm_learning.experiments.sweeps.crew import Record, Submit, local_crew
+from rm_learning.experiments.sweeps.crew import Future, Record, Submit, local_crew
 from rm_learning.experiments.sweeps.folder import SweepFolder
 from rm_learning.experiments.sweeps.grid import Job, digest, expand
 from rm_learning.files import PathLike, read_yaml
@@ -122,7 +122,7 @@ def _crew(
 
         return dask_crew(scheduler, attachments)
     cores = len(os.sched_getaffinity(0)) if sys.platform == 'linux' else os.cpu_count() or 1
-    return local_crew(workers or cores, attachments.import_folders, folder.compile_lock)
+    return local_crew(workers or cores, folder.compile_lock)
 
 
 def _train_pending(
@@ -130,7 +130,7 @@ def _train_pending(
 ) -> None:
     """Store each run as it ends. Long ones go first, so that no worker is left with one."""
     jobs = sorted(folder.pending(), key=lambda job: -(job.identity['steps'] or 0))
-    ended: queue.SimpleQueue[tuple[Job, Future[Record]]] = queue.SimpleQueue()
+    ended: queue.SimpleQueue[tuple[Job, Future]] = queue.SimpleQueue()
     for job in jobs:
         future = submit(*attachments.located(job.given))
         future.add_done_callback(lambda done, job=job: ended.put((job, done)))  # type: ignore[misc]
@@ -152,7 +152,7 @@ def _train_pending(
                 bar.advance(runs)
 
 
-def _record(future: 'Future[Record]') -> Record:
+def _record(future: Future) -> Record:
     try:
         return future.result()
     except CancelledError:

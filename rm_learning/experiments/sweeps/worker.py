@@ -11,12 +11,14 @@ import queue
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from typing import Any, TextIO
 
 from rm_learning.errors import InputError
 
 _IDLE_SECONDS = 120
+_GRACE_SECONDS = 1
 _ONE_THREAD = {
     f'{library}_NUM_THREADS': '1' for library in ('OMP', 'MKL', 'OPENBLAS', 'NUMBA', 'NUMEXPR')
 }
@@ -32,7 +34,7 @@ class Worker:
 
     def __init__(self, import_folders: list[str], compile_lock: str) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, '-c', _START, compile_lock, *sys.path, *import_folders],
+            [sys.executable, '-c', _START, compile_lock, *import_folders, *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD,
@@ -57,34 +59,35 @@ class Worker:
         self._process.kill()
 
     def close(self) -> int:
-        """End the process, and return its exit status."""
+        """Hang up, which ends the process, and return its exit status."""
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            self._process.communicate(timeout=2 * _GRACE_SECONDS)
         self.kill()
-        with contextlib.suppress(OSError), self._process:
-            pass
         return self._process.wait()
 
 
 def serve(compile_lock: str) -> None:
     """The worker's end: answer requests until the parent has gone."""
-    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), 'w')
+    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), 'wb')
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # Whatever a run prints must not pass for an answer.
     sys.stdout = sys.stderr
     waiting: queue.SimpleQueue[str] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, waiting), daemon=True).start()
     _compile_in_turn(compile_lock)
-    while True:
-        try:
-            request = waiting.get(timeout=_IDLE_SECONDS)
-        except queue.Empty:  # A Dask worker is not told when a sweep's own process is killed.
-            os._exit(0)
-        print(json.dumps(_train(json.loads(request))), file=answers, flush=True)
+    # It does not idle for ever, since a Dask worker is not told when a sweep's process is killed.
+    with contextlib.suppress(queue.Empty, BrokenPipeError):
+        while request := waiting.get(timeout=_IDLE_SECONDS):
+            answers.write(json.dumps(_train(json.loads(request))).encode() + b'\n')
+            answers.flush()
 
 
 def _listen(requests: TextIO, waiting: 'queue.SimpleQueue[str]') -> None:
     for line in requests:
         waiting.put(line)
-    os._exit(0)  # Also in the middle of a run, whose result nobody awaits.
+    waiting.put('')
+    time.sleep(_GRACE_SECONDS)
+    os._exit(0)  # It is in the middle of a run, whose result nobody awaits.
 
 
 def _compile_in_turn(path: str) -> None:
