@@ -203,7 +203,7 @@ class Explorer:
     def _frontier(self, level: int, pull: float) -> Frontier:
         self._navigator.centre_on(self._machine.initial, self._start, pull)
         noise = self._model.noise
-        lead = 0 if noise < _NOISY else 2 if noise < _VERY_NOISY else 3
+        lead = 0 if noise < _NOISY else level + 1 + (noise > _VERY_NOISY)
         return Frontier(sequences.patience(self._navigator, 1), level, lead)
 
     def _recount(self) -> Probe:
@@ -211,6 +211,7 @@ class Explorer:
         probe = self._frontier(self._level, _RECOUNT_PULL)
         if probe.act(self._navigator) is None:
             probe.level = self._level = self._level * 3 // 2
+        self._navigator.route = []
         return probe
 
     def save(self) -> Saved:

@@ -4,6 +4,7 @@ from collections import Counter
 
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.planner import Planner
+from rm_learning.policies.world_model import TARGET
 
 _LEAST_RETURNS = 2
 _LEAST_SHARE = 0.6
@@ -11,7 +12,7 @@ _TRIES_TO_OVERRULE = 3
 
 
 class Reversal:
-    """Records each step with the planner, and an imagined step back if that pair is untried.
+    """Records each step with the planner, and an imagined step back if that pair is in doubt.
 
     Which action undoes which is learnt from consecutive steps. A guess is made only between two
     steps with the same event, so it never promises an event. It counts as one try until real
@@ -43,9 +44,19 @@ class Reversal:
             self._learn(last_action, action, returned=target == origin)
         back = self._undoing.get(action, -1)
         plain = event == last_event and target != source and not ended
-        if back >= 0 and plain and not model.tables.tries[target, back]:
+        if back >= 0 and plain and self._is_open(target, back, source):
             self._guesses[target, back] = source, event
             planner.record(target, back, source, event, None)
+
+    def _is_open(self, source: int, action: int, target: int) -> bool:
+        """Whether a pair is untried, or may only have slipped instead of reaching `target`."""
+        model = self._planner.model
+        tries = model.tables.tries[source, action]
+        if not tries:
+            return True
+        if not model.noise or tries >= _TRIES_TO_OVERRULE or (source, action) in self._guesses:
+            return False
+        return bool(model.tables.outcomes[model.tables.usual[source, action], TARGET] != target)
 
     def _learn(self, first: int, second: int, returned: bool) -> None:
         pair = first, second

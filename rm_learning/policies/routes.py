@@ -21,6 +21,7 @@ from rm_learning.policies.world_model import (
     NONE,
     TARGET,
     Tables,
+    claims,
 )
 
 BARRED, GOAL = -1, -2
@@ -175,19 +176,30 @@ def _cheapest(
 @kernel
 def _unsettled(model: Tables, level: int, lead: int, source: int, turn: int) -> int:
     """An action that needs another try, or -1."""
-    actions = len(model.slips)
+    outcomes, usual, actions = model.outcomes, model.usual, len(model.slips)
+    if lead and _has_unclaimed_move(outcomes, usual, source, model.heads[source, FIRST_OUT]):
+        lead *= 2
     for offset in range(actions):
         action = (turn + offset) % actions
-        tries, move = model.tries[source, action], model.usual[source, action]
+        tries, move = model.tries[source, action], usual[source, action]
         if tries < level:
             return action
         if tries < 3 * lead and 2 * model.moves[move, action] - tries < lead:
-            if model.outcomes[move, TARGET] == source:
+            if outcomes[move, TARGET] == source or claims(usual, source, move) > 1:
                 return action
-            for other in range(actions):
-                if other != action and model.usual[source, other] == move:
-                    return action
     return -1
+
+
+@kernel
+def _has_unclaimed_move(outcomes: Ints, usual: Ints, source: int, outcome: int) -> bool:
+    """Whether a slip has led somewhere that no action usually leads to, as one probably does."""
+    while outcome != NONE:
+        if outcomes[outcome, TARGET] != source and not claims(
+            usual, source, outcomes[outcome, MOVE]
+        ):
+            return True
+        outcome = outcomes[outcome, NEXT_OUT]
+    return False
 
 
 @kernel

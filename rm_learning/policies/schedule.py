@@ -15,13 +15,15 @@ SHARES = {
 The agent is *idle* where the hypothesis offers nothing to gain, so that probing is free.
 """
 
+_FULL_SHARE = 0.9
+
 
 @dataclass
 class Schedule:
     """Stride scheduling among kinds of probe, under an allowance that fades.
 
     `clock` counts steps since the hypothesis was adopted, apart from idle ones and those that map
-    the world. Probing may take all steps at first, then a share that falls as 1 / `clock`, whose
+    the world. Probing may take nearly all steps at first, then a share that falls as 1 / `clock`, whose
     sum grows for ever. `credit` is what is left of that allowance.
     """
 
@@ -51,7 +53,7 @@ class Schedule:
     def step(self, kind: str, idle: bool, allowance: float, hopeful: bool) -> None:
         """Count a step. Probing fades more slowly while no reward is in prospect."""
         self.clock += not idle and kind != 'frontier'
-        share = 1.0 if self.clock <= allowance else allowance / self.clock
+        share = _FULL_SHARE * allowance / max(self.clock, allowance)
         self.credit = min(1.0, self.credit + (share if hopeful else share**0.5) - self.charged)
         if kind in SHARES:
             self.spent[idle][kind] += 1 / SHARES[kind][idle]

@@ -280,6 +280,15 @@ def _foresee(tables: Tables, source: int, action: int) -> float:
 
 
 @kernel
+def claims(usual: Ints, source: int, move: int) -> int:
+    """How many actions usually make `move`."""
+    count = 0
+    for action in range(usual.shape[1]):
+        count += usual[source, action] == move
+    return count
+
+
+@kernel
 def _pool(tables: Tables, known: int) -> int:
     """Estimate `slips` from all counts and refresh all chances. Gives the unusual steps."""
     outcomes, _, moves, _, heads, _, usual, slips = tables
@@ -288,9 +297,7 @@ def _pool(tables: Tables, known: int) -> int:
     for source in range(known):
         move = heads[source, FIRST_OUT]
         while move != NONE:
-            sharing = 0
-            for other in range(actions):
-                sharing += usual[source, other] == move
+            sharing = claims(usual, source, move)
             for action in range(actions):
                 if usual[source, action] == move:
                     seen[action, action] += moves[move, action] / sharing
