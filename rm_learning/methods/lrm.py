@@ -16,6 +16,7 @@ from rm_learning.schema import Schema
 
 _LEAST_GAP, _LEAST_GROWTH = 300, 0.15
 _STEPS_PER_WORK = 10_000
+_SPARE_STATES = 4
 _PATIENCE = 20
 _MARGIN = 0.5  # A memory is worth keeping: another must be this many nats better.
 
@@ -66,7 +67,7 @@ class MemoryInferrer(Inferrer):
         changed = details['changed'] if known == details.get('known') else now
         table = steps.table(self._hypothesis.machine)
         if problem := likelihood_problem(steps):
-            states = max(self._options.max_states, len(table))
+            states = max(len(table), min(self._options.max_states, len(table) + _SPARE_STATES))
             search = Search(problem, states, self._seed + now, Budget())
             waited = now - details.get('revised', 0) or len(steps)
             work = self._options.search_work * (1 + waited / _STEPS_PER_WORK)

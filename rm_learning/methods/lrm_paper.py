@@ -5,7 +5,7 @@ from pydantic import Field
 from rm_learning.compiled import Ints
 from rm_learning.inference.budget import Budget
 from rm_learning.inference.lrm.objective import Problem
-from rm_learning.inference.lrm.problems import paper_problem
+from rm_learning.inference.lrm.problems import SET_EDGE_COST, paper_problem
 from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered
 from rm_learning.inference.lrm.steps import Steps
 from rm_learning.inference.lrm.tabu import TOLERANCE
@@ -17,15 +17,13 @@ from rm_learning.policies.partial_qrm import PartialQrmActor, PartialQrmOptions
 from rm_learning.policies.predictions import Predictions
 from rm_learning.schema import Schema
 
-_FIRST_EDGE_COST = 10.0
-
 
 class SurpriseOptions(Schema):
     """Settings of the paper's inference loop."""
 
     warmup: int = Field(200_000, ge=1, description='Random steps before the first machine.')
     max_states: int = Field(10, ge=1, le=MAX_STATES, description='Most states of a machine.')
-    search_work: float = Field(0.1, gt=0, description='Work of one search; 1 takes about 1 s.')
+    search_work: float = Field(0.2, gt=0, description='Work of one search; 1 takes about 1 s.')
 
 
 class LrmPaperOptions(PartialQrmOptions, SurpriseOptions):
@@ -83,9 +81,9 @@ class SurpriseInferrer(Inferrer):
         needs. A policy that avoids those accidents is never surprised, and so never recovers.
         """
         states, work = self._options.max_states, self._options.search_work
-        priced = problem._replace(objective=problem.objective._replace(edge_cost=_FIRST_EDGE_COST))
-        coarse, fine = (Search(stage, states, seed, Budget()) for stage in (priced, problem))
-        coarse.run(work)
+        coarse = Search(problem.priced(SET_EDGE_COST), states, seed, Budget())
+        coarse.run(work / 2, coarse.scout(work / 2))
+        fine = Search(problem, states, seed, Budget())
         fine.run(work, coarse.best, patience=0)
         return fine.best
 

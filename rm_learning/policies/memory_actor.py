@@ -12,7 +12,7 @@ from rm_learning.machine import Label, Observation, RewardMachine, Trace
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.memory_explorer import EXPLORING, PATIENCE, STATE, advance
+from rm_learning.policies.memory_explorer import EXPLORING, PATIENCE, STATE, WASTED, advance
 from rm_learning.policies.memory_model import (
     NEXT,
     Model,
@@ -59,7 +59,7 @@ class MemoryActor(Actor):
             np.zeros((64, task.actions), np.int32),
         )
         self._model = blank_model(outcomes, heads, self._targets([_START]))
-        self._mind = np.zeros(6, np.int64)
+        self._mind = np.zeros(WASTED + 1, np.int64)
         self._mind[[PATIENCE, EXPLORING]] = options.patience, _GROWTH_PATIENCE * options.patience
         self._source = self._action = 0
 

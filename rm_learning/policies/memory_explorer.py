@@ -12,6 +12,7 @@ from rm_learning.policies.memory_model import (
     NOVELTY,
     OWED,
     PLACES,
+    SOURCE,
     TARGET,
     WORTH,
     Model,
@@ -21,8 +22,9 @@ from rm_learning.policies.memory_model import (
 )
 
 # Entries of `mind`: the observation and the state; the option `patience`; the steps left to
-# explore and to reach the goal; the steps since a reward or an ending.
-HERE, STATE, PATIENCE, EXPLORING, CHASING, DROUGHT = range(6)
+# explore and to reach the goal; the steps since a reward or an ending, whether this episode has
+# had one, and the steps of earlier episodes that ran out of time with neither.
+HERE, STATE, PATIENCE, EXPLORING, CHASING, DROUGHT, FRUITFUL, WASTED = range(8)
 
 _CHASE_STEPS = 60
 _BUSY_BACKUPS, _IDLE_BACKUPS = 64, 1
@@ -67,16 +69,21 @@ def _take_in(model: Model, mind: Longs, outcome: int, reward: float, ended: bool
     places = model.agenda[PLACES]
     mind[HERE] = model.outcomes[outcome, TARGET]
     mind[STATE] = count(model, outcome, mind[STATE], reward, ended)
+    if not model.outcomes[outcome, SOURCE]:
+        mind[WASTED] += 0 if mind[FRUITFUL] else mind[DROUGHT]
+        mind[DROUGHT] = mind[FRUITFUL] = 0
+    if reward > 0 or ended:
+        mind[DROUGHT], mind[FRUITFUL] = 0, 1
     if mind[EXPLORING]:
         reached = 0 < model.outcomes[outcome, LETTER] == model.agenda[GOAL]
         mind[CHASING] = 0 if reached else mind[CHASING] - 1
         mind[EXPLORING] -= 1
         if model.agenda[PLACES] > places:
             mind[EXPLORING] = max(mind[EXPLORING], mind[PATIENCE])
+    elif mind[DROUGHT] + mind[WASTED] >= mind[PATIENCE]:
+        mind[EXPLORING], mind[DROUGHT], mind[WASTED] = mind[PATIENCE], 0, 0
     else:
-        mind[DROUGHT] = 0 if reward > 0 or ended else mind[DROUGHT] + 1
-        if mind[DROUGHT] > mind[PATIENCE]:
-            mind[EXPLORING], mind[DROUGHT] = mind[PATIENCE], 0
+        mind[DROUGHT] += 1
 
 
 @kernel

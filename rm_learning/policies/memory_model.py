@@ -11,7 +11,7 @@ the first observations, under action 0 and letter 0.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -99,7 +99,7 @@ def count(model: Model, outcome: int, state: int, reward: float, ended: bool) ->
 @kernel
 def recount(model: Model, log: Floats) -> int:
     """Count the steps of `log`, rows of (outcome, reward, ended), and give the last state."""
-    state = np.int64(0)
+    state: Any = np.int64(0)
     for step in range(len(log)):
         state = count(model, int(log[step, 0]), state, log[step, 1], log[step, 2] > 0)
     return int(state)
@@ -156,7 +156,7 @@ def sweep(model: Model, gamma: float, backups: int) -> None:
             source, state = model.places[agenda[POSITION], 0], model.places[agenda[POSITION], 1]
         else:
             agenda[POSITION], source, state = agenda[PLACES], 0, 0
-        back_up(model, np.int64(source), np.int64(state), gamma)
+        back_up(model, source, state, gamma)
 
 
 def settle(model: Model, gamma: float) -> None:

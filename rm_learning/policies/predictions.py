@@ -32,7 +32,7 @@ class Predictions:
     def details(
         generation: int, labels: Sequence[Label], successions: list[list[int]]
     ) -> dict[str, Any]:
-        """The details to read later, from `[state, label, next label]` as positions in `labels`."""
+        """The details that hold `[state, label, next label]`, as positions in `labels`."""
         names = [sorted(label) for label in labels]
         return {'generation': generation, 'labels': names, 'successions': successions}
 

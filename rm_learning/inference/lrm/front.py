@@ -1,6 +1,7 @@
 """Infer a memory from recorded traces."""
 
 import math
+import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,16 +10,16 @@ from rm_learning.errors import InputError, suggest
 from rm_learning.inference.budget import Budget, OutOfTimeError
 from rm_learning.inference.lrm.objective import Problem
 from rm_learning.inference.lrm.problems import (
+    SET_EDGE_COST,
     likelihood_problem,
     paper_problem,
-    possibility_problem,
 )
 from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered
 from rm_learning.inference.lrm.steps import Steps
 from rm_learning.inference.result import InferenceResult, Misfit
 from rm_learning.machine import RewardMachine, Trace
 
-DEFAULT_STATES = {'lrm-paper': 10, 'lrm': 16}
+DEFAULT_STATES = {'lrm-paper': 10, 'lrm': 24}
 
 _LEAST_WORK, _WORK_PER_NODE = 0.2, 1e-5
 _SEARCH_SHARE = 0.9  # Of the time limit; the rest is for making the machine.
@@ -31,6 +32,7 @@ def infer_memory(
     method: str = 'lrm',
     max_states: int | None = None,
     time_limit: float | None = None,
+    effort: float | None = None,
     seed: int = 0,
 ) -> InferenceResult:
     """The machine whose states best predict what comes next. Rewards are not needed.
@@ -38,22 +40,29 @@ def infer_memory(
     Args:
         traces: The sample.
         method: `lrm-paper` for the paper's objective, or `lrm` for one that resists overfitting.
-        max_states: The most states allowed; by default 10 for `lrm-paper` and 16 for `lrm`.
+        max_states: The most states allowed; by default 10 for `lrm-paper` and 24 for `lrm`.
         time_limit: Seconds to search for. With None the work is fixed, so a seed has one answer.
+        effort: Scales that fixed work, and with a time limit ends the search if it is done first.
         seed: Seeds the search.
 
     Raises:
         InputError: There is no such method, or `max_states` is out of range.
     """
-    budget = Budget(None if time_limit is None else _SEARCH_SHARE * time_limit)
+    started = time.monotonic()
     steps = Steps(traces)
     problem = _problem(steps, method)
     max_states = DEFAULT_STATES[method] if max_states is None else max_states
-    search = Search(problem, max_states, seed, budget)
-    work = _LEAST_WORK + _WORK_PER_NODE * len(problem.tree.parent)
+    work = (_LEAST_WORK + _WORK_PER_NODE * len(problem.tree.parent)) * (effort or 1)
+    scouting = min(work, time_limit or work) / 3
+    if time_limit is not None:
+        # Preparing may have meant compiling, which must not use up the search's time.
+        time_limit = _SEARCH_SHARE * max(time_limit / 2, time_limit - time.monotonic() + started)
+        work = work if effort else math.inf
+    search = Search(problem, max_states, seed, Budget(time_limit))
     interrupted = False
     try:
-        search.run(work if time_limit is None else math.inf, patience=_PATIENCE)
+        start = search.scout(scouting) if method == 'lrm' else None
+        search.run(work, start, _PATIENCE)
     except OutOfTimeError:
         pass
     except KeyboardInterrupt:
@@ -83,7 +92,7 @@ def _problem(steps: Steps, method: str) -> Problem:
         raise InputError(f'unknown method {method!r}; {suggest(method, DEFAULT_STATES)}')
     if method == 'lrm-paper':
         return paper_problem(steps)
-    return likelihood_problem(steps) or possibility_problem(steps)
+    return likelihood_problem(steps) or paper_problem(steps).priced(SET_EDGE_COST)
 
 
 def _misfits(traces: Sequence[Trace], steps: Steps, machine: RewardMachine) -> tuple[Misfit, ...]:
@@ -92,7 +101,7 @@ def _misfits(traces: Sequence[Trace], steps: Steps, machine: RewardMachine) -> t
     paid = np.array(
         [[machine.outcome(u, label).reward for label in steps.alphabet] for u in states]
     )
-    expected = paid[steps.states(steps.table(machine)), steps.letters]
+    expected = paid.ravel()[steps.cells(steps.table(machine))]
     wrong = np.flatnonzero(np.abs(expected - steps.rewards) > 1e-8 * np.abs(expected))
     episodes, first = np.unique(
         np.searchsorted(steps.starts, wrong, 'right') - 1, return_index=True

@@ -12,8 +12,6 @@ from rm_learning.inference.lrm.tree import Tree
 
 OUTCOME_COST = 1.5
 """Under a likelihood, the price of each outcome past the first that a state must allow for."""
-REPEAT_SHARE = 0.25
-"""The share of its price that an edge pays if its label already leads to its target."""
 
 
 class Objective(NamedTuple):
@@ -21,11 +19,12 @@ class Objective(NamedTuple):
 
     Attributes:
         likelihood: Whether states predict probabilities, rather than sets of possible outcomes.
-        edge_cost: The price of an edge that changes the state; see `edges_cost`.
+        edge_cost: The price of an edge that changes the state.
+        repeat_share: The share of it that an edge pays if its label already leads to its target.
         context_price: For likelihoods, the price of a context in which the state matters.
         context: Each outcome's context.
         bounds: See above.
-        weight: For sets, each outcome's size. For likelihoods, what guessing it would cost.
+        weight: For likelihoods, what guessing each outcome would cost.
         pooled: For likelihoods, each context's cost if the state is ignored.
         n_log_n: `n ln n` for each count n.
         pinned: The labels on which the initial state must stay.
@@ -33,6 +32,7 @@ class Objective(NamedTuple):
 
     likelihood: bool
     edge_cost: float
+    repeat_share: float
     context_price: float
     context: Ints
     bounds: Ints
@@ -48,15 +48,19 @@ class Problem(NamedTuple):
     tree: Tree
     objective: Objective
 
+    def priced(self, edge_cost: float) -> 'Problem':
+        """The same problem with another price on edges."""
+        return Problem(self.tree, self.objective._replace(edge_cost=edge_cost))
+
 
 @kernel
 def edges_cost(objective: Objective, table: Ints, label: int) -> float:
-    """The price of a label's edges. A label tends to mean the same in every state."""
+    """The price of a label's edges."""
     shares, targets = 0.0, 0
     for state in range(len(table)):
         target = table[state, label]
         if target != state:
-            shares += REPEAT_SHARE if targets >> target & 1 else 1.0
+            shares += objective.repeat_share if targets >> target & 1 else 1.0
             targets |= 1 << target
     return objective.edge_cost * shares
 
@@ -69,12 +73,12 @@ def state_cost(objective: Objective, counts: Ints, context: int, state: int) -> 
     their outcomes, and one visit's worth of the context's own uncertainty, fading as visits grow:
     a state that is seldom in a context gains little by being right there.
     """
-    visits, weight, spread, doubt = 0, 0.0, -OUTCOME_COST, 0.0
+    visits, size, spread, doubt = 0, 0, -OUTCOME_COST, 0.0
     for outcome in range(objective.bounds[context], objective.bounds[context + 1]):
         count = counts[outcome, state]
         if count:
             visits += count
-            weight += objective.weight[outcome]
+            size += 1
             if objective.likelihood:
                 spread += OUTCOME_COST - objective.n_log_n[count]
                 doubt += count * objective.weight[outcome]
@@ -82,7 +86,7 @@ def state_cost(objective: Objective, counts: Ints, context: int, state: int) -> 
         return 0.0
     if objective.likelihood:
         return float(objective.n_log_n[visits] + spread + 2 * doubt / (visits * (visits + 1.0)))
-    return visits * math.log(weight)
+    return visits * math.log(size)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The three objectives, each made from the steps of a sample."""
+"""The two objectives, each made from the steps of a sample."""
 
 import math
 
@@ -10,8 +10,11 @@ from rm_learning.inference.lrm.objective import OUTCOME_COST, Objective, Problem
 from rm_learning.inference.lrm.steps import Steps
 from rm_learning.inference.lrm.tree import build_tree
 
-EDGE_COST = 6.0
+LIKELIHOOD_EDGE_COST = 6.0
 """The price of an edge in nats: about what it takes to name one among some hundreds."""
+REPEAT_SHARE = 0.25
+SET_EDGE_COST = 15.0
+"""Higher, because a set gains from a label's absence however rare that label is."""
 
 _REWARD_CLASSES = 16
 _DISSENT_COUNT, _DISSENT_SHARE = 5, 0.3
@@ -19,19 +22,10 @@ _DISSENT_COUNT, _DISSENT_SHARE = 5, 0.3
 
 def paper_problem(steps: Steps) -> Problem:
     """The paper's objective: the sum of `ln |N(u, l)|` along the compressed traces."""
-    problem, _ = _next_label_problem(steps)
+    changes = steps.previous != steps.letters
+    problem, _ = _problem(steps, np.where(changes, steps.previous, -1), steps.letters)
     problem.objective.pinned[steps.previous[steps.starts[:-1]]] = True
     return problem
-
-
-def possibility_problem(steps: Steps) -> Problem:
-    """The paper's objective with each label sized by its frequency, and a price on edges.
-
-    Ruling a label out then gains only as much as its absence is surprising.
-    """
-    (tree, objective), totals = _next_label_problem(steps)
-    shares = _shares(objective, totals)
-    return Problem(tree, objective._replace(weight=shares, edge_cost=EDGE_COST))
 
 
 def likelihood_problem(steps: Steps) -> Problem | None:
@@ -62,12 +56,14 @@ def likelihood_problem(steps: Steps) -> Problem | None:
     stayed = unchanged & (sources == targets) & (paid == np.bincount(paid).argmax()) & ~steps.ended
     doubtful = _doubtful(contexts, results, stayed, len(known) * len(choices))
     (tree, objective), totals = _problem(steps, np.where(doubtful, contexts, -1), results)
-    shares, sizes = _shares(objective, totals), np.diff(objective.bounds)
-    counts = np.arange(np.bincount(objective.context, totals).max(initial=0) + 1)
+    sizes, visits = np.diff(objective.bounds), np.bincount(objective.context, totals)
+    shares = totals / visits[objective.context]
+    counts = np.arange(visits.max(initial=0) + 1)
     entropy = np.bincount(objective.context, -totals * np.log(shares))
     objective = objective._replace(
         likelihood=True,
-        edge_cost=EDGE_COST,
+        edge_cost=LIKELIHOOD_EDGE_COST,
+        repeat_share=REPEAT_SHARE,
         context_price=math.log(1 + len(sizes)),
         weight=np.minimum(-np.log(shares), np.log(sizes[objective.context])),
         pooled=entropy + OUTCOME_COST * (sizes - 1),
@@ -98,12 +94,15 @@ def _doubtful(contexts: Longs, results: Longs, stayed: Bools, size: int) -> Bool
     """Which steps are in a context with more to predict than a move that now and then fails."""
     tallies = np.zeros((size, 4), np.int64)
     _tally(contexts, results, stayed, tallies)
-    return tallies[contexts, 3] > stayed
+    return np.greater(tallies[contexts, 3], stayed)
 
 
 @kernel
 def _tally(contexts: Longs, results: Longs, stayed: Bools, tallies: Longs) -> None:
-    """For each context: steps that moved, steps that stayed, the last move's result, a verdict."""
+    """For each context: steps that moved, steps that stayed, the last move's result, a verdict.
+
+    The verdict is 1 if its moves differ, and 2 if it ever stayed so often that stays count too.
+    """
     for step in range(len(contexts)):
         context = contexts[step]
         moves, stays = tallies[context, 0], tallies[context, 1]
@@ -118,13 +117,8 @@ def _tally(contexts: Longs, results: Longs, stayed: Bools, tallies: Longs) -> No
         tallies[context, 0], tallies[context, 1] = moves, stays
 
 
-def _next_label_problem(steps: Steps) -> tuple[Problem, Longs]:
-    changes = steps.previous != steps.letters
-    return _problem(steps, np.where(changes, steps.previous, -1), steps.letters)
-
-
 def _problem(steps: Steps, contexts: Longs | Ints, results: Longs | Ints) -> tuple[Problem, Longs]:
-    """Unit weights on the outcomes of contexts that have several, and each outcome's count.
+    """The sets of outcomes in the contexts that have several, and each outcome's count.
 
     Steps with a negative context are left out.
     """
@@ -142,16 +136,13 @@ def _problem(steps: Steps, contexts: Longs | Ints, results: Longs | Ints) -> tup
     objective = Objective(
         likelihood=False,
         edge_cost=0.0,
+        repeat_share=1.0,
         context_price=0.0,
         context=np.repeat(np.arange(len(sizes), dtype=np.int32), sizes),
         bounds=np.cumsum([0, *sizes], dtype=np.int32),
-        weight=np.ones(sizes.sum()),
+        weight=np.zeros(0),
         pooled=np.zeros(0),
         n_log_n=np.zeros(0),
         pinned=np.zeros(len(steps.alphabet), np.bool_),
     )
     return Problem(build_tree(steps, outcomes), objective), totals[uncertain]
-
-
-def _shares(objective: Objective, totals: Longs) -> Floats:
-    return totals / np.bincount(objective.context, totals)[objective.context]

@@ -84,7 +84,7 @@ def accept(tree: Tree, objective: Objective, replay: Replay) -> float:
             state[node] = table[source, tree.letter[node]]
             uses[source, tree.letter[node]] += 1
         for event in range(tree.first[node], tree.first[node + 1]):
-            counts[tree.event[event], state[node]] += tree.count[event]
+            counts[tree.event[event], state[node]] += tree.times[event]
     cost = 0.0
     for source in range(states):
         for label in range(labels):
@@ -115,7 +115,7 @@ def trial_change(
     the stretches on which the two machines' states differ are replayed, and no more of them once
     the change has passed `hopeless`.
     """
-    parent, letter, end, first, event, count = tree[:6]
+    parent, letter, end, first, event, times = tree[:6]
     table, state, mark = replay.trial_table, replay.state, replay.trial_mark
     trial_state, counts, touched = replay.trial_state, replay.trial_counts, replay.touched
     mark[0] += 1
@@ -140,8 +140,8 @@ def trial_change(
             trial_state[node], mark[node] = new, trial
             for position in range(first[node], first[node + 1]):
                 outcome = event[position]
-                counts[outcome, old] -= count[position]
-                counts[outcome, new] += count[position]
+                counts[outcome, old] -= times[position]
+                counts[outcome, new] += times[position]
                 touched[objective.context[outcome]] |= (1 << old) | (1 << new)
             node += 1
     change = _touched_change(objective, replay)

@@ -14,12 +14,12 @@ from rm_learning.inference.lrm.tabu import TOLERANCE, all_moves, choose, propose
 
 MAX_STATES = 60  # Sets of states are the bits of one integer.
 
-_UPHILL_STEPS = 1
+_MOST_CLIMBS, _RUNS_PER_CLIMB = 2, 20
 _TENURE = 8
 _MOST_KICKS = 2
 _HEAT = 3.0
 _STALE_RUNS = 60
-_LEAST_EDGE_COST = 1e-3  # Among machines that predict alike, the plainest wins.
+_LEAST_PRICE = 1e-3  # Among machines that predict alike, the plainest wins.
 _NODE_WORK, _CELL_WORK, _MOVE_WORK, _CALL_WORK = 6e-9, 2e-9, 1e-6, 3e-5
 
 
@@ -29,9 +29,9 @@ class Search:
     def __init__(self, problem: Problem, max_states: int, seed: int, budget: Budget) -> None:
         if not 1 <= max_states <= MAX_STATES:
             raise InputError(f'a memory has 1 to {MAX_STATES} states, found {max_states}')
-        self._tree, objective = problem
-        edge_cost = max(objective.edge_cost, _LEAST_EDGE_COST)
-        self._objective = objective._replace(edge_cost=edge_cost)
+        self._tree, self._objective = problem.priced(
+            max(problem.objective.edge_cost, _LEAST_PRICE)
+        )
         self._replay = new_replay(problem, max_states)
         self._empty = self._replay.table.copy()
         self._budget = budget
@@ -46,17 +46,17 @@ class Search:
     def step_work(self, states: int) -> float:
         """About the work of trying every move of a machine with so many states."""
         moves = (states + 1) * (states + 2) * self._empty.shape[1]
-        return moves * (self._move_work + self._replay_work / 50)
+        return float(moves * (self._move_work + self._replay_work / 50))
 
     def run(self, work: float, start: Ints | None = None, patience: float = math.inf) -> None:
-        """Search from `start` for `work`, or until `patience` runs in a row find nothing better."""
+        """Search from `start` for `work`, or until `patience` runs in a row find no better."""
         self._until = self._budget.spent + work
         table = base = self._empty if start is None else self._repaired(start)
         base_cost = record = math.inf
         stale = fruitless = 0
         while self._budget.spent < self._until:
             lowest = self._lowest
-            table, cost = self._tabu_run(table)
+            table, cost = self._tabu_run(table, min(_MOST_CLIMBS, stale // _RUNS_PER_CLIMB))
             if self._lowest < lowest:
                 table, cost = self._reshaped(table, cost)
             fruitless = 0 if self._lowest < lowest else fruitless + 1
@@ -66,23 +66,36 @@ class Search:
             record = min(record, cost)
             if cost < base_cost + _HEAT * self._random.exponential():
                 base, base_cost = table, cost
-            table = self._kicked(base)
+            table = base
+            for _ in range(1 + self._random.integers(_MOST_KICKS)):
+                table = self._repaired(self._kicked(table))
             if stale >= _STALE_RUNS:
                 table, base_cost, record = self._empty, math.inf, math.inf
 
-    def _tabu_run(self, table: Ints) -> tuple[Ints, float]:
-        """Descend, climb out of a few local minima, and give the best machine on the way."""
+    def scout(self, work: float) -> Ints:
+        """A table to start from, found with edges nearly free.
+
+        An edge may pay only together with others, and the price would stop the first of them.
+        """
+        objective = self._objective
+        self._objective = objective._replace(edge_cost=min(1.0, objective.edge_cost))
+        self.run(work)
+        self._objective, self._lowest = objective, math.inf
+        return self.best
+
+    def _tabu_run(self, table: Ints, climbs: int) -> tuple[Ints, float]:
+        """Descend, take up to `climbs` steps uphill, and give the best machine on the way."""
         replay, budget = self._replay, self._budget
         replay.trial_table[:] = table
         free_from = np.zeros(table.shape, np.int64)
-        lowest, step, climbs = math.inf, 0, 0
+        lowest, step = math.inf, 0
         while True:
             if (cost := self._accept()) < lowest - TOLERANCE:
                 table, lowest = replay.table.copy(), cost
             step += 1
             move, change = self._next_move(free_from > step, lowest - cost - TOLERANCE)
-            climbs += change > 0
-            if move is None or climbs > _UPHILL_STEPS:
+            climbs -= change > 0
+            if move is None or climbs < 0:
                 return table, lowest
             budget.call(propose, self._objective, replay, move)
             if change > 0:
@@ -126,23 +139,28 @@ class Search:
         return best, lowest
 
     def _kicked(self, table: Ints) -> Ints:
-        """Merge two states, drop an edge or a label's edges, or start elsewhere; once or more."""
+        """A copy of `table` with a random change, at or beside a random edge."""
         table, random = table.copy(), self._random
-        for _ in range(random.integers(_MOST_KICKS) + 1):
-            if not len(edges := np.argwhere(table != self._empty)):
-                break
-            source, label = edges[random.integers(len(edges))]
-            kind = random.integers(6)
-            if kind < 3:
-                heir = source if kind == 0 else random.integers(len(table))
-                table = _merged(table, table[source, label] or source, heir)
-            elif kind == 3:
+        edges = np.argwhere(table != self._empty)
+        source, label = edges[random.integers(len(edges))] if len(edges) else (0, 0)
+        target = table[source, label]
+        any_state, any_label = random.integers(table.shape)
+        match random.integers(10):
+            case 0:
+                return _merged(table, target or source, source)
+            case 1 | 2:
+                return _merged(table, target or source, any_state)
+            case 3:
+                return rooted(table, target)
+            case 4:
                 table[source, label] = source
-            elif kind == 4:
+            case 5:
                 table[:, label] = self._empty[:, label]
-            else:
-                table = rooted(table, table[source, label])
-        return self._repaired(table)
+            case 6 | 7:
+                table[:, any_label] = target if random.integers(2) else any_state
+            case _:
+                table[[source, any_state], any_label] = any_state
+        return table
 
     def _repaired(self, table: Ints) -> Ints:
         """`table` at full size, without the edges that break the constraints."""

@@ -6,9 +6,14 @@ from itertools import chain
 
 import numpy as np
 
-from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
-from rm_learning.inference.encoding import encode_labels
+from rm_learning.compiled import Bools, Floats, Ints
+from rm_learning.errors import InputError
+from rm_learning.inference.budget import Budget
+from rm_learning.inference.encoding import LabelSequences, encode_labels
+from rm_learning.inference.replay import visited_cells
 from rm_learning.machine import Label, Outcome, RewardMachine, Trace, from_table
+
+MAX_LABELS = 5000
 
 
 class Steps:
@@ -26,6 +31,11 @@ class Steps:
         initial = [trace.initial_label for trace in self.traces]
         encoded = encode_labels([*(trace.labels for trace in self.traces), initial])
         self.alphabet, self.starts = encoded.alphabet, encoded.starts[:-1]
+        if len(self.alphabet) > MAX_LABELS:
+            raise InputError(
+                f'{len(self.alphabet):,} distinct labels is over the limit of {MAX_LABELS:,} for '
+                'LRM; leave out the propositions that the task does not need'
+            )
         self.letters = encoded.letters[: self.starts[-1]]
         self.previous = np.roll(self.letters, 1)
         self.previous[self.starts[:-1]] = encoded.letters[self.starts[-1] :]
@@ -59,18 +69,17 @@ class Steps:
         ]
         return rooted(np.array(targets, np.int32), machine.initial)
 
-    def states(self, table: Ints) -> Longs:
-        """The state in which each step begins."""
-        states = np.empty(len(self), np.int64)
-        _follow(table, self.letters, self.starts, states)
-        return states
+    def cells(self, table: Ints) -> Ints:
+        """The entry of the flattened `table` that each step takes."""
+        sequences = LabelSequences(self.alphabet, self.letters, self.starts)
+        return visited_cells(table, 0, sequences, Budget())
 
     def machine(self, table: Ints) -> RewardMachine:
         """The machine that moves by `table`, and whose edges pay the mean reward seen on them.
 
         An edge ends the episode if it always did or, never having fired, if its label always did.
         """
-        edges = self.states(table) * table.shape[1] + self.letters
+        edges = self.cells(table)
 
         def total(weights: Floats | Bools) -> Floats:
             return np.bincount(edges, weights, table.size).reshape(table.shape).astype(np.float64)
@@ -93,7 +102,8 @@ class Steps:
     def successions(self, table: Ints) -> list[list[int]]:
         """Each `[state, letter, next letter]` that occurs, where the two letters differ."""
         changes = self.previous != self.letters
-        columns = self.states(table)[changes], self.previous[changes], self.letters[changes]
+        states = self.cells(table)[changes] // table.shape[1]
+        columns = states, self.previous[changes], self.letters[changes]
         shape = (*table.shape, table.shape[1])
         keys = np.unique(np.ravel_multi_index(columns, shape))
         successions: list[list[int]] = np.transpose(np.unravel_index(keys, shape)).tolist()
@@ -105,12 +115,3 @@ def rooted(table: Ints, initial: int) -> Ints:
     order = np.arange(len(table), dtype=np.int32)
     order[[0, initial]] = initial, 0
     return order[table[order]]
-
-
-@kernel
-def _follow(table: Ints, letters: Ints, starts: Longs, states: Longs) -> None:
-    for episode in range(len(starts) - 1):
-        state = 0
-        for step in range(starts[episode], starts[episode + 1]):
-            states[step] = state
-            state = table[state, letters[step]]

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from rm_learning.compiled import Bools, Ints, kernel
-from rm_learning.inference.lrm.objective import REPEAT_SHARE, Objective, edges_cost
+from rm_learning.inference.lrm.objective import Objective, edges_cost
 from rm_learning.inference.lrm.replay import Replay, trial_change
 from rm_learning.inference.lrm.tree import Tree
 
@@ -113,6 +113,6 @@ def _withdraw(
         forbidden |= tabu[state, label] and trial[state, label] != table[state, label]
         trial[state, label] = table[state, label]
     for other in range(labels if spare < states else 0):
-        price += REPEAT_SHARE * objective.edge_cost * (trial[spare, other] != spare)
+        price += objective.repeat_share * objective.edge_cost * (trial[spare, other] != spare)
         trial[spare, other] = spare
     return price, forbidden

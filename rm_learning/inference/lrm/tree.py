@@ -20,7 +20,7 @@ class Tree(NamedTuple):
         end: The first node after each subtree.
         first: The events of node `i` are `first[i] .. first[i + 1] - 1`.
         event: The outcome that each event observed.
-        count: How often it did.
+        times: How often it did.
         by_letter: The nodes of label `l` are `by_letter[letter_start[l] : letter_start[l + 1]]`.
         letter_start: See `by_letter`.
     """
@@ -30,7 +30,7 @@ class Tree(NamedTuple):
     end: Ints
     first: Ints
     event: Ints
-    count: Ints
+    times: Ints
     by_letter: Ints
     letter_start: Ints
 
