@@ -6,7 +6,7 @@ from rm_learning.compiled import Ints
 from rm_learning.inference.budget import Budget
 from rm_learning.inference.lrm.objective import Problem
 from rm_learning.inference.lrm.problems import SET_EDGE_COST, paper_problem
-from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered
+from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered, scout
 from rm_learning.inference.lrm.steps import Steps
 from rm_learning.inference.lrm.tabu import TOLERANCE
 from rm_learning.machine import Label
@@ -81,8 +81,10 @@ class SurpriseInferrer(Inferrer):
         needs. A policy that avoids those accidents is never surprised, and so never recovers.
         """
         states, work = self._options.max_states, self._options.search_work
+        first = scout(problem, states, seed, Budget())
+        first.run(work / 2)
         coarse = Search(problem.priced(SET_EDGE_COST), states, seed, Budget())
-        coarse.run(work / 2, coarse.scout(work / 2))
+        coarse.run(work / 2, first.best)
         fine = Search(problem, states, seed, Budget())
         fine.run(work, coarse.best, patience=0)
         return fine.best

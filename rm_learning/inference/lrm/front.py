@@ -14,7 +14,7 @@ from rm_learning.inference.lrm.problems import (
     likelihood_problem,
     paper_problem,
 )
-from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered
+from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered, scout
 from rm_learning.inference.lrm.steps import Steps
 from rm_learning.inference.result import InferenceResult, Misfit
 from rm_learning.machine import RewardMachine, Trace
@@ -53,15 +53,19 @@ def infer_memory(
     problem = _problem(steps, method)
     max_states = DEFAULT_STATES[method] if max_states is None else max_states
     work = (_LEAST_WORK + _WORK_PER_NODE * len(problem.tree.parent)) * (effort or 1)
-    scouting = min(work, time_limit or work) / 3
+    scouting = min(work, time_limit or work) / 2
     if time_limit is not None:
         # Preparing may have meant compiling, which must not use up the search's time.
         time_limit = _SEARCH_SHARE * max(time_limit / 2, time_limit - time.monotonic() + started)
         work = work if effort else math.inf
-    search = Search(problem, max_states, seed, Budget(time_limit))
+    budget = Budget(time_limit)
+    search = full = Search(problem, max_states, seed, budget)
     interrupted = False
     try:
-        start = search.scout(scouting) if method == 'lrm' else None
+        if method == 'lrm':
+            search = scout(problem, max_states, seed, budget)
+            search.run(scouting)
+        start, search = search.best, full
         search.run(work, start, _PATIENCE)
     except OutOfTimeError:
         pass

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rm_learning.compiled import Bools, Ints
+from rm_learning.compiled import Bools, Ints, Longs
 from rm_learning.errors import InputError
 from rm_learning.inference.budget import SLICE, Budget
 from rm_learning.inference.lrm.objective import Problem
@@ -20,6 +20,7 @@ _MOST_KICKS = 2
 _HEAT = 3.0
 _STALE_RUNS = 60
 _LEAST_PRICE = 1e-3  # Among machines that predict alike, the plainest wins.
+_SCOUT_PRICE, _SCOUT_STATES = 1.0, 8
 _NODE_WORK, _CELL_WORK, _MOVE_WORK, _CALL_WORK = 6e-9, 2e-9, 1e-6, 3e-5
 
 
@@ -72,17 +73,6 @@ class Search:
             if stale >= _STALE_RUNS:
                 table, base_cost, record = self._empty, math.inf, math.inf
 
-    def scout(self, work: float) -> Ints:
-        """A table to start from, found with edges nearly free.
-
-        An edge may pay only together with others, and the price would stop the first of them.
-        """
-        objective = self._objective
-        self._objective = objective._replace(edge_cost=min(1.0, objective.edge_cost))
-        self.run(work)
-        self._objective, self._lowest = objective, math.inf
-        return self.best
-
     def _tabu_run(self, table: Ints, climbs: int) -> tuple[Ints, float]:
         """Descend, take up to `climbs` steps uphill, and give the best machine on the way."""
         replay, budget = self._replay, self._budget
@@ -121,7 +111,7 @@ class Search:
         self._budget.spend(self._replay_work + _CALL_WORK)
         return cost
 
-    def _next_move(self, tabu: Bools, aspiration: float) -> tuple[Ints | None, float]:
+    def _next_move(self, tabu: Bools, aspiration: float) -> tuple[Longs | None, float]:
         """Go round the moves from where the last step stopped, a slice of work at a time."""
         best, lowest, left = None, math.inf, len(self._moves)
         batch = 1 + int(SLICE / (self._replay_work + self._move_work))
@@ -168,6 +158,14 @@ class Search:
         full[: len(table)] = table
         full[0, self._objective.pinned] = 0
         return np.where(np.take_along_axis(full, full, 0) == full, full, self._empty)
+
+
+def scout(problem: Problem, max_states: int, seed: int, budget: Budget) -> Search:
+    """A search with few states and cheap edges, whose best table is a good start for `problem`.
+
+    An edge may pay only together with others, and the full price would stop the first of them.
+    """
+    return Search(problem.priced(_SCOUT_PRICE), min(max_states, _SCOUT_STATES), seed, budget)
 
 
 def _merged(table: Ints, gone: int, heir: int) -> Ints:

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from rm_learning.compiled import Bools, Ints, kernel
+from rm_learning.compiled import Bools, Ints, Longs, kernel
 from rm_learning.inference.lrm.objective import Objective, edges_cost
 from rm_learning.inference.lrm.replay import Replay, trial_change
 from rm_learning.inference.lrm.tree import Tree
@@ -18,14 +18,14 @@ TOLERANCE = 1e-6
 _HOPELESS = 5.0
 
 
-def all_moves(states: int, labels: int) -> Ints:
+def all_moves(states: int, labels: int) -> Longs:
     """Every move, of which the paper's are those that set or delete one edge."""
-    return np.argwhere(np.ones((states + 1, labels, states + 1))).astype(np.int32, order='C')
+    return np.argwhere(np.ones((states + 1, labels, states + 1))).astype(np.int64, order='C')
 
 
 @kernel
 def choose(
-    tree: Tree, objective: Objective, replay: Replay, moves: Ints, tabu: Bools, aspiration: float
+    tree: Tree, objective: Objective, replay: Replay, moves: Longs, tabu: Bools, aspiration: float
 ) -> tuple[int, float, int, int]:
     """Find the first of `moves` that lowers the cost, or else the one that raises it least.
 
@@ -52,7 +52,7 @@ def choose(
 
 
 @kernel
-def propose(objective: Objective, replay: Replay, move: Ints) -> None:
+def propose(objective: Objective, replay: Replay, move: Longs) -> None:
     """Write a move to the trial table."""
     _write(objective, replay, move[0], move[1], move[2], _targets(replay.table)[0])
 
