@@ -70,8 +70,9 @@ def infer(
         from rm_learning.inference.lrm import infer_memory
 
         return infer_memory(
-            traces, method=method, max_states=max_states, time_limit=time_limit, seed=seed
-        )
+            traces, method=method, max_states=max_states, time_limit=time_limit, effort=effort,
+            seed=seed,
+        )  # fmt: skip
     settings = Settings(
         strict=strict or method == 'jirp-paper',
         search=search,
@@ -94,6 +95,7 @@ def infer(
         misfits=misfits,
         conflicts=sample.conflicts if misfits else (),
         rivals=() if misfits else _rivals(inquiry, sample, rivals),
+        sketch=inquiry.sketch and with_endings(inquiry.sketch, sample),
         interrupted=inquiry.interrupted,
         validate=partial(_held_out, sample, settings, time_limit),
     )
@@ -145,7 +147,7 @@ def _held_out(sample: Sample, settings: Settings, time_limit: float | None) -> H
 def _diagnoses(
     traces: Sequence[Trace], result: InferenceResult, inquiry: Inquiry, max_states: int | None
 ) -> Iterator[str]:
-    for first, second, step in result.conflicts[:_NAMED_CONFLICTS]:
+    for first, second, step in result.conflicts[: 1 if inquiry.diagnosis else _NAMED_CONFLICTS]:
         yield (
             f'{episode_name(traces, first)} and {episode_name(traces, second)} have the same '
             f'labels up to step {step} but pay {traces[first].rewards[step]:.12g} and '

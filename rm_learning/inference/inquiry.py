@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rm_learning.inference import noise
+from rm_learning.inference import noise, rewiring
 from rm_learning.inference.budget import Budget, OutOfTimeError
 from rm_learning.inference.levels import MAX_VALUES, diagnose, levelled
 from rm_learning.inference.merging import HEAVIEST, SHALLOWEST, TIGHTEST, Merger
@@ -17,7 +17,8 @@ from rm_learning.inference.result import Progress
 from rm_learning.inference.sample import Sample
 from rm_learning.machine import RewardMachine, from_table
 
-_PART_EVENTS = 60_000
+_REWIRING = 0.5
+_PART_EVENTS = 100_000
 _EPISODE_EVENTS = 3000
 
 
@@ -37,6 +38,7 @@ class Inquiry:
         self.machine = start if start and usable else RewardMachine()
         self.lower_bound = 1 if sample.memoryless else 2
         self.noisy = self.interrupted = self.timed_out = False
+        self.sketch: RewardMachine | None = None
         self.portfolio: Portfolio | None = None
         self._tolerant: list[noise.Tolerant] = []
         self._judged = False
@@ -103,6 +105,11 @@ class Inquiry:
                 portfolio.persist(math.inf)
             portfolio.finish()
         self._conclude(portfolio)
+        if self.noisy and (tolerant := self._best_tolerant(portfolio)):
+            work = _REWIRING * self._settings.effort
+            rewired = rewiring.rewired(self.machine, tolerant.sample, self._budget, work)
+            if len(rewired) <= self._settings.max_states:
+                self.machine = rewired
 
     def _judge(self, portfolio: Portfolio) -> bool:
         """Whether a much shorter machine that misfits predicts better than the exact one."""
@@ -117,7 +124,7 @@ class Inquiry:
                 self._tolerant.append(_tolerant(other))
         if not (tolerant := self._best_tolerant(portfolio)):
             return False
-        if len(sample) < noise.MIN_EPISODES or not portfolio.fitting:
+        if len(sample) < noise.MIN_EPISODES or not portfolio.fitting or self._levelled:
             return True
 
         def fit_exactly(learning: Sample) -> RewardMachine | None:
@@ -139,7 +146,7 @@ class Inquiry:
         plausible = [
             tolerant
             for tolerant in (_tolerant(portfolio), *self._tolerant)
-            if noise.could_be_noise(tolerant, portfolio.sample, exact_length)
+            if noise.could_be_noise(tolerant, portfolio.sample, exact_length, self._levelled)
         ]
         return min(plausible, key=lambda t: noise.loss(t.machine, portfolio.sample), default=None)
 
@@ -147,10 +154,13 @@ class Inquiry:
         if not self._levelled:
             self.lower_bound = max(self.lower_bound, portfolio.prover.lower_bound)
         doubted = self.noisy or (self._lenient and not self._judged and not portfolio.settled)
+        self.sketch = None
         if doubted and (tolerant := self._best_tolerant(portfolio)):
             self.machine = tolerant.machine
         elif portfolio.fitting:
             self.machine = portfolio.local.machine(portfolio.fitting[0])
+            if not portfolio.settled and portfolio.tolerant.errors:
+                self.sketch = portfolio.local.machine(portfolio.tolerant)
         elif portfolio.closest.states >= self._settings.max_states:
             self.machine = portfolio.local.machine(portfolio.closest)
         else:

@@ -26,7 +26,8 @@ def diagnose(sample: Sample) -> str | None:
     once = np.count_nonzero(np.bincount(sample.outputs[unusual]) == 1)
     by_letter = np.unique(sample.letters[unusual] * np.int64(MAX_VALUES) + sample.outputs[unusual])
     varied = np.bincount(by_letter // MAX_VALUES).max() >= _FEW_VALUES
-    if values > MAX_VALUES or (varied and 2 * once > len(unusual)):
+    contradictory = 4 * len(sample.conflicts) > max(len(sample), 8)
+    if values > MAX_VALUES or contradictory or (varied and 2 * once > len(unusual)):
         return (
             f'{values:,} distinct reward values, {once:,} of them seen only once: they look noisy '
             'or continuous, while a machine pays a few fixed values; round them or map them to '
@@ -69,9 +70,16 @@ def _spread(sample: Sample, exact: bool) -> float:
     steps = np.flatnonzero(sample.outputs >= exact)
     steps = steps[np.argsort(sample.letters[steps], kind='stable')]
     gaps = np.abs(np.diff(sample.values[sample.outputs[steps]]))
-    alike = (np.diff(sample.letters[steps]) == 0) & (gaps > 0)
-    gaps = gaps[alike if alike.sum() >= _FEW_VALUES else gaps > 0]
-    return 2.2 * float(np.quantile(gaps, 0.25)) if len(gaps) else 0.0
+    alike = np.diff(sample.letters[steps]) == 0
+    if np.count_nonzero(gaps[alike]) >= _FEW_VALUES:
+        gaps = gaps[alike]
+    if not gaps.any():
+        return 0.0
+    spread = 1.3 * float(np.quantile(gaps[gaps > 0], 0.25))
+    for _ in range(3):  # Gaps of over five deviations lie between levels.
+        within = gaps[gaps <= 5 * spread] / (spread or 1)
+        spread *= float(np.sqrt(np.mean(within**2) / 2))
+    return spread
 
 
 def _clusters(values: Floats, counts: Ints, radius: float) -> Ints:
@@ -82,8 +90,15 @@ def _clusters(values: Floats, counts: Ints, radius: float) -> Ints:
     density = total[np.searchsorted(ordered, ordered + radius / 3, 'right')] - total[low]
     centres: list[float] = []
     while density.max(initial=0) > 0 and len(centres) < _MAX_LEVELS:
-        centres.append(ordered[density.argmax()])
-        density[np.abs(ordered - centres[-1]) <= radius] = 0
+        near = np.abs(values - ordered[density.argmax()]) <= radius / 2
+        centres.append(
+            ordered[density.argmax()]
+            if not radius
+            else np.average(values[near], weights=counts[near] + 1e-9)
+        )
+        distance = np.abs(ordered - centres[-1])
+        tail = (distance <= 1.6 * radius) & (500 * density < density.max())
+        density[(distance <= radius) | tail] = 0
     centres.sort()
     borders = (np.array(centres[1:]) + centres[:-1]) / 2
     return np.searchsorted(borders, values).astype(np.int32)

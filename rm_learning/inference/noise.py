@@ -28,15 +28,16 @@ def split(sample: Sample) -> tuple[Sample, Sample]:
     return sample.episodes(np.flatnonzero(~held)), sample.episodes(np.flatnonzero(held))
 
 
-def could_be_noise(tolerant: Tolerant, raw: Sample, exact_length: float) -> bool:
+def could_be_noise(tolerant: Tolerant, raw: Sample, exact_length: float, known: bool) -> bool:
     """Whether the machine is much shorter than the exact one, and what it misses looks random.
 
     It must explain many of the unusual rewards, or be nearly always right when it pays one.
-    Otherwise it has only failed to find the structure.
+    Otherwise it has only failed to find the structure. Unless the noise is `known` to be there,
+    a few odd rewards are taken to be real.
     """
-    if exact_length < 2 * tolerant.length:
+    if exact_length < (1 if known else 2) * tolerant.length + 1:
         return False
-    if Replay(tolerant.machine, raw, Budget()).wrong.sum() < _MIN_ERRORS:
+    if not known and Replay(tolerant.machine, raw, Budget()).wrong.sum() < _MIN_ERRORS:
         return False
     replay = Replay(tolerant.machine, tolerant.sample, Budget())
     paying = replay.rewards != tolerant.sample.values[0]

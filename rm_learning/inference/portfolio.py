@@ -9,9 +9,17 @@ from itertools import count
 import numpy as np
 
 from rm_learning.inference.budget import Budget
-from rm_learning.inference.local.search import CHAINS, LATTICES, TANGLES, Draft, LocalSearch, P
+from rm_learning.inference.local.search import (
+    CHAINS,
+    LATTICES,
+    REPAIRS,
+    TANGLES,
+    Draft,
+    LocalSearch,
+    Style,
+)
 from rm_learning.inference.merging import HEAVIEST, TIGHTEST, Merger
-from rm_learning.inference.proof import Prover
+from rm_learning.inference.proof import MERGING, Prover
 from rm_learning.inference.replay import MAX_CELLS, Replay
 from rm_learning.inference.result import Progress
 from rm_learning.inference.sample import Sample, Table
@@ -21,17 +29,18 @@ from rm_learning.machine.reward_machine import MAX_STATES
 # Amounts of work, at effort 1.
 _SEARCH = 0.8
 _LEAST_SEARCH = 0.02
-_ATTEMPT = 0.15
-_POLISH = 0.08
+_ATTEMPT = 0.22
+_POLISH = 0.05
 _FIRST_PROOF = 0.01
 _PROOF = 0.25
 STRICT_PROOF = 2.0
 LAST_RESORT = 5.0  # Not scaled by effort: a clean sample gets a machine that fits.
 
-_STYLES = CHAINS, LATTICES, TANGLES
-_REPAIR = LATTICES._replace(doubt=2.0, error=2.0)
+_STYLES = LATTICES, REPAIRS, LATTICES, TANGLES, REPAIRS, CHAINS
 _MERGE_EARLY_REWARDS = 50
 _RIVAL_NATS = 12.0
+_MANY_LABELS = 128  # Past this, the fewest states merely memorise the sample.
+_MEMORISING_NATS = 8.0  # The least that it takes to fit one random reward.
 _SHORT = 50.0
 _FEW_REWARDS = 10
 _MAX_TABLE = 1000
@@ -65,7 +74,8 @@ class Portfolio:
         self.fitting: list[Draft] = []
         self.tolerant = self.closest = self.local.blank
         self._alone = settings.search == 'local'
-        self._proving = settings.prove and not self._alone
+        memorable = len(sample.alphabet) > _MANY_LABELS and not settings.strict
+        self._proving = settings.prove and not (self._alone or memorable)
         self._began, self._effort = budget.spent, settings.effort
         self._enough = math.inf
         self._offer(self.local.blank, found=True)
@@ -75,7 +85,7 @@ class Portfolio:
         if not self.local.blank.errors:
             return
         if start and start.edges and (draft := self.local.draft(start)):
-            self._attempt(draft, _REPAIR, 0.3)
+            self._attempt(draft, REPAIRS, 0.3)
         self._prove(_FIRST_PROOF * self._effort)
         if not (self._alone or self.settled) and self.local.blank.errors >= _MERGE_EARLY_REWARDS:
             self._merge_if_it_predicts()
@@ -89,18 +99,18 @@ class Portfolio:
                 left <= 0 or (self._budget.late and not self.fitting and until < math.inf)
             ):
                 return
-            cycle, style = divmod(turn, len(_STYLES) + 1)
+            cycle, style = turn // len(_STYLES), _STYLES[turn % len(_STYLES)]
             share = min(1.3**cycle, max(left / (_ATTEMPT * self._effort), 0.1))
-            if style < len(_STYLES):
-                self._attempt(self.local.blank, _STYLES[style], share)
-            elif self.tolerant.errors:
-                self._attempt(self.tolerant, _STYLES[cycle % len(_STYLES)], share)
-            if cycle and self._enough == math.inf:
+            if style is not REPAIRS:
+                self._attempt(self.local.blank, style, share)
+            elif self.tolerant.errors and not self.settled:
+                self._attempt(self.tolerant, style, share)
+            if cycle and not self.settled:
                 self._prove(share * _ATTEMPT * self._effort / 3)
 
     def complete(self) -> None:
         """Fall back on state merging, unless the local search has settled."""
-        if self._alone or self._enough < math.inf:
+        if self._alone or self.settled:
             return
         read = self.local.machine(self.tolerant).propositions
         for view in self._views(read):
@@ -113,6 +123,9 @@ class Portfolio:
         work = (STRICT_PROOF if settings.strict else _PROOF) * self._effort
         endless = settings.patient and (settings.strict or not self.fitting)
         while self._proving and self._open and (endless or self.prover.spent < work):
+            hopeless = self._smallest - self.prover.lower_bound > 2 and self.settled
+            if hopeless and not settings.strict and self.prover.spent > work / 8:
+                return
             self._prove(max(self.prover.spent, 0.1 * work) if endless else 0.1 * work)
             if settings.strict and self._open and self.fitting:
                 self._shrink()
@@ -123,12 +136,13 @@ class Portfolio:
         return self._enough < math.inf
 
     def could_be_shorter(self) -> bool:
-        """Whether giving up a few rewards would halve the best machine that fits."""
+        """Whether giving up a few rewards would save more than real structure costs."""
         best = self.fitting[0]
         if best.length > _SHORT and self.local.blank.errors > _FEW_REWARDS:
             until = self._budget.spent + _POLISH * self._effort / 2
-            self._offer(self.local.trim(best, self._error_price(best), until))
-        return 2 * self.tolerant.length < best.length > _SHORT
+            self._offer(self.local.trim(best, until))
+        saved = best.length - self.tolerant.length
+        return saved > _MEMORISING_NATS * self.tolerant.errors > 0
 
     def rivals(self, wanted: int) -> Iterator[RewardMachine]:
         """Up to `wanted` machines that fit, nearly as short as the best and unlike each other."""
@@ -155,14 +169,14 @@ class Portfolio:
     def _open(self) -> bool:
         return not self.prover.table and self.prover.lower_bound < self._smallest
 
-    def _attempt(self, draft: Draft, style, share: float) -> None:
+    def _attempt(self, draft: Draft, style: Style, share: float) -> None:
         self._report('local search')
         until = self._budget.spent + share * _ATTEMPT * self._effort
         draft = self.local.fit(draft, style, until)
         self._offer(draft)
         if draft.errors:
             until = self._budget.spent + share * _POLISH * self._effort / 2
-            self._offer(self.local.trim(draft, self._error_price(draft), until))
+            self._offer(self.local.trim(draft, until))
         else:
             self._polish(draft, found=True)
 
@@ -190,6 +204,11 @@ class Portfolio:
         """State merging is quick, and right on machines whose every edge is well sampled."""
         kept = np.arange(len(self.sample)) % 4 > 0
         view, held = next(self._views()), self.sample.episodes(np.flatnonzero(~kept))
+        smallest = Prover(view, self._budget, [MERGING])
+        smallest.advance(_FIRST_PROOF * self._effort, self._largest + 1)
+        if smallest.table and sum(map(len, smallest.table)) <= _MAX_TABLE:
+            self._take(smallest.table, found=True)
+            return
         merger = Merger(view.episodes(np.flatnonzero(kept)), self._budget)
         for order in HEAVIEST, TIGHTEST:
             table = merger.greedy(order, 100, self._budget.spent + _POLISH / 3 * self._effort)
@@ -229,8 +248,7 @@ class Portfolio:
     def _offer(self, draft: Draft, found: bool = False) -> None:
         if draft.states > self._settings.max_states:
             return
-        if self._cost(draft) < self._cost(self.tolerant):
-            self.tolerant = draft
+        self.tolerant = min(self.tolerant, draft, key=self.local.tolerant_cost)
         self.closest = min(self.closest, draft, key=lambda known: (known.errors, known.length))
         if draft.errors:
             return
@@ -240,15 +258,9 @@ class Portfolio:
             self.fitting.sort(key=lambda known: (known.states * strict, round(known.length, 6)))
         if found and not self.settled:
             spent = self._budget.spent - self._began
-            self._enough = self._budget.spent + max(spent, _LEAST_SEARCH * self._effort)
-
-    def _error_price(self, draft: Draft) -> float:
-        """Nats for a wrong reward. Among many, a few can be mended by chance, so each is cheap."""
-        return min(3.0, P['TR'] / math.sqrt(min(draft.errors, self.tolerant.errors) + 1))
-
-    def _cost(self, draft: Draft) -> float:
-        """Length plus the sum of `_error_price` over the wrong rewards."""
-        return draft.length + min(3.0 * draft.errors, 2 * P['TR'] * math.sqrt(draft.errors))
+            self._enough = self._budget.spent + min(
+                max(spent / 2, _LEAST_SEARCH * self._effort), _ATTEMPT / 2 * self._effort
+            )
 
     def _report(self, stage: str) -> None:
         states = (self.fitting[0] if self.fitting else self.tolerant).states

@@ -23,18 +23,7 @@ class Replay:
 
     def __init__(self, machine: RewardMachine, sample: Sample, budget: Budget) -> None:
         self.machine, self.sample = machine, sample
-        width = len(sample.alphabet)
-        if len(machine) * width > MAX_CELLS:
-            raise InputError(
-                f'{len(machine):,} states times {width:,} distinct labels is over the limit of '
-                f'{MAX_CELLS:,}'
-            )
-        edges = np.full((len(machine), width), -1, np.int32)
-        targets = np.repeat(np.arange(len(machine), dtype=np.int32), width).reshape(-1, width)
-        letters = {guard: _letters(guard, sample) for guard in {e.guard for e in machine.edges}}
-        for index, edge in reversed(list(enumerate(machine.edges))):
-            edges[edge.source, letters[edge.guard]] = index
-            targets[edge.source, letters[edge.guard]] = edge.target
+        edges, targets = tabulate(machine, sample)
         self.edges: Ints = edges.ravel()
         self.cells = visited_cells(targets, machine.initial, sample, budget)
 
@@ -64,6 +53,23 @@ class Replay:
     def uses(self) -> Longs:
         """How many steps use each cell, as a table of states by letters."""
         return np.bincount(self.cells, minlength=len(self.edges)).reshape(len(self.machine), -1)
+
+
+def tabulate(machine: RewardMachine, sample: Sample) -> tuple[Ints, Ints]:
+    """For each state and letter, the position of its edge (or -1) and its target."""
+    width = len(sample.alphabet)
+    if len(machine) * width > MAX_CELLS:
+        raise InputError(
+            f'{len(machine):,} states times {width:,} distinct labels is over the limit of '
+            f'{MAX_CELLS:,}'
+        )
+    edges = np.full((len(machine), width), -1, np.int32)
+    targets = np.repeat(np.arange(len(machine), dtype=np.int32), width).reshape(-1, width)
+    letters = {guard: _letters(guard, sample) for guard in {edge.guard for edge in machine.edges}}
+    for index, edge in reversed(list(enumerate(machine.edges))):
+        edges[edge.source, letters[edge.guard]] = index
+        targets[edge.source, letters[edge.guard]] = edge.target
+    return edges, targets
 
 
 def visited_cells(targets: Ints, initial: int, sample: Sample, budget: Budget) -> Ints:

@@ -56,6 +56,8 @@ class InferenceResult:
         misfits: The episodes that it does not fit.
         conflicts: Pairs of episodes that no machine fits together.
         rivals: Other plausible machines that fit the sample and differ on unseen episodes.
+        sketch: A small machine that fits most rewards, when `machine` fits them all only by
+            recording the sample.
         cost: The LRM cost of the machine, for the LRM methods.
         interrupted: Whether Ctrl-C ended the search.
         diagnoses: What is amiss with the sample, and what to do about it.
@@ -67,6 +69,7 @@ class InferenceResult:
     misfits: tuple[Misfit, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
     rivals: tuple[RewardMachine, ...] = ()
+    sketch: RewardMachine | None = None
     cost: float | None = None
     interrupted: bool = False
     diagnoses: tuple[str, ...] = ()

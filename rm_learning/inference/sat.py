@@ -18,7 +18,7 @@ from rm_learning.inference.replay import visited_cells
 from rm_learning.inference.sample import Sample, Table
 from rm_learning.machine import Outcome
 
-_WORK_PER_CLAUSE = 6e-7
+_WORK_PER_CLAUSE = 8e-7
 _WORK_PER_PROPAGATION = 6e-8
 _WORK_PER_CANDIDATE = 1e-4
 _WORK_PER_STEP = 4e-9

@@ -27,6 +27,11 @@ class Score(NamedTuple):
         """The number of episodes with every reward right."""
         return self.episodes - len(self.misfits)
 
+    @property
+    def accuracy(self) -> float:
+        """The share of episodes with every reward right."""
+        return self.right / self.episodes if self.episodes else 1.0
+
 
 def score(machine: RewardMachine, traces: Sequence[Trace]) -> Score:
     """Compare the rewards of `machine` with those of `traces`."""

@@ -96,11 +96,17 @@ def anneal(
 
 @kernel
 def _set_limits(limits: Floats, pace: Floats, last: int, allowed: float, slack: float) -> None:
-    """Give up on a trial that is over the `allowed` misfit, or behind the current machine."""
+    """Give up on a trial that is over the `allowed` misfit, or behind the current machine.
+
+    A trial that must gain has `slack` at first, and none once there has been misfit to gain on.
+    """
     gain = pace[last] - allowed
     for stage in range(last):
-        due = gain if gain < 0 else 0.5 * gain * pace[stage] / (pace[last] + 1e-9)
-        limits[stage] = min(allowed, pace[stage] + slack - due)
+        limit = pace[stage] + slack - gain
+        if gain > 0:
+            due = 0.6 * gain * pace[stage] / (pace[last] + 1e-9)
+            limit = pace[stage] + max(0.0, slack - pace[stage] / 12) - due
+        limits[stage] = min(allowed, limit)
     limits[last] = allowed
 
 

@@ -11,12 +11,14 @@ from rm_learning.inference.local.rules import ANY, FORBIDDEN, REQUIRED, SOURCE, 
 
 (
     ADD, DELETE, RETARGET, REPLACE_GUARD, NARROW, WIDEN, CHANGE_SOURCE, SHARE, SWAP, SWAP_GUARDS,
-    SPLIT, POSTPONE, SINK, REMEMBER, MERGE,
-) = range(15)  # fmt: skip
+    SPLIT, POSTPONE, SINK, REMEMBER, COMMUTE, MERGE,
+) = range(16)  # fmt: skip
 
+_DEAD = 255  # A source that no state has, so `prune` drops the rule.
 _SHARES = {
     ADD: 8, DELETE: 2, RETARGET: 4, REPLACE_GUARD: 3, NARROW: 2, WIDEN: 1, CHANGE_SOURCE: 1,
-    SHARE: 1, SWAP: 1, SWAP_GUARDS: 1, SPLIT: 4, POSTPONE: 4, SINK: 1, REMEMBER: 1, MERGE: 2,
+    SHARE: 1, SWAP: 1, SWAP_GUARDS: 1, SPLIT: 4, POSTPONE: 4, SINK: 1, REMEMBER: 3, COMMUTE: 2,
+    MERGE: 2,
 }  # fmt: skip
 _MOVES = np.repeat(list(_SHARES), list(_SHARES.values()))
 
@@ -40,8 +42,10 @@ def propose(
         _edit(rules, count, move, rule, below(stream, count), state, coin)
     elif move == MERGE:
         _merge(rules, count, state, other, coin < 6)
+    elif move == COMMUTE:
+        count = _commute(rules, count, states, rule, below(stream, count))
     elif move == REMEMBER:
-        count = _remember(rules, count, states, numbers)
+        count = _remember(rules, count, states, state * (coin < 8), numbers)
     else:
         count = _add_state(rules, count, states, move, state, rule, stream)
     return prune(rules, count, numbers)
@@ -60,9 +64,6 @@ def _take_in(rules: Longs, count: int, stream: Stream) -> int:
 @kernel
 def _swap(rules: Longs, one: int, other: int, column: int) -> None:
     rules[one, column], rules[other, column] = rules[other, column], rules[one, column]
-
-
-_DEAD = 255  # A source that no state has, so `prune` drops the rule.
 
 
 @kernel
@@ -145,18 +146,46 @@ def _add_state(
 
 
 @kernel
-def _remember(rules: Longs, count: int, states: int, twins: Longs) -> int:
-    """Give each state that has rules a twin, for after the guard of row `count` has held."""
+def _commute(rules: Longs, count: int, new: int, first: int, offset: int) -> int:
+    """Let rule `first` and one that follows it happen in the other order too, by a new state."""
+    for later in range(offset, offset + count):
+        second, source = later % count, rules[first, SOURCE]
+        if rules[second, SOURCE] == rules[first, TARGET] != STAY:
+            for column in range(4):
+                rules[count, column] = rules[second, column]
+                rules[count + 1, column] = rules[first, column]
+            for rule in range(count):
+                alike = rules[rule, REQUIRED] == rules[second, REQUIRED]
+                if alike and rules[rule, SOURCE] == source and rule != first:
+                    rules[rule, SOURCE] = _DEAD
+            rules[count + 1, SOURCE], rules[count + 1, TARGET] = new, rules[count, TARGET]
+            rules[count, SOURCE], rules[count, TARGET] = source, new
+            return count + 2
+    return count
+
+
+@kernel
+def _remember(rules: Longs, count: int, states: int, first: int, twins: Longs) -> int:
+    """Give the states from `first` on twins, for after the guard of row `count` has held.
+
+    A state without rules needs none.
+    """
     required, forbidden = rules[count, REQUIRED], rules[count, FORBIDDEN]
     for state in range(states):
-        twins[state] = state if state else states
-    for rule in range(count):
-        if rules[rule, SOURCE] != ANY:
-            twins[rules[rule, SOURCE]] = rules[rule, SOURCE] + states
+        twins[state] = state + states * (state == first)
+    grown = True
+    while grown:
+        grown = False
+        for rule in range(count):
+            source, target = rules[rule, SOURCE], rules[rule, TARGET]
+            if source != ANY and target != STAY and twins[source] != source:
+                for onward in range(count if twins[target] == target else 0):
+                    if rules[onward, SOURCE] == target:
+                        twins[target], grown = target + states, True
     end = count
     for rule in range(count):
         source, target = rules[rule, SOURCE], rules[rule, TARGET]
-        if source != ANY:
+        if source != ANY and twins[source] != source:
             rules[end, SOURCE] = twins[source]
             rules[end, TARGET] = STAY if target == STAY else twins[target]
             for column in range(REQUIRED, FORBIDDEN + 1):

@@ -16,7 +16,12 @@ from rm_learning.inference.local.rules import MAX_RULES, MAX_STATES, Vocabulary
 from rm_learning.inference.sample import Sample
 from rm_learning.machine import RewardMachine
 
-P = dict(FIRST=1500, PAT=3.0, MINC=200, ROUNDS=5, POL=2.0, TR=7.0, TD=0.0)
+_FIRST_EVENTS = 1500
+_PATIENCE = 0.8  # Trials without progress, as a share of a machine's neighbours.
+_MAX_STALLS = 7
+_FEW_ERRORS = 4
+_MANY_ERRORS = 20
+_LEAST_MISFIT = 200.0
 _WORK_PER_RUN = 4e-9
 _WORK_PER_CALL = 1e-4
 
@@ -37,9 +42,14 @@ class Style(NamedTuple):
 
 
 CHAINS = Style(state=1.0, move=3.0, doubt=2.0, error=2.0, first_rewards=True)
-LATTICES = Style(state=4.0, move=0.5, doubt=0.5, error=0.0, first_rewards=True)
+LATTICES = Style(
+    2.0, move=0.5, doubt=1.0, error=0.5, batch=200, temperature=2.0, first_rewards=True
+)
+REPAIRS = LATTICES._replace(error=2.0, batch=60)
 TANGLES = Style(state=4.0, move=0.5, doubt=1.0, error=1.0, batch=1, temperature=2.0)
 _PLAUSIBLE = Style(state=4.0, move=1.0, doubt=0.0, error=0.0, batch=1, temperature=1.5)
+_TOLERANT = Style(state=0.0, move=3.0, doubt=0.0, error=0.0, batch=1, temperature=0.3)
+_NOISE_NATS = 18.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +81,8 @@ class LocalSearch:
     def draft(self, machine: RewardMachine) -> Draft | None:
         """`machine` as rules, with the rewards that suit the sample best; None if too large."""
         rules = self._vocabulary.rules(machine)
-        if len(rules) <= MAX_RULES and len(machine) <= MAX_STATES:
-            count, states = self._budget.call(prune, rules, len(rules), self._walk.numbers)
-            return self._draft(rules[:count], states)
-        return None
+        editable = len(rules) <= MAX_RULES and len(machine) <= MAX_STATES
+        return self._pruned(rules) if editable else None
 
     def fixed(self, machine: RewardMachine) -> Draft:
         """A draft that is never edited, of a machine known to fit."""
@@ -104,40 +112,54 @@ class LocalSearch:
 
         It works on a few episodes, and on more whenever it stalls or they stop being enough.
         """
-        early = style.first_rewards and not len(draft.rules)
+        early = style.first_rewards and draft is self.blank
         sample, whole = self._early if early else (self._sample, self._whole)
         order = self._random.permutation(len(sample))
-        events = P['FIRST'] * (1 + len(draft.rules) // 4)
-        count = int(np.searchsorted(np.cumsum(np.diff(whole.episodes[0])[order]), events)) + 1
+        events = np.cumsum(np.diff(whole.episodes[0])[order])
+        count = int(np.searchsorted(events, _FIRST_EVENTS * (1 + len(draft.rules) // 6))) + 1
+        if draft is not self.blank:
+            order, count = _with_misfits(order, count, self._wrong(draft, whole))
         stalls = 0
-        while draft.errors and stalls < P['ROUNDS'] and self._budget.spent < until:
+        while draft.errors and stalls < _MAX_STALLS and self._budget.spent < until:
             course = whole if count >= len(order) else self._course(sample.episodes(order[:count]))
             if course is whole and not stalls:
                 style = self._sharpened(style, draft, course)
-            draft, errors = self._anneal(draft, course, style, P['PAT'], until)
-            stalls += errors > 0
-            if errors and (course is whole or stalls > 2 or errors < 4):
+            patience = _PATIENCE * (2 if course is whole else 1)
+            grown, errors = self._anneal(draft, course, style, patience, until)
+            wrong = self._wrong(grown, whole)
+            stalls += 1 + (stalls > 2 and errors > _MANY_ERRORS) if errors else 0
+            if errors and (course is whole or stalls > 2 or errors < _FEW_ERRORS):
                 style = style._replace(doubt=2 * style.doubt, error=2 * style.error + 2)
-            if course is whole and not errors or stalls > 2 or not self._wrong(draft, whole).any():
+            if whole is not self._whole and (stalls > 2 or not wrong.any()):
                 sample, whole = self._sample, self._whole
-            wrong = self._wrong(draft, whole)[order[count:]]
-            if not errors or 10 * wrong.sum() < len(wrong):
-                added = order[count:][wrong][: count // 2 + 1]
-                order = np.concatenate((added, order[~np.isin(order, added)]))
-                count += len(added)
+                wrong = self._wrong(grown, whole)
+            elif whole is self._whole and grown.errors > 3 * draft.errors + _FEW_ERRORS:
+                grown = draft  # The few episodes misled it.
+            if not errors or 10 * wrong[order[count:]].sum() < len(order) - count:
+                order, count = _with_misfits(order, count, wrong)
             else:
                 count *= 2
+            draft = grown
         return draft
 
     def polish(self, draft: Draft, until: float, state_price: float = 0.0) -> Draft:
         """Shorten a draft that fits, keeping it so."""
         style = _PLAUSIBLE._replace(state=_PLAUSIBLE.state + state_price, error=1e8)
-        return self._anneal(draft, self._whole, style, P['POL'], until)[0]
+        return self._anneal(draft, self._whole, style, 2 * _PATIENCE, until)[0]
 
-    def trim(self, draft: Draft, error: float, until: float) -> Draft:
-        """Trade length against wrong rewards, at `error` nats each."""
-        style = _PLAUSIBLE._replace(error=error, doubt=P['TD'] * error, temperature=0.3)
-        return self._anneal(draft, self._whole, style, P['POL'], until)[0]
+    def trim(self, draft: Draft, until: float) -> Draft:
+        """Trade length against wrong rewards, to lower `tolerant_cost`."""
+        style = _TOLERANT._replace(error=min(3.0, _NOISE_NATS / math.sqrt(draft.errors + 1)))
+        return self._anneal(draft, self._whole, style, 2 * _PATIENCE, until)[0]
+
+    def tolerant_cost(self, draft: Draft) -> float:
+        """Length plus a price on wrong rewards, which falls as chance mends more of them."""
+        nats = self._budget.call(length, draft.rules, draft.states, self._weights(_TOLERANT))
+        return nats + min(3.0 * draft.errors, 2 * _NOISE_NATS * math.sqrt(draft.errors))
+
+    def _pruned(self, rules: Longs) -> Draft:
+        count, states = self._budget.call(prune, rules, len(rules), self._walk.numbers)
+        return self._draft(rules[:count], states)
 
     @cached_property
     def _early(self) -> tuple[Sample, Course]:
@@ -147,7 +169,7 @@ class LocalSearch:
     def _sharpened(self, style: Style, draft: Draft, course: Course) -> Style:
         """Raise the price of misfit on a sample so small that no state would pay for itself."""
         cost = self._measure(draft.rules, draft.states, course, self._weights(style))[0]
-        factor = min(max(P['MINC'] / (cost + 1), 1), 8)
+        factor = min(max(_LEAST_MISFIT / (cost + 1), 1), 8)
         return style._replace(doubt=factor * style.doubt, error=factor * style.error)
 
     def _anneal(
@@ -166,7 +188,9 @@ class LocalSearch:
             if trials <= 0:
                 break
             work = min(SLICE, until - budget.spent)
-            schedule = Schedule(style.temperature, style.batch, trials, work, self.max_states)
+            schedule = Schedule(
+                style.temperature, min(style.batch, trials // 4), trials, work, self.max_states
+            )
             cost, since, work = budget.call(
                 anneal, walk, course, self._weights(style), schedule, guards, self._stream
             )
@@ -209,3 +233,9 @@ class LocalSearch:
     def _weights(self, style: Style) -> Weights:
         literal = math.log(len(self._vocabulary) + 2)
         return Weights(style.state, style.move, literal, 1.5, style.doubt, style.error)
+
+
+def _with_misfits(order: Longs, count: int, wrong: Bools) -> tuple[Longs, int]:
+    """Put `wrong` episodes in front of the first `count` of `order`, up to half as many again."""
+    added = order[count:][wrong[order[count:]]][: count // 2 + 1]
+    return np.concatenate((added, order[~np.isin(order, added)])), count + len(added)
