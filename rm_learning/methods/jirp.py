@@ -1,8 +1,10 @@
 """`jirp`, the default method: infer as soon as a prediction fails, and plan on a world model."""
 
+import math
 import warnings
 from collections.abc import Sequence
 
+import numpy as np
 from pydantic import Field
 
 from rm_learning import inference
@@ -15,7 +17,7 @@ from rm_learning.policies.history import History
 from rm_learning.policies.model_based import ModelBasedActor
 
 _FREE_STRAIN = 40
-_STRAIN_OF_NOISE = 5
+_STRAIN_OF_NOISE = 4
 
 
 class JirpOptions(ExplorationOptions):
@@ -30,7 +32,8 @@ class EagerInferrer(Inferrer):
 
     Each revision adds to `details['strain']`, and more so if its machine leaves rewards
     unexplained. Past a free allowance, the next revision waits until the history has grown by a
-    share that rises with the strain. So noise costs a logarithmic number of revisions.
+    share that rises with the strain. So noise costs a logarithmic number of revisions. A machine
+    that misfits is also revised each time the history doubles.
     """
 
     def __init__(self, task: Task, history: History, options: JirpOptions) -> None:
@@ -41,6 +44,7 @@ class EagerInferrer(Inferrer):
         self._outcome = hypothesis.machine.outcome
         self._revised, strain = details.get('steps', 0), details.get('strain', 0)
         self._quiet_until = self._revised * (1 + min(0.5, (strain - _FREE_STRAIN) / 250))
+        self._retry_at = math.inf if details.get('fits', True) else 2 * self._revised
         self._steps, self._surprised = 0, False
         self._taken: set[tuple[int, Label]] = set()
         for trace in (*self._history.episodes, self._history.current()):
@@ -59,32 +63,55 @@ class EagerInferrer(Inferrer):
         if predicted != reward or (ends != terminated and (ends or edge not in self._taken)):
             self._surprised = self._surprised or self._steps > self._revised
         self._taken.add(edge)
-        return self._surprised and self._steps >= self._quiet_until
+        return self._steps >= (self._quiet_until if self._surprised else self._retry_at)
 
     def revise(self) -> Hypothesis:
-        traces, options = self._history.traces(), self._options
-        machine = self._hypothesis.machine
-        details = {'strain': 0, **self._hypothesis.details, 'steps': sum(map(len, traces))}
+        traces, machine = self._history.traces(), self._hypothesis.machine
+        details = dict(self._hypothesis.details, steps=sum(map(len, traces)), fits=True)
+        details['strain'] = details.get('strain', 0) + 1
         if _fits(machine, traces):
             return Hypothesis(inference.mark_endings(machine, traces), details)
         result = inference.infer(
             traces,
-            effort=options.effort,
-            seed=self._seed,
+            effort=self._options.effort,
+            seed=self._seed + details['strain'],
             start=machine,
-            rivals=options.rivals,
+            rivals=self._options.rivals,
             prove=False,
         )
         if result.interrupted:
             raise KeyboardInterrupt
-        details['rivals'] = [to_document(rival) for rival in result.rivals]
-        details['strain'] += 1 if result.consistent else _STRAIN_OF_NOISE
-        details['diagnoses'] = list(result.diagnoses)
+        found, fits = _choose(result, details['steps'])
+        rivals = [to_document(rival) for rival in result.rivals if fits]
+        details.update(fits=fits, rivals=rivals, diagnoses=list(result.diagnoses))
+        if fits:
+            return Hypothesis(_restarting(found, traces), details)
+        details['strain'] += _STRAIN_OF_NOISE
         if result.diagnoses and details['strain'] >= _FREE_STRAIN and 'warned' not in details:
-            causes = '; also, '.join(dict.fromkeys((result.diagnoses[-1], result.diagnoses[0])))
-            warnings.warn(f'jirp carries on, but {causes}', stacklevel=2)
             details['warned'] = True
-        return Hypothesis(_restarting(result.machine, traces), details)
+            warnings.warn(f'jirp carries on, but {result.diagnoses[-1]}', stacklevel=2)
+        return Hypothesis(_closer(inference.mark_endings(machine, traces), found, traces), details)
+
+
+def _choose(result: inference.InferenceResult, steps: int) -> tuple[RewardMachine, bool]:
+    """The machine to adopt, and whether it fits: not one that fits only by recording noise.
+
+    Such a machine grows in proportion to the history, while a true one does not grow.
+    """
+    if result.sketch and len(result.machine) > len(result.sketch) + 2 + steps**0.5 / 20:
+        return result.sketch, False
+    return result.machine, result.consistent
+
+
+def _closer(old: RewardMachine, new: RewardMachine, traces: Sequence[Trace]) -> RewardMachine:
+    """Of two machines that misfit, the nearer to the rewards; a state costs two wrong ones."""
+    rewards = np.concatenate([trace.rewards for trace in traces])
+
+    def cost(machine: RewardMachine) -> float:
+        paid = np.concatenate([machine.run(trace.labels) for trace in traces])
+        return float(np.abs(paid - rewards).sum() + 2 * len(machine) * np.abs(rewards).max())
+
+    return min(old, new, key=cost)
 
 
 def _fits(machine: RewardMachine, traces: Sequence[Trace]) -> bool:

@@ -6,9 +6,11 @@ from rm_learning.compiled import Bools, Ints, Stream, below
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.planner import Planner
 from rm_learning.policies.routes import BARRED, Quest, distances, find_route
-from rm_learning.policies.world_model import EVENT, TARGET
+from rm_learning.policies.world_model import EVENT, MOVE, TARGET
 
 _LONGEST_LOOK_AHEAD = 300
+_LONG_ROUTE = 25
+_REJOINS = 16  # One slip in so many gets a new search all the same, in case the route is at fault.
 _WORK_PER_STEP, _WORK_AT_ONCE, _WORK_IN_HAND = 150, 15_000, 150_000
 
 HAZARD_TOLL = 40
@@ -34,6 +36,7 @@ class Navigator:
         self._work_step = 0
         self.remoteness: Ints = np.zeros(1, np.int32)
         self.route: list[list[int]] = []
+        self._behind = [0, 0, 0]  # The route's last step taken.
 
     def survey(self) -> None:
         """Read the hypothesis off the planner, after it or the known events have changed."""
@@ -54,7 +57,22 @@ class Navigator:
         """The route's next action, if the agent and the quest's `state` are still on it."""
         route = self.route
         if route and route[-1][0] == state and route[-1][1] == self.observation:
-            return route.pop()[2]
+            self._behind = route.pop()
+            return self._behind[2]
+        return self._rejoin(state) if len(route) > _LONG_ROUTE and self.below(_REJOINS) else None
+
+    def _rejoin(self, state: int) -> int | None:
+        """Step back onto a long route after a slip, which is cheaper than a new search."""
+        model, route = self.model.tables, self.route
+        moves = model.outcomes[model.usual[self.observation]].tolist()
+        plain = {m[TARGET]: a for a, m in enumerate(moves) if m[MOVE] and not m[EVENT]}
+        plain.pop(self.observation, None)
+        route.append(self._behind)
+        for row in range(len(route) - 3, len(route)):
+            quest_state, observation, _ = route[row]
+            if quest_state == state and observation in plain:
+                del route[row + 1 :]
+                return plain[observation]
         return None
 
     def search(self, quest: Quest, state: int = 0) -> int | None:
@@ -99,7 +117,7 @@ class Navigator:
         return {
             'position': [self.state, self.observation],
             'work': [self._work, self._work_step],
-            'route': list(self.route),
+            'route': [*self.route, self._behind],
             'remoteness': self.remoteness,
             'stream': self.stream.copy(),
         }
@@ -107,6 +125,6 @@ class Navigator:
     def restore(self, saved: Saved) -> None:
         self.state, self.observation = saved['position']
         self._work, self._work_step = saved['work']
-        self.route, self.remoteness = list(saved['route']), saved['remoteness'].copy()
-        self.stream = saved['stream'].copy()
+        *self.route, self._behind = saved['route']
+        self.remoteness, self.stream = saved['remoteness'].copy(), saved['stream'].copy()
         self.survey()

@@ -25,6 +25,7 @@ from rm_learning.policies.world_model import (
     Tables,
     WorldModel,
     grown,
+    wide,
 )
 
 ENDS = -1
@@ -176,7 +177,7 @@ def _back_up(model: Tables, plan: Plan, scale: Scale, source: int, q: Floats) ->
     for state in range(q.shape[0]):
         for action in range(q.shape[1]):
             q[state, action] = 0.0 if model.tries[source, action] else scale.worst
-    outcome = np.int64(heads[source, FIRST_OUT])
+    outcome = wide(heads[source, FIRST_OUT])
     while outcome != NONE:
         event, target = outcomes[outcome, EVENT], outcomes[outcome, TARGET]
         discount, left = scale.gamma, heads[target, FIRST_OUT] != NONE
@@ -188,7 +189,7 @@ def _back_up(model: Tables, plan: Plan, scale: Scale, source: int, q: Floats) ->
                 worth += discount * (plan.values[target, following] if left else scale.worst)
             for action in range(q.shape[1]):
                 q[state, action] += chances[outcome, action] * worth
-        outcome = np.int64(outcomes[outcome, NEXT_OUT])
+        outcome = wide(outcomes[outcome, NEXT_OUT])
 
 
 @kernel
@@ -215,7 +216,7 @@ def _sweep(model: Tables, plan: Plan, scale: Scale, work: int) -> int:
     tolerance, floor = _ACCURACY * (1 - scale.gamma), _NEGLIGIBLE - _ROUNDING * scale.idle
     q = np.empty((values.shape[1], len(model.slips)))
     while done < work and span[0] < span[1]:
-        source = np.int64(plan.queue[span[0] % len(plan.queue)])
+        source = wide(plan.queue[span[0] % len(plan.queue)])
         span[0] += 1
         plan.queued[source] = False
         done += values.shape[1]
@@ -227,7 +228,7 @@ def _sweep(model: Tables, plan: Plan, scale: Scale, work: int) -> int:
                 values[source, state], moved = value, True
         outcome = model.heads[source, FIRST_IN] if moved else NONE
         while outcome != NONE:
-            before = np.int64(model.outcomes[outcome, SOURCE])
+            before = wide(model.outcomes[outcome, SOURCE])
             if not plan.queued[before]:
                 _enqueue(plan, before, before + 1)
             outcome = model.outcomes[outcome, NEXT_IN]

@@ -22,6 +22,7 @@ from rm_learning.policies.world_model import (
     TARGET,
     Tables,
     claims,
+    wide,
 )
 
 BARRED, GOAL = -1, -2
@@ -63,20 +64,20 @@ def find_route(
     costs = np.zeros(len(heads) * states, np.int32)  # 0 is unreached, so costs start at 1.
     entries = np.empty((min(2 * len(outcomes) * states, _MOST_ENTRIES), 5), np.int32)
     buckets = np.zeros(_RING, np.int32)
-    cost = taken = np.int64(1)
-    last = last_action = np.int64(0)
+    cost = taken = wide(1)
+    last = last_action = wide(0)
     best = horizon = 1 << 30
     costs[source * states + state] = cost
     count = _push(entries, buckets, taken, source * states + state, cost, last, last_action)
     while taken < count and cost < min(best, horizon):
-        entry = np.int64(buckets[cost % _RING])
+        entry = wide(buckets[cost % _RING])
         if entry == 0:
             cost += 1
             continue
         buckets[cost % _RING], taken = entries[entry, _NEXT], taken + 1
         if costs[entries[entry, _NODE]] < cost:
             continue
-        source, state = entries[entry, _NODE] // states, entries[entry, _NODE] % states
+        source, state = divmod(wide(entries[entry, _NODE]), states)
         total = cost + quest.remoteness[min(source, len(quest.remoteness) - 1)]
         if quest.level and total < best:
             action = _unsettled(model, quest.level, quest.lead, source, turn)
@@ -84,24 +85,27 @@ def find_route(
                 best, last, last_action = total, entry, action
                 horizon = min(horizon, cost + _SLACK)
         _price(outcomes, model.chances, heads, explained, quest, state, source, prices)
-        outcome = np.int64(heads[source, FIRST_OUT])
-        while outcome != NONE:
+        upcoming = wide(heads[source, FIRST_OUT])
+        while upcoming != NONE:
+            outcome, upcoming = upcoming, wide(outcomes[upcoming, NEXT_OUT])
             following = targets[outcomes[outcome, EVENT], state]
             node = outcomes[outcome, TARGET] * states + following
-            if following == GOAL or (following >= 0 and not 0 < costs[node] <= cost + 1):
-                price, action = _cheapest(outcomes, model.chances, targets, state, outcome, prices)
-                total = cost + price
-                if action < 0:
-                    pass
-                elif following == GOAL:
-                    if total < best:
-                        best, last, last_action = total, entry, action
-                elif count < len(entries) and not 0 < costs[node] <= total:
-                    ended = outcomes[outcome, ENDED]
-                    if not ended or unexplained_ending(outcomes, heads, explained, outcome) < 1:
-                        costs[node] = total
-                        count = _push(entries, buckets, count, node, total, entry, action)
-            outcome = np.int64(outcomes[outcome, NEXT_OUT])
+            if following == BARRED or (following != GOAL and 0 < costs[node] <= cost + 1):
+                continue
+            price, action = _cheapest(outcomes, model.chances, targets, state, outcome, prices)
+            total = cost + price
+            if action < 0 or total >= best:
+                continue
+            if following == GOAL:
+                best, last, last_action = total, entry, action
+            elif (
+                outcomes[outcome, ENDED]
+                and unexplained_ending(outcomes, heads, explained, outcome) == 1
+            ):
+                continue
+            elif count < len(entries) and not 0 < costs[node] <= total:
+                costs[node] = total
+                count = _push(entries, buckets, count, node, total, entry, action)
     return _trace_back(entries, states, last, last_action)
 
 
@@ -142,7 +146,7 @@ def _price(
     """Write the expected cost of one attempt at each action."""
     for action in range(len(prices)):
         prices[action] = 1.0
-    outcome = np.int64(heads[source, FIRST_OUT])
+    outcome = wide(heads[source, FIRST_OUT])
     while outcome != NONE:
         following = quest.targets[outcomes[outcome, EVENT], state]
         toll = (
@@ -152,7 +156,7 @@ def _price(
             toll += _ENDING_TOLL * unexplained_ending(outcomes, heads, explained, outcome)
         for action in range(len(prices) if toll and following != GOAL else 0):
             prices[action] += chances[outcome, action] * toll
-        outcome = np.int64(outcomes[outcome, NEXT_OUT])
+        outcome = wide(outcomes[outcome, NEXT_OUT])
 
 
 @kernel
@@ -184,9 +188,9 @@ def _unsettled(model: Tables, level: int, lead: int, source: int, turn: int) -> 
         tries, move = model.tries[source, action], usual[source, action]
         if tries < level:
             return action
-        if tries < 3 * lead and 2 * model.moves[move, action] - tries < lead:
-            if outcomes[move, TARGET] == source or claims(usual, source, move) > 1:
-                return action
+        unsure = tries < 3 * lead and 2 * model.moves[move, action] - tries < lead
+        if unsure and (outcomes[move, TARGET] == source or claims(usual, source, wide(move)) > 1):
+            return action
     return -1
 
 
@@ -194,9 +198,8 @@ def _unsettled(model: Tables, level: int, lead: int, source: int, turn: int) -> 
 def _has_unclaimed_move(outcomes: Ints, usual: Ints, source: int, outcome: int) -> bool:
     """Whether a slip has led somewhere that no action usually leads to, as one probably does."""
     while outcome != NONE:
-        if outcomes[outcome, TARGET] != source and not claims(
-            usual, source, outcomes[outcome, MOVE]
-        ):
+        move = wide(outcomes[outcome, MOVE])
+        if outcomes[move, TARGET] != source and not claims(usual, source, move):
             return True
         outcome = outcomes[outcome, NEXT_OUT]
     return False

@@ -23,8 +23,8 @@ class Schedule:
     """Stride scheduling among kinds of probe, under an allowance that fades.
 
     `clock` counts steps since the hypothesis was adopted, apart from idle ones and those that map
-    the world. Probing may take nearly all steps at first, then a share that falls as 1 / `clock`, whose
-    sum grows for ever. `credit` is what is left of that allowance.
+    the world. Probing may take nearly all steps at first, then a share that falls as 1 / `clock`,
+    whose sum grows for ever. `credit` is what is left of that allowance.
     """
 
     spent: list[dict[str, float]] = field(

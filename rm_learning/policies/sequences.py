@@ -1,12 +1,12 @@
 """Which label sequences are worth trying: tours, shortcuts and new openings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, compress
 
 import numpy as np
 
 from rm_learning.compiled import Ints
-from rm_learning.machine import Label
+from rm_learning.machine import Label, Trace
 from rm_learning.policies.history import History
 from rm_learning.policies.navigator import Navigator
 from rm_learning.policies.probes import Letter, Pursuit, Visits
@@ -26,7 +26,8 @@ Recent = list[list[tuple[Label, float]]]
 def recent(history: History) -> Recent:
     """The latest episodes, up to a fixed number of steps. Longer ones count from their start."""
     episodes, left = [], _RECENT_STEPS
-    for episode in chain([history], reversed(history.episodes)):
+    newest_first: Iterable[History | Trace] = chain([history], reversed(history.episodes))
+    for episode in newest_first:
         labels = episode.labels[:left]
         episodes.append(list(compress(zip(labels, episode.rewards, strict=False), labels)))
         if (left := left - len(labels)) == 0:

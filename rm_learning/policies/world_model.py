@@ -11,8 +11,8 @@ That predicts every pair's chances; a pair's own counts take over as they contra
 """
 
 import math
-from collections.abc import Hashable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,9 @@ NONE = 0
 _TRUST_IN_POOL = 3.0  # Prior log odds that a pair slips as the others do.
 _UNFORESEEN = 0.01  # The chance allowed for a move that pooling does not predict.
 _MOST_VARIANTS = 4
+
+wide = cast('Callable[[Any], int]', np.int64)
+"""Widens a table's entry, so that the kernel it is passed to is compiled only once."""
 
 _A = TypeVar('_A', bound=NDArray[Any])
 
@@ -163,7 +166,7 @@ def grown(table: _A, rows: int) -> _A:
     """`table` with zero rows added, up to `rows`."""
     larger = np.zeros_like(table, shape=(rows, *table.shape[1:]))
     larger[: len(table)] = table
-    return larger
+    return cast('_A', larger)
 
 
 def _hashable(plain: Any) -> Hashable:
@@ -200,7 +203,7 @@ def _count(
     row[ENDED] += ending > 0
     due = (
         tables.counts[outcome, action] == 1
-        or _is_round(np.int64(tables.tries[source, action]))
+        or _is_round(wide(tables.tries[source, action]))
         or (ending > 0 and row[ENDED] == 1)
     )
     if due:
@@ -297,7 +300,7 @@ def _pool(tables: Tables, known: int) -> int:
     for source in range(known):
         move = heads[source, FIRST_OUT]
         while move != NONE:
-            sharing = claims(usual, source, move)
+            sharing = claims(usual, source, wide(move))
             for action in range(actions):
                 if usual[source, action] == move:
                     seen[action, action] += moves[move, action] / sharing

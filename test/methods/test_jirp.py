@@ -137,6 +137,18 @@ def test_many_reward_values_are_named_as_the_cause_and_states_do_not_pile_up(pay
     assert greedy_errands(run) == [1, 2, 3]
 
 
+def test_an_ending_that_no_label_explains_costs_no_state_and_leaves_no_mark():
+    class Stairs(Errands):
+        def step(self, action):
+            fell = action == 4 and self.np_random.random() < 0.5
+            observation, reward, terminated, *rest = super().step(action)
+            return observation, reward, terminated or bool(fell), *rest
+
+    run = rm_learning.train(Stairs(), steps=1500, out=False)
+    assert (len(run.machine), greedy_errands(run)) == (3, [1, 2, 3])
+    assert not run.machine.ends(0, {'lab'})
+
+
 def chain(*names):
     edges = [Edge(u, Guard.parse(name), u + 1) for u, name in enumerate(names)]
     return RewardMachine(len(names) + 1, [*edges[:-1], edges[-1]._replace(reward=1)])
