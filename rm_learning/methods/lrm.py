@@ -2,8 +2,10 @@
 
 from pydantic import Field
 
+from rm_learning.compiled import Ints
 from rm_learning.inference.budget import Budget
 from rm_learning.inference.lrm.front import DEFAULT_STATES
+from rm_learning.inference.lrm.objective import Problem
 from rm_learning.inference.lrm.problems import likelihood_problem
 from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered
 from rm_learning.inference.lrm.steps import Steps
@@ -45,7 +47,8 @@ class MemoryInferrer(Inferrer):
         self.adopt(Hypothesis())
 
     def adopt(self, hypothesis: Hypothesis) -> None:
-        self._hypothesis, details = hypothesis, hypothesis.details
+        self._machine = hypothesis.machine
+        self._details = details = hypothesis.details
         revised, changed = details.get('revised', 0), details.get('changed', 0)
         self._soonest = revised + max(_LEAST_GAP, int(_LEAST_GROWTH * revised))
         self._latest = max(self._soonest, revised + (revised - changed))
@@ -61,22 +64,27 @@ class MemoryInferrer(Inferrer):
         )
 
     def revise(self) -> Hypothesis:
-        now, details = self._history.steps, self._hypothesis.details
+        now, machine, details = self._history.steps, self._machine, self._details
         steps = Steps(self._history.traces())
         known = [[sorted(label), paid] for label, paid in steps.sightings()]
         changed = details['changed'] if known == details.get('known') else now
-        table = steps.table(self._hypothesis.machine)
+        given = details.get('given', len(machine) > 1)
+        table = steps.table(machine)
         if problem := likelihood_problem(steps):
-            states = max(len(table), min(self._options.max_states, len(table) + _SPARE_STATES))
-            search = Search(problem, states, self._seed + now, Budget())
-            waited = now - details.get('revised', 0) or len(steps)
-            work = self._options.search_work * (1 + waited / _STEPS_PER_WORK)
-            work += search.step_work(len(table))
-            search.run(work, table, _PATIENCE)
-            if cost_of(problem, search.best) < cost_of(problem, table) - _MARGIN:
-                table, changed = renumbered(search.best), now
-        details = {'revised': now, 'changed': changed, 'known': known}
-        return Hypothesis(steps.machine(table), details)
+            found = self._search(problem, table, now - details.get('revised', 0) or len(steps))
+            # A machine that the user gave has no need to earn its edges.
+            held = cost_of(problem.priced(0.0) if given else problem, table)
+            if cost_of(problem, found) < held - _MARGIN:
+                table, changed, given = renumbered(found), now, False
+        details = {'revised': now, 'changed': changed, 'known': known, 'given': given}
+        return Hypothesis(machine if given else steps.machine(table), details)
+
+    def _search(self, problem: Problem, table: Ints, new_steps: int) -> Ints:
+        states = max(len(table), min(self._options.max_states, len(table) + _SPARE_STATES))
+        search = Search(problem, states, self._seed + self._history.steps, Budget())
+        work = self._options.search_work * (1 + new_steps / _STEPS_PER_WORK)
+        search.run(work + search.step_work(len(table)), table, _PATIENCE)
+        return search.best
 
 
 LRM = Method(LrmOptions, MemoryActor, MemoryInferrer, default_steps=50_000)

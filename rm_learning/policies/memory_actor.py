@@ -90,13 +90,11 @@ class MemoryActor(Actor):
     def prime(self, traces: Sequence[Trace]) -> None:
         same_task = set(map(id, self._history.episodes))
         for trace in traces:
-            if not trace.observations:
-                continue
-            judged = id(trace) in same_task and trace.rewards
+            judged = id(trace) in same_task
             self._note(0, 0, trace.observations[0], _START, 0.0, False)
             for step, (action, label) in enumerate(zip(trace.actions, trace.labels, strict=True)):
                 reward = trace.rewards[step] if judged else math.nan
-                ended = bool(judged) and trace.terminated and step == len(trace) - 1
+                ended = judged and trace.terminated and step == len(trace) - 1
                 self._note(
                     self._source, action, trace.observations[step + 1], label, reward, ended
                 )

@@ -1,0 +1,147 @@
+import gymnasium
+import numpy as np
+import pytest
+
+import rm_learning
+from memory_worlds import CueCorridor, mean_return, random_traces
+from rm_learning import Edge, Guard, RewardMachine, Trace
+from rm_learning.methods.learner import Follower, Learner
+from rm_learning.methods.lrm import LRM
+from rm_learning.methods.lrm_paper import LRM_PAPER
+from rm_learning.policies.contract import Hypothesis, Task
+from rm_learning.policies.history import History
+from rm_learning.policies.predictions import Predictions
+from toy_envs import Treadmill, array_labeler
+
+CUES = RewardMachine(3, [Edge(0, Guard.parse('cue_0'), 1), Edge(0, Guard.parse('cue_1'), 2)])
+QUICK_PAPER = {'warmup': 4000, 'random_steps': 500, 'search_work': 0.02}
+
+
+def train(env, method='lrm', **settings):
+    return rm_learning.train(env, method=method, out=False, **settings)
+
+
+def start(method, hypothesis=None, episodes=(), kind=Learner, **options):
+    history = History(episodes)
+    return kind(method, Task(2), method.options(**options), history, hypothesis or Hypothesis())
+
+
+def feed(follower, word, rewards=None):
+    """An episode with a letter for each label; gives the steps after which it revised."""
+    revised = []
+    follower.begin(word[0], frozenset(word[0]))
+    for step, letter in enumerate(word[1:], 1):
+        reward = (rewards or {}).get(letter, 0.0)
+        if follower.observe(0, letter, frozenset(letter), reward, False, step == len(word) - 1):
+            follower.adopt(follower.revise())
+            revised.append(follower.history.steps)
+    follower.close()
+    return revised
+
+
+@pytest.mark.parametrize('world', ['cookie', 'symbol', 'keys'])
+def test_lrm_nears_the_optimal_reward_rate_from_scratch(world):
+    run = train(world, steps=50_000, eval_every=10_000)
+    optimum = gymnasium.make(f'rm_sim:rm_sim/{world}-v0').unwrapped.optimum(0.9, epsilon=0.1)
+    assert run.curve[-1].reward >= 0.93 * optimum
+    assert run.curve[-1].value >= 0.95
+
+
+@pytest.mark.parametrize(('method', 'options'), [('lrm', {}), ('lrm-paper', QUICK_PAPER)])
+def test_a_users_memory_task_is_solved(method, options):
+    run = train(CueCorridor(), method, steps=12_000, **options)
+    assert mean_return(CueCorridor(), run) == 1
+
+
+def test_memoryless_q_learning_fails_on_it():
+    assert mean_return(CueCorridor(), train(CueCorridor(), 'q', steps=12_000)) < 0.5
+
+
+def test_lrm_sees_hidden_state_that_changes_only_probabilities():
+    run = train(CueCorridor(honesty=0.85), steps=15_000)
+    assert mean_return(CueCorridor(), run) == 1
+
+
+def test_lrm_keeps_a_given_machine_that_nothing_predicts_better_than():
+    run = train(CueCorridor(), steps=3000, machine=CUES)
+    assert run.machine == CUES
+    assert mean_return(CueCorridor(), run) == 1
+
+
+def test_lrm_replaces_a_given_machine_that_forgets():
+    run = train(CueCorridor(), steps=8000, machine=RewardMachine(2, CUES.edges[:1]))
+    assert mean_return(CueCorridor(), run) == 1
+
+
+def test_recorded_experience_gives_lrm_a_policy_at_once():
+    rm_learning.save_traces(random_traces(CueCorridor(), 800), 'old.jsonl')
+    run = train(CueCorridor(), steps=1, experience='old.jsonl')
+    assert mean_return(CueCorridor(), run) == 1
+
+
+def test_a_world_model_teaches_lrm_moves_but_not_rewards():
+    def episode(action, reward):
+        return Trace((frozenset(),), (reward,), True, frozenset(), ('here', 'there'), (action,))
+
+    learner = start(LRM, episodes=[episode(1, 1.0)])
+    learner.start([episode(0, 100.0), episode(1, -100.0)])
+    assert learner.actor.policy().actions(['here']).tolist() == [[1]]
+
+
+def test_truncation_bootstraps_in_lrm():
+    run = train(Treadmill(), labeler=array_labeler, steps=600, episode_limit=5)
+    assert run._actor.save()['model']['values'][1, 0, 0] == pytest.approx(10)
+
+
+def test_lrm_revises_ever_more_rarely_until_a_new_label_or_reward_comes():
+    follower = start(LRM, kind=Follower)
+    assert feed(follower, 'ab' * 5000) == [300, 600, 900, 1500, 2700, 5100, 9900]
+    assert feed(follower, 'ab' * 1000 + 'c') == [11_999]
+    assert feed(follower, 'ab' * 1000) == [13_798]
+
+
+def test_the_paper_warms_up_and_then_relearns_only_after_surprises():
+    follower = start(LRM_PAPER, kind=Follower, warmup=8, search_work=0.01)
+    assert follower.revise() == Hypothesis()
+    assert feed(follower, 'xaxyb') == []
+    assert feed(follower, 'xcxyd') == [8]
+    assert feed(follower, 'xaxyb') == []
+    assert feed(follower, 'xaxydx') == [17]
+    assert follower.hypothesis.details['surprising'] == [3]
+    assert feed(follower, 'xaxydx') == []
+
+
+def test_the_paper_keeps_its_machine_unless_another_costs_less():
+    follower = start(LRM_PAPER, kind=Follower, warmup=1, search_work=0.01)
+    feed(follower, 'ab')
+    assert feed(follower, 'abc', {'c': 2.0}) == [3]
+    assert Predictions(follower.hypothesis).generation == 1
+    assert follower.hypothesis.machine.run('bc') == (0, 2)
+
+
+def predicting(successions, generation=1):
+    labels = [frozenset(letter) for letter in 'xabc']
+    machine = RewardMachine(2, [Edge(0, Guard.parse('a'), 1, 1), Edge(1, Guard.parse('a'), 1, 1)])
+    return Hypothesis(machine, Predictions.details(generation, labels, successions))
+
+
+def test_prediction_sets_allow_repeats_and_a_labels_only_successor():
+    possible = Predictions(predicting([[0, 0, 1], [1, 0, 2], [0, 3, 0]])).possible
+    x, a, b, c = map(frozenset, 'xabc')
+    assert [possible(0, x, label) for label in (x, a, b, c)] == [True, True, False, False]
+    assert possible(1, c, x)
+    assert not possible(0, a, x)
+
+
+@pytest.mark.parametrize(('successions', 'trained'), [([[1, 0, 1]], True), ([[1, 0, 2]], False)])
+def test_a_step_trains_another_state_only_if_it_is_possible_there(successions, trained):
+    learner = start(LRM_PAPER, predicting([[0, 0, 1], [0, 0, 3], *successions]))
+    learner.start()
+    learner.begin('start', frozenset('x'))
+    learner.observe(0, 'next', frozenset('a'), 1.0, False, False)
+    q = learner.actor.save()['q'][0, :, 0]
+    assert (q > 0).tolist() == [True, trained]
+    learner.adopt(predicting([[0, 0, 1]]))
+    assert np.array_equal(learner.actor.save()['q'][0, :, 0], q)
+    learner.adopt(predicting([[0, 0, 1]], generation=2))
+    assert not learner.actor.save()['q'].any()
