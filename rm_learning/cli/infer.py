@@ -110,10 +110,11 @@ def _lines(result: 'InferenceResult', document: dict[str, Any]) -> Iterator[str]
         yield f'LRM cost: {result.cost:,.1f}'
         return
     episodes = document['episodes']
+    fits = f'Consistent with all {episodes:,} episodes'
     if result.proved:
-        yield f'Consistent with all {episodes:,} episodes, and proved to have the fewest states.'
+        yield f'{fits}, and proved to have the fewest states.'
     elif result.consistent:
-        yield f'Consistent with all {episodes:,} episodes. Lower bound: {result.lower_bound} states.'
+        yield f'{fits}. Lower bound on states: {result.lower_bound}.'
     else:
         yield f'Not consistent: it misfits {len(result.misfits):,} of {episodes:,} episodes.'
         yield from samples.misfit_lines(document['misfits'])

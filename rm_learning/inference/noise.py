@@ -15,7 +15,7 @@ _MIN_ERRORS = 4
 
 
 class Tolerant(NamedTuple):
-    """A machine that takes some rewards for noise, its length in nats, and the sample it is for."""
+    """A machine that takes some rewards for noise, its length in nats, and its sample."""
 
     machine: RewardMachine
     length: float

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -37,7 +36,7 @@ STRICT_PROOF = 2.0
 LAST_RESORT = 5.0  # Not scaled by effort: a clean sample gets a machine that fits.
 
 _STYLES = LATTICES, REPAIRS, LATTICES, TANGLES, REPAIRS, CHAINS
-_MERGE_EARLY_REWARDS = 50
+_MANY_REWARDS = 50
 _RIVAL_NATS = 12.0
 _MANY_LABELS = 128  # Past this, the fewest states merely memorise the sample.
 _MEMORISING_NATS = 8.0  # The least that it takes to fit one random reward.
@@ -87,9 +86,16 @@ class Portfolio:
         if start and start.edges and (draft := self.local.draft(start)):
             self._attempt(draft, REPAIRS, 0.3)
         self._prove(_FIRST_PROOF * self._effort)
-        if not (self._alone or self.settled) and self.local.blank.errors >= _MERGE_EARLY_REWARDS:
-            self._merge_if_it_predicts()
-        self.persist(self._began + _SEARCH * self._effort)
+        # Merging suits dense rewards, so elsewhere the local search has the first go.
+        rewards, until = self.local.blank.errors, self._began + _SEARCH * self._effort
+        if rewards >= _MANY_REWARDS and not self._alone:
+            if not self.settled and 25 * rewards < np.count_nonzero(self.sample.eventful):
+                self._attempt(self.local.blank, LATTICES, 1.0)
+                if not self.settled:
+                    self._attempt(self.tolerant, REPAIRS, 0.5)
+            if not self.settled:
+                self._merge_if_it_predicts()
+        self.persist(until)
 
     def persist(self, until: float) -> None:
         """Make attempts until one has fitted and a few more have had their chance."""
@@ -109,7 +115,9 @@ class Portfolio:
                 self._prove(share * _ATTEMPT * self._effort / 3)
 
     def complete(self) -> None:
-        """Fall back on state merging, unless the local search has settled."""
+        """Unless the search has settled, patch the last few rewards, or else merge states."""
+        if not self.fitting and self.tolerant.errors <= _FEW_REWARDS:
+            self._attempt(self.tolerant, REPAIRS._replace(doubt=8.0, error=30.0), 1.0)
         if self._alone or self.settled:
             return
         read = self.local.machine(self.tolerant).propositions
@@ -257,10 +265,15 @@ class Portfolio:
             self.fitting.append(draft)
             self.fitting.sort(key=lambda known: (known.states * strict, round(known.length, 6)))
         if found and not self.settled:
-            spent = self._budget.spent - self._began
-            self._enough = self._budget.spent + min(
-                max(spent / 2, _LEAST_SEARCH * self._effort), _ATTEMPT / 2 * self._effort
-            )
+            self._enough = self._budget.spent + self._second_thoughts(draft) * self._effort
+
+    def _second_thoughts(self, first: Draft) -> float:
+        """The work worth spending on shorter machines, after the `first` that fits."""
+        patch = first.length - self.tolerant.length
+        well_sampled = self.local.blank.errors >= _MANY_REWARDS
+        if well_sampled and patch > _SHORT / 2 + _MEMORISING_NATS * self.tolerant.errors:
+            return _SEARCH
+        return min(max((self._budget.spent - self._began) / 2, _LEAST_SEARCH), _ATTEMPT / 4)
 
     def _report(self, stage: str) -> None:
         states = (self.fitting[0] if self.fitting else self.tolerant).states

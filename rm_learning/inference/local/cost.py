@@ -32,7 +32,7 @@ _MAX_CELLS = 2048
 
 
 class Weights(NamedTuple):
-    """The price of a state, a literal, an unusual reward paid, a nat of doubt and a wrong reward."""
+    """Prices: of a machine's parts, of a nat of doubt about rewards, and of a wrong reward."""
 
     state: float
     move: float

@@ -47,7 +47,10 @@ def propose(
     elif move == REMEMBER:
         count = _remember(rules, count, states, state * (coin < 8), numbers)
     else:
-        count = _add_state(rules, count, states, move, state, rule, stream)
+        for new in range(states, states + 1 + (move == POSTPONE and coin > 8)):
+            count = _add_state(rules, count, new, move, state, rule, stream)
+            guard = below(stream, len(guards))  # Two missing steps in a row can hide each other.
+            rules[count, REQUIRED], rules[count, FORBIDDEN] = guards[guard, 0], guards[guard, 1]
     return prune(rules, count, numbers)
 
 
@@ -119,10 +122,10 @@ def _add_state(
 ) -> int:
     """Add a state, entered by row `count` or by `rule`.
 
-    `SINK` gives it no rules and `SPLIT` copies of another state's. `POSTPONE` hands it the rules of
-    `state`, or one of them, so that these wait for the guard of row `count`.
+    `SINK` gives it no rules and `SPLIT` copies of another state's. `POSTPONE` hands it the rules
+    of `state`, or one of them, so that these wait for the guard of row `count`.
     """
-    one_rule = move == POSTPONE and rules[rule, SOURCE] != ANY and below(stream, 2) == 0
+    one_rule = move == POSTPONE and ANY < rules[rule, SOURCE] < _DEAD and below(stream, 2) == 0
     model = rules[rule, SOURCE] if one_rule else state
     entry = count
     if move != POSTPONE and below(stream, 2) == 0:

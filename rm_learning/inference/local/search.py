@@ -12,7 +12,7 @@ from rm_learning.inference.budget import SLICE, Budget
 from rm_learning.inference.local.anneal import BEST, Schedule, Walk, anneal
 from rm_learning.inference.local.cost import Course, Weights, length, misfit
 from rm_learning.inference.local.moves import prune
-from rm_learning.inference.local.rules import MAX_RULES, MAX_STATES, Vocabulary
+from rm_learning.inference.local.rules import MAX_RULES, MAX_STATES, SOURCE, TARGET, Vocabulary
 from rm_learning.inference.sample import Sample
 from rm_learning.machine import RewardMachine
 
@@ -131,6 +131,7 @@ class LocalSearch:
             if errors and (course is whole or stalls > 2 or errors < _FEW_ERRORS):
                 style = style._replace(doubt=2 * style.doubt, error=2 * style.error + 2)
             if whole is not self._whole and (stalls > 2 or not wrong.any()):
+                grown = self._continued(grown, whole)
                 sample, whole = self._sample, self._whole
                 wrong = self._wrong(grown, whole)
             elif whole is self._whole and grown.errors > 3 * draft.errors + _FEW_ERRORS:
@@ -165,6 +166,20 @@ class LocalSearch:
     def _early(self) -> tuple[Sample, Course]:
         sample = self._sample.through(*self._sample.first(self._sample.outputs != 0))
         return sample, self._course(sample)
+
+    def _continued(self, draft: Draft, early: Course) -> Draft:
+        """A draft for first rewards that then stops, starts again or goes on, as fits best."""
+        used = self._measure(draft.rules, draft.states, early, self._weights(_PLAUSIBLE))[2]
+        states, rules = early.cells[1:used][early.counts[1:used].argmax(axis=1) > 0].T
+        taken = rules < len(draft.rules)
+        paying = draft.rules[rules[taken]]
+        paying[:, SOURCE] = states[taken]
+        drafts = [draft]
+        if draft.states < min(self.max_states, MAX_STATES) and len(draft.rules) + used < MAX_RULES:
+            for target in 0, draft.states:
+                paying[:, TARGET] = target
+                drafts.append(self._pruned(np.concatenate((paying, draft.rules))))
+        return min(drafts, key=lambda option: option.errors)
 
     def _sharpened(self, style: Style, draft: Draft, course: Course) -> Style:
         """Raise the price of misfit on a sample so small that no state would pay for itself."""

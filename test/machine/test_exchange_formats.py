@@ -1,0 +1,110 @@
+import contextlib
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from machine_strategies import AWKWARD, machines
+from rm_learning import InputError, RewardMachine, infer, shortest_witness
+from rm_learning.machine.abbadingo import load_abbadingo
+from rm_learning.machine.text_format import from_text, to_text
+
+COFFEE = """0 # initial state
+[2, 3] # terminal states
+(0,0,'!f&!n',ConstantRewardFunction(0))
+(0,1,'f&!n',ConstantRewardFunction(0))
+(1,1,'!g&!n',ConstantRewardFunction(0))
+(1,2,'g&!n',ConstantRewardFunction(1))
+(2,0,'True',ConstantRewardFunction(5))
+"""
+
+
+def test_an_unmatched_label_ends_the_episode_and_pays_nothing():
+    machine = from_text(COFFEE, 'f')
+    assert machine.run(['f', '', 'g', 'g']) == (0, 0, 1, 0)
+    assert machine.run(['f', 'n', 'g']) == (0, 0, 0)
+    assert machine.ends(1, {'n'})
+    assert machine.ends(1, {'g'})
+    assert not machine.ends(0, {'g'})
+
+
+def test_a_file_as_people_save_it_reads_the_same():
+    typed = '\ufeff# my task\r\n\r\n' + COFFEE.replace('&', ' & ').replace('\n', ' \r\n')
+    Path('task.TXT').write_bytes(typed.encode())
+    assert RewardMachine.load('task.TXT') == from_text(COFFEE, 'f')
+
+
+def test_the_older_dialect_stays_on_no_match_and_ends_on_a_reward_of_one():
+    text = "0\n(0,1,'a',ConstantRewardFunction(0))\n(1,2,'b',ConstantRewardFunction(1))"
+    machine = from_text(text, 'f')
+    assert machine.run(['b', 'a', 'c', 'b']) == (0, 0, 0, 1)
+    assert machine.ends(1, {'b'})
+
+
+@settings(max_examples=150)
+@given(machines() | machines(AWKWARD))
+def test_machines_survive_the_text_format(machine):
+    text = to_text(machine)
+    again = from_text(text, 'f')
+    assert shortest_witness(machine, again) is None
+    assert len(again.minimised()) == len(machine.minimised())
+    pairs = re.findall(r'^\((\d+,\d+),', text, re.MULTILINE)
+    assert len(pairs) == len(set(pairs))  # The library would keep only one of two.
+
+
+@pytest.mark.parametrize(
+    ('text', 'message'),
+    [
+        ('', 'f: holds no machine'),
+        ('__import__("os")', 'f:1: expected the initial state'),
+        ('0\n[1', 'f:2: expected the terminal states'),
+        ("0\n[]\n\n(0,0,'a')", 'f:4: expected an edge'),
+        ("0\n[]\n(0,0,'a',RewardControl())", 'f:3: RewardControl is no fixed reward'),
+        ("0\n[]\n(0,0,'a&',ConstantRewardFunction(0))", 'f:3: guard'),
+        ("0\n[]\n(0,0,'a',ConstantRewardFunction(1e999))", 'f:3: rewards must be finite'),
+        ("0\n[]\n(0,0,'\\x',ConstantRewardFunction(0))", 'f:3: '),
+        ('0' + ' ' * 100_000 + 'x', 'f:1: over the limit'),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_machine_file_names_the_line(text, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        from_text(text, 'f')
+
+
+@settings(max_examples=300)
+@given(
+    st.integers(0, len(COFFEE)), st.integers(0, 3), st.text('()[],\'"#!&|-19e.\0\n²', max_size=3)
+)
+def test_a_damaged_machine_file_is_read_or_refused(at, cut, junk):
+    with contextlib.suppress(InputError):
+        assert len(from_text(COFFEE[:at] + junk + COFFEE[at + cut :], 'f')) >= 1
+
+
+def test_abbadingo_words_give_a_machine_as_large_as_their_dfa():
+    Path('even.txt').write_bytes(b'6 2\r\n1 0\r\n0 1 1\r\n\r\n1 2 1 1\n1 1 0\n0 2 1 0\n-1 1 0\n')
+    traces = load_abbadingo('even.txt')
+    assert [len(trace) for trace in traces] == [1, 2, 3, 2, 3]
+    assert traces[2].source == 'even.txt:5'
+    assert len(infer(traces, strict=True).machine) == 2
+
+
+@pytest.mark.parametrize(
+    ('text', 'message'),
+    [
+        ('', 'should start with'),
+        ('2 2\n1 0', 'f:1: promises 2 words, but 1 follow'),
+        ('1 2\n1 2 0', 'f:2: expected a class'),
+        ('1 2\n² 0', 'f:2: expected a class'),
+        ('1 2\n1 1 end', 'rename it'),
+        ('1 2\n? 1 0', 'no labelled word'),
+        (f'1 2\n1 1001 {" ".join(map(str, range(1001)))}', 'limit of 1,000 symbols'),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_abbadingo_file_names_the_line(text, message):
+    Path('f').write_text(text, encoding='utf-8')
+    with pytest.raises(InputError, match=re.escape(message)):
+        load_abbadingo('f')
