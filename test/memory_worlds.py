@@ -11,7 +11,7 @@ from rm_learning.machine import Trace
 class CueCorridor(gymnasium.Env):
     """Cell 0 shows a cue. In cell 4, action 2 or 3 ends the episode, and should match the cue.
 
-    With `honesty` below 1, hidden state changes only how likely each reward is.
+    With `honesty` below 1, the reward is sometimes the other one.
     """
 
     action_space = spaces.Discrete(4)

@@ -143,6 +143,15 @@ def test_lrm_does_not_learn_the_policy_but_the_papers_objective_does():
     assert len(infer_memory(traces, method='lrm-paper', effort=0.1).machine) > 1
 
 
+def test_hidden_state_that_changes_only_probabilities_is_seen_by_lrm_alone():
+    traces = [
+        replace(Trace.of(word), observations=(0, 1, 2, 3), actions=(0, 0, 0))
+        for word in ['axl'] * 85 + ['axr'] * 15 + ['bxl'] * 15 + ['bxr'] * 85
+    ]
+    assert len(infer_memory(traces, effort=0.1).machine) == 2
+    assert len(infer_memory(traces, method='lrm-paper', effort=0.1).machine) == 1
+
+
 def test_lrm_does_not_fit_noise():
     noise = random.Random(0)
     traces = [
@@ -168,12 +177,12 @@ def test_lrm_works_from_labels_alone_where_observations_are_no_use(observed):
 def test_edges_pay_mean_rewards_and_other_rewards_are_named():
     traces = [
         Trace.of([]),
-        Trace.of(['a', 'b'], [0.1, 1], terminated=True),
-        Trace.of(['a', 'b'], [0.1, 3], terminated=True),
+        Trace.of(['a', 'b'], [1 / 3, 1], terminated=True),
+        Trace.of(['a', 'b'], [1 / 3, 3], terminated=True),
         Trace.of(['a', 'b'], terminated=True),
     ]
     result = infer_memory(traces, effort=0.01)
-    assert result.machine.run(['a', 'b']) == (0.1, 2)
+    assert result.machine.run(['a', 'b']) == (1 / 3, 2)
     assert result.machine.ends(0, 'b')
     assert not result.machine.ends(0, 'a')
     assert (result.consistent, result.misfits) == (False, ((1, 1), (2, 1)))

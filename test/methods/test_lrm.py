@@ -57,7 +57,7 @@ def test_memoryless_q_learning_fails_on_it():
     assert mean_return(CueCorridor(), train(CueCorridor(), 'q', steps=12_000)) < 0.5
 
 
-def test_lrm_sees_hidden_state_that_changes_only_probabilities():
+def test_lrm_copes_with_rewards_that_come_by_chance():
     run = train(CueCorridor(honesty=0.85), steps=15_000)
     assert mean_return(CueCorridor(), run) == 1
 

@@ -106,7 +106,7 @@ def _misfits(traces: Sequence[Trace], steps: Steps, machine: RewardMachine) -> t
         [[machine.outcome(u, label).reward for label in steps.alphabet] for u in states]
     )
     expected = paid.ravel()[steps.cells(steps.table(machine))]
-    wrong = np.flatnonzero(np.abs(expected - steps.rewards) > 1e-8 * np.abs(expected))
+    wrong = np.flatnonzero(np.abs(expected - steps.rewards) > 0)
     episodes, first = np.unique(
         np.searchsorted(steps.starts, wrong, 'right') - 1, return_index=True
     )

@@ -86,13 +86,17 @@ class Steps:
 
         visits, endings = total(np.ones(len(self))), total(self.ended)
         recorded = ~np.isnan(self.rewards)
-        means = total(np.where(recorded, self.rewards, 0)) / np.maximum(1, total(recorded))
+        means = np.zeros(table.size)
+        means[edges[recorded]] = self.rewards[recorded]  # So that a constant reward stays exact.
+        deviations = total(np.where(recorded, self.rewards - means[edges], 0))
+        means = means.reshape(table.shape) + deviations / np.maximum(1, total(recorded))
+        means[deviations != 0] = [float(f'{mean:.9g}') for mean in means[deviations != 0]]
         final = (endings == visits).all(axis=0) & visits.any(axis=0)
         ends = np.where(visits, endings == visits, final)
         return from_table(
             [
                 {
-                    label: Outcome(target, float(f'{mean:.9g}'), over)
+                    label: Outcome(target, mean, over)
                     for label, target, mean, over in zip(self.alphabet, *row, strict=True)
                 }
                 for row in zip(table.tolist(), means.tolist(), ends.tolist(), strict=True)
