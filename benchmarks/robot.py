@@ -30,7 +30,8 @@ DETECTORS, SECONDS, PULSE_EVERY = 20, 10, 25
 def learn(seed: int, folder: Path) -> tuple[float, bool]:
     """The goals sent, those of resets included, before the policy stays optimal to the end."""
     arguments = ['jirp_robot', f'--seed={seed}', f'--steps={STEPS}', '--set=mock_speed=200']
-    subprocess.run([*GRAPH, *arguments, f'--out={folder}'], check=True, capture_output=True)
+    command = [*GRAPH, *arguments, f'--out={folder}']
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=600)
     run = rm_learning.load_run(folder)
     if (steps := run.summary['steps_to_optimal']) is None:
         return float('inf'), run.summary['machine_is_right']

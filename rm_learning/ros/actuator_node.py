@@ -13,7 +13,7 @@ from rm_learning.labeling.protocol import ActionMessage, RequestMessage, StateMe
 from rm_learning.ros.base import Base
 from rm_learning.ros.graph_node import NO_CLOCK, GraphNode
 from rm_learning.ros.graphs import SERVICES, require_isolation
-from rm_learning.ros.navigator import Navigator
+from rm_learning.ros.navigator import UNCONFIRMED, Navigator
 from rm_learning.ros.parameters import read_parameters
 from rm_learning.ros.watchdog import Watchdog
 
@@ -55,6 +55,7 @@ class ActuatorNode(GraphNode):
         self._paused = self._finishing = self._unconfirmed = False
         self._in_episode = self._discardable = False
         self._doing, self._asked = 'it has not been enabled', ''
+        self._trouble = ''
         self._state: StateMessage | None = None
         self._action: ActionMessage | None = None
         self._time = self._elapsed = 0.0
@@ -70,9 +71,8 @@ class ActuatorNode(GraphNode):
         if self._watchdog.run not in ('', state.run):
             return
         self._state = state
-        self._discardable = state.kind == 'start' or (
-            self._discardable and state.kind != 'discard'
-        )
+        if state.kind in ('start', 'discard'):
+            self._discardable = state.kind == 'start'
         if state.kind == 'finish':
             self._halt()
             self.done = True
@@ -94,15 +94,16 @@ class ActuatorNode(GraphNode):
         self._watchdog.poll()
         self._base.poll()
         trouble = self._navigator.poll() if self._navigator else ''
-        action = self._action
-        if self._finishing or (
-            action and action.action is None and action.run == self._watchdog.run
-        ):
+        if (action := self._action) and action.run == self._watchdog.run:
+            self._finishing |= action.action is None
+        if self._finishing:
             self.request_stop()
         elif self._script and (problem := trouble or self._problem(self._is_free)):
             self._fault(problem)
         elif trouble:
-            self.get_logger().error(trouble, throttle_duration_sec=5.0)
+            if trouble not in (self._trouble, self._doing):
+                self.get_logger().error(trouble)
+            self._trouble = trouble
         elif self._script and not self._paused:
             try:
                 next(self._script)
@@ -123,6 +124,8 @@ class ActuatorNode(GraphNode):
             problem = 'waiting for the labeler node'
         if not (problem or free) and self._navigator:
             problem = self._navigator.problem
+            if not (problem or self._script) and self._navigator.busy:
+                problem = UNCONFIRMED
         if not (problem or free) and self._actions.twists:
             problem = self._base.problem
         return problem
@@ -256,7 +259,8 @@ class ActuatorNode(GraphNode):
     def _status(self) -> str:
         if self._script:
             return f'{"paused" if self._paused else "enabled"}: {self._doing}'
-        return f'disabled: {self._doing}; {self._problem() or "ready to be enabled"}'
+        reasons = dict.fromkeys([self._doing, self._problem() or 'ready to be enabled'])
+        return f'disabled: {"; ".join(reasons)}'
 
     def status(self) -> dict[str, object]:
         return {'status': self._status()}
@@ -280,5 +284,5 @@ class ActuatorNode(GraphNode):
                 navigator.poll()
         self._base.flush()
         if navigator and navigator.busy:
-            self.get_logger().error('the navigator has not confirmed that the goal is cancelled')
+            self.get_logger().error(UNCONFIRMED)
         super().close()

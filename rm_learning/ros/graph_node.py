@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -42,6 +43,7 @@ _PUBLISHED_BY = {
     'health': 'monitor', 'request': 'actuator',
 }  # fmt: skip
 _GRACE_SECONDS = 3
+_FLUSH_SECONDS = 2
 _REMINDER_SECONDS = 5
 _REPEAT_SECONDS = 60
 
@@ -148,8 +150,10 @@ class GraphNode(Node):
         """Finish up, and see that the last messages have arrived."""
         if self.recorder:
             self.recorder.close()
+        deadline = monotonic() + _FLUSH_SECONDS
         for publisher in self._outputs if self.done else ():
-            publisher.wait_for_all_acked(Duration(seconds=2))
+            left = max(deadline - monotonic(), 0)
+            publisher.wait_for_all_acked(Duration(nanoseconds=round(left * 1e9)))
 
     def _every_second(self) -> None:
         self._age += 1

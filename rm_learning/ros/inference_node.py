@@ -3,12 +3,15 @@
 from time import process_time
 
 from rm_learning import inference
+from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.reporting import hypothesis_line
 from rm_learning.experiments.snapshot import first_snapshot, task_of
+from rm_learning.inference.front import METHODS
 from rm_learning.labeling.protocol import HypothesisMessage, Interface, StateMessage
-from rm_learning.machine import Label, json_format
+from rm_learning.machine import Label, Trace, json_format
 from rm_learning.methods.learner import Follower
 from rm_learning.policies.contract import Hypothesis
+from rm_learning.policies.history import History
 from rm_learning.ros.following_node import FollowingNode
 from rm_learning.ros.ordering import feed, is_sync_point, put_away
 from rm_learning.ros.parameters import read_parameters
@@ -21,6 +24,8 @@ class InferenceNode(FollowingNode):
         super().__init__('inference')
         graph, plan = read_parameters(self)
         self._settings, self._replaying = plan.settings, graph.graph == 'replay'
+        if self._replaying and (method := plan.settings.method) not in METHODS:
+            raise InputError(f'a replay cannot infer by {method!r}; {suggest(method, METHODS)}')
         self._start = plan.stored or first_snapshot(plan.settings)
         self._before = self._start.hypothesis
         self._interface = Interface(actions=1)
@@ -30,14 +35,22 @@ class InferenceNode(FollowingNode):
 
     def open(self, interface: Interface) -> None:
         self._interface = interface
+        if interface.action_names:
+            self._rehearse()
         self._follower = self._follow_from(self._start.hypothesis)
         if self._start.actor is None and self._start.history.episodes:
             self._revise(self._follower)
 
-    def _follow_from(self, hypothesis: Hypothesis) -> Follower:
+    def _rehearse(self) -> None:
+        """Infer from a toy sample, so that kernels compile before the robot can be enabled."""
+        words = {'ab': (0, 1), 'b': (0,), 'ba': (0, 0), 'aab': (0, 0, 1)}
+        toy = History(Trace.of(word, rewards) for word, rewards in words.items())
+        self._follow_from(Hypothesis(), toy).revise()
+
+    def _follow_from(self, hypothesis: Hypothesis, history: History | None = None) -> Follower:
         method, options = self._settings.find_method()
         task = task_of(self._settings, self._interface)
-        return Follower(method, task, options, self._start.history, hypothesis)
+        return Follower(method, task, options, history or self._start.history, hypothesis)
 
     def follow(self, state: StateMessage, label: Label) -> None:
         follower, live = self._follower, self._interface.live
@@ -69,8 +82,10 @@ class InferenceNode(FollowingNode):
         traces = list(map(self._interface.trim, self._start.history.traces()))
         machine, method = hypothesis.machine, self._settings.method
         if traces and not self._stopping:
-            offline = method if method == 'lrm-paper' else 'lrm' if 'lrm' in method else 'jirp'
-            machine = inference.infer(traces, method=offline, seed=self._settings.seed).machine
+            result = inference.infer(traces, method=method, seed=self._settings.seed)
+            machine = result.machine
+            for diagnosis in result.diagnoses:
+                self.get_logger().warning(diagnosis)
         predictions = (zip(machine.run(t.labels), t.rewards, strict=False) for t in traces)
         misfits = sum(ours != paid for pairs in predictions for ours, paid in pairs)
         return Hypothesis(machine, {'misfits': misfits})

@@ -11,16 +11,20 @@ from typing import Any
 from action_msgs.msg import GoalStatus, GoalStatusArray
 from action_msgs.srv import CancelGoal
 from geometry_msgs.msg import PoseStamped
+from rclpy.duration import Duration
 from rclpy.node import Node
 
 from rm_learning.labeling.actions import Actions, Goal
 from rm_learning.ros.graph_node import resolve
 from rm_learning.ros.taps import Tap
 
-ANSWER_SECONDS = 5.0
+UNCONFIRMED = 'the navigator has not confirmed that the goal is cancelled'
 
+_ANSWER_SECONDS = 5.0
 _ACTIVE = (GoalStatus.STATUS_ACCEPTED, GoalStatus.STATUS_EXECUTING, GoalStatus.STATUS_CANCELING)
-_RETRY_SECONDS = 0.25
+_RETRY_SECONDS, _PENDING_SECONDS = 0.25, 2.0
+_DENIALS = 6
+_NO_GOAL = b'rm_learning ping'  # 16 bytes, like any goal id. All zeros would mean every goal.
 _CLOCK_SKEW = 1.0
 
 
@@ -35,7 +39,7 @@ class Navigator:
         self, node: Node, actions: Actions, patience: float, halted: Callable[[], None]
     ) -> None:
         self._node, self._timeout, self._halted = node, actions.timeout, halted
-        self._patience = max(patience, ANSWER_SECONDS)
+        self._patience = max(patience, _ANSWER_SECONDS)
         self.topics = resolve(node, actions.goal_pose), resolve(node, actions.navigator)
         action = f'{self.topics[1]}/_action'
         self._goals = node.create_publisher(PoseStamped, actions.goal_pose, 10)
@@ -44,7 +48,8 @@ class Navigator:
         self._known: dict[bytes, Any] = {}
         self._ours: bytes | None = None
         self._status: int | None = GoalStatus.STATUS_SUCCEEDED  # None until the goal shows up
-        self._sent = self._stamp = self._next_cancel = 0.0
+        self._sent = self._stamp = 0.0
+        self._asked, self._denials = (b'', 0.0), 0
         self._cancelled: float | None = None
         self._call: Any = None
 
@@ -82,36 +87,37 @@ class Navigator:
     def cancel(self) -> None:
         """Cancel our goal: now, or as soon as its id is known."""
         if self.busy and self._cancelled is None:
-            self._cancelled, self._next_cancel = monotonic(), 0.0
+            self._cancelled = monotonic()
             self._ask_to_cancel()
 
     def poll(self) -> str:
         was_busy = self.busy
         for statuses, _ in self._statuses.drain():
             self._take({bytes(goal.goal_info.goal_id.uuid): goal for goal in statuses.status_list})
-        if self._is_disowned():
-            self._take({key: goal for key, goal in self._known.items() if key != self._ours})
-        if was_busy and not self.busy:
-            if self._cancelled is not None:
-                self._halted()
-            elif self._status == GoalStatus.STATUS_CANCELED:
-                return 'another client cancelled the goal'
-        if self._status is None and monotonic() - self._sent > self._patience:
+        if self.busy and self._denials >= _DENIALS:
+            self._known.pop(self._ours or b'', None)
             self._status = GoalStatus.STATUS_UNKNOWN
-            return (
-                'the navigator did not accept the goal; is it active, and does it know the frame?'
-            )
-        if self.busy and self._cancelled is not None:
-            self._ask_to_cancel()
-            if monotonic() - self._cancelled > self._patience:
-                return 'the navigator has not confirmed that the goal is cancelled'
-        forgotten = was_busy and self._status == GoalStatus.STATUS_UNKNOWN
-        return 'the navigator has forgotten the goal' if forgotten else ''
+        if self.busy:
+            return self._follow()
+        return self._conclude() if was_busy else ''
 
-    def _is_disowned(self) -> bool:
-        """Whether the navigator knows nothing of our goal, as after a restart."""
-        answer = self._call and self.busy and self._call.done() and self._call.result()
-        return bool(answer and answer.return_code == CancelGoal.Response.ERROR_UNKNOWN_GOAL_ID)
+    def _follow(self) -> str:
+        if self._cancelled is not None:
+            self._ask_to_cancel()
+        if self._status is None and monotonic() - self._sent > self._patience:
+            return 'the navigator did not accept the goal; is it active, and is the frame right?'
+        if self._cancelled is not None and monotonic() - self._cancelled > self._patience:
+            return UNCONFIRMED
+        return ''
+
+    def _conclude(self) -> str:
+        if self._status == GoalStatus.STATUS_UNKNOWN:
+            return 'the navigator knows nothing of the goal'
+        if self._cancelled is not None:
+            self._halted()
+        elif self._status == GoalStatus.STATUS_CANCELED:
+            return 'another client cancelled the goal'
+        return ''
 
     def _take(self, goals: dict[bytes, Any]) -> None:
         if self._status is None:
@@ -140,17 +146,30 @@ class Navigator:
         half = math.radians(goal.degrees) / 2
         message.pose.orientation.z, message.pose.orientation.w = math.sin(half), math.cos(half)
         self._ours = self._status = self._cancelled = self._call = None
+        self._asked, self._denials = (b'', 0.0), 0
         self._sent, self._stamp = monotonic(), _seconds(message.header.stamp)
         self._goals.publish(message)
 
     def _ask_to_cancel(self) -> None:
-        if self._ours and monotonic() >= self._next_cancel:
-            self._next_cancel = monotonic() + _RETRY_SECONDS
-            if self._call and not self._call.done():
-                self._canceller.remove_pending_request(self._call)
-            request = CancelGoal.Request()  # With a stamp, it would cancel all earlier goals too.
-            request.goal_info.goal_id = self._known[self._ours].goal_info.goal_id
-            self._call = self._canceller.call_async(request)
+        """Ask until the goal ends, or the navigator keeps denying that there is one.
+
+        A stalled navigator may take a goal up long after it was sent. So while ours has not shown
+        up, a made-up id, which cancels nothing, finds out whether the navigator is awake.
+        """
+        key, pending = self._ours or _NO_GOAL, self._call and not self._call.done()
+        wait = _PENDING_SECONDS if pending else _RETRY_SECONDS
+        if self._asked[0] == key and monotonic() - self._asked[1] < wait:
+            return
+        if pending:
+            self._canceller.remove_pending_request(self._call)
+        elif self._call and (answer := self._call.result()):
+            delivered = self._ours or self._goals.wait_for_all_acked(Duration())
+            self._denials += bool(delivered) and answer.return_code == answer.ERROR_UNKNOWN_GOAL_ID
+        if self._asked[0] != key:
+            self._denials = 0
+        request = CancelGoal.Request()  # With a stamp, it would cancel all earlier goals too.
+        request.goal_info.goal_id.uuid = list(key)
+        self._asked, self._call = (key, monotonic()), self._canceller.call_async(request)
 
 
 def _seconds(stamp: Any) -> float:

@@ -69,7 +69,8 @@ def read_parameters(node: Node, claim: bool = False) -> tuple[GraphSettings, Pla
     given = _given(node, overrides)
     own = {name: given.pop(name) for name in GraphSettings.model_fields if name in given}
     graph = validate(GraphSettings, own, 'parameter')
-    find_graph(graph.graph)
+    if 'render' not in find_graph(graph.graph).parameters and (graph.render or graph.gif):
+        raise InputError(f'the {graph.graph} graph has no view; RViz can show its `regions` topic')
     plan = plan_run(given, graph.out, graph.resume, claim)
     for model in graph, plan.settings, plan.settings.find_method()[1]:
         _declare(node, model)

@@ -8,6 +8,7 @@ from rclpy.serialization import serialize_message
 from std_msgs.msg import String
 
 from rm_learning.files import writing
+from rm_learning.labeling.message_types import standard_types
 from rm_learning.labeling.protocol import Message
 from rm_learning.labeling.recording import STRING, BagWriter
 from rm_learning.ros.taps import Tap
@@ -21,6 +22,7 @@ class Recorder:
     """
 
     def __init__(self, node: Node) -> None:
+        standard_types()  # Loading them later would hold up the labeler's heartbeat.
         self._node = node
         self._folder = Tap(node, String, 'run_folder', latched=True)
         self._names = {

@@ -61,7 +61,7 @@ class RobotLabelerNode(DetectorNode):
 
     def _on_request(self, request: RequestMessage) -> None:
         if request.run != self.latest.run or request.action >= len(self._actions.names):
-            self.drop('the request is of another run')
+            self.drop('the request is of another run, or of another detector file')
             return
         self.poll()
         if request.kind != 'step':

@@ -202,6 +202,7 @@ def test_a_missing_clock_is_named_and_a_jump_back_cuts_the_episode(tmp_path):
         (['monitor'], 'name the detector file'),
         (['monitor', '--detectors=bad.yaml'], "'a b' cannot name a topic"),
         (['monitor', '--detectors=bad.yaml', '--set=wachdog=1'], "did you mean 'watchdog'"),
+        (['monitor', '--render'], 'has no view'),
         (['replay'], 'name the bag'),
         (['jirp_robot', '--discovery=subnet'], 'stays on localhost'),
     ],

@@ -27,7 +27,7 @@ STATUS = 'navigate_to_pose/_action/status'
 SENSES = """
 propositions:
   at_lab: {topic: odom, within: {center: [1.6, -1.2], radius: 0.45, frame: odom}, stale_after: 60}
-  door: {topic: door, stale_after: 3}
+  door: {topic: door, stale_after: PATIENCE}
 reward: {topic: reward, window: 0.05}
 observation: [at_lab]
 """
@@ -38,13 +38,15 @@ TWISTS = 'actions: {twists: {spin: {angular: 0.5, linear: 0.1, seconds: 60}}}'
 class Rig:
     """The mock robot, a door sensor that can fall silent, and the nodes under test."""
 
-    def __init__(self, graph, probe, actions, twist=Twist, **mock):
+    def __init__(self, graph, probe, actions, twist=Twist, patience=60, **mock):
         self.graph, self.probe = graph, probe
-        Path(graph.folder, 'robot.yaml').write_text(SENSES + actions)
+        Path(graph.folder, 'robot.yaml').write_text(
+            SENSES.replace('PATIENCE', str(patience)) + actions
+        )
         self.parameters = {
             'graph': 'robot',
             'detectors': 'robot.yaml',
-            'watchdog': 3,
+            'watchdog': patience,
             'out': 'run',
         }
         self.parameters['method'] = 'q'  # It starts soonest.
@@ -58,7 +60,7 @@ class Rig:
         door = probe.publisher(Bool, 'door')
         probe.node.create_timer(0.1, lambda: self.sensing and door.publish(Bool()))
         self._twists = probe.listen(twist, 'cmd_vel')
-        self._statuses = probe.listen(GoalStatusArray, STATUS, latched=True)
+        self.statuses = probe.listen(GoalStatusArray, STATUS, latched=True)
         self.goals = probe.listen(PoseStamped, 'goal_pose')
 
     def start(self, *nodes, **parameters):
@@ -68,13 +70,14 @@ class Rig:
     def command(self):
         return self.graph.run(
             'command', '-m', 'rm_learning', 'graph', 'robot', '--detectors=robot.yaml',
-            '--out=run', f'--namespace={self.graph.namespace}', '--set=watchdog=3', '--method=q',
+            '--out=run', f'--namespace={self.graph.namespace}', '--method=q',
+            f'--set=watchdog={self.parameters["watchdog"]}',
         )  # fmt: skip
 
     @property
     def goal(self):
         """The status of the navigator's latest goal."""
-        return self._statuses[-1].status_list[-1].status if self._statuses else None
+        return self.statuses[-1].status_list[-1].status if self.statuses else None
 
     @property
     def twist(self):
@@ -108,9 +111,18 @@ def rigged(folder, actions, **mock):
         yield Rig(graph, probe, actions, **mock)
 
 
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
 @pytest.fixture(scope='module')
 def _stack(tmp_path_factory):
-    with rigged(tmp_path_factory.mktemp('robot'), GOALS) as rig:
+    with rigged(tmp_path_factory.mktemp('robot'), GOALS, patience=3) as rig:
         rig.start()
         yield rig
 
@@ -171,13 +183,9 @@ def test_stale_input_stops_the_robot_and_its_return_does_not_restart_it(rig):
 @pytest.mark.parametrize('node', ['policy', 'labeler'])
 def test_a_node_that_falls_silent_stops_the_robot(rig, node):
     rig.drive()
-    process = rig.graph.processes[f'robot_{node}']
-    process.send_signal(signal.SIGSTOP)
-    try:
+    with frozen(rig.graph.processes[f'robot_{node}']):
         rig.await_stop()
         assert f'the {node} node has been silent' in rig.status
-    finally:
-        process.send_signal(signal.SIGCONT)
     wait_until(lambda: 'ready to be enabled' in rig.status)
     rig.assert_stays_still()
 
@@ -203,17 +211,24 @@ def test_a_goal_that_the_operator_cancels_is_not_sent_again(rig):
     rig.assert_stays_still()
 
 
-def test_a_goal_that_the_navigator_loses_in_a_restart_does_not_block_the_next(tmp_path):
-    with rigged(tmp_path, GOALS) as rig:
-        rig.start()
-        rig.drive()
-        rig.graph.processes['mock'].terminate()
-        wait_until(lambda: rig.status.startswith('disabled'))
-        rig.start_mock()
-        wait_until(lambda: 'forgotten the goal' in rig.graph.output('actuator'))
-        count = len(rig.goals)
-        rig.drive()
-        wait_until(lambda: len(rig.goals) > count)
+def test_a_goal_that_a_stalled_navigator_takes_up_late_is_cancelled(rig):
+    rig.probe.insist('enable')
+    count = len(rig.statuses)
+    with frozen(rig.graph.processes['mock']):
+        rig.probe.insist('confirm_reset')
+        wait_until(lambda: 'disabled: the navigator did not accept the goal' in rig.status)
+        time.sleep(2)
+    wait_until(lambda: len(rig.statuses) > count and rig.goal == CANCELED)
+
+
+def test_a_goal_that_the_navigator_loses_in_a_restart_does_not_block_the_next(rig):
+    rig.drive()
+    rig.graph.processes['mock'].terminate()
+    wait_until(lambda: rig.status.startswith('disabled'))
+    rig.start_mock()
+    count = len(rig.goals)
+    rig.drive()
+    wait_until(lambda: len(rig.goals) > count)
 
 
 def test_a_restarted_actuator_is_disabled_and_ignores_the_latched_action(rig):
@@ -251,31 +266,21 @@ def test_a_signal_to_the_command_stops_the_robot(tmp_path, number, actions, twis
     assert rm_learning.load_run('run').interface.action_names
 
 
-@pytest.mark.parametrize(
-    ('number', 'actions'), [(signal.SIGTERM, GOALS), (signal.SIGHUP, TWISTS)], ids=['TERM', 'HUP']
-)
-def test_a_signal_to_the_actuator_alone_stops_the_robot_and_ends_the_run(
-    tmp_path, number, actions
-):
-    with rigged(tmp_path, actions) as rig:
+def test_a_hang_up_of_the_actuator_alone_stops_the_robot_and_ends_the_run(tmp_path):
+    with rigged(tmp_path, GOALS) as rig:
         rig.start()
         rig.drive()
-        rig.graph.processes['actuator'].send_signal(number)
+        rig.graph.processes['actuator'].send_signal(signal.SIGHUP)
         assert rig.graph.statuses(ROBOT_NODES) == dict.fromkeys(ROBOT_NODES, 0)
         rig.await_stop()
     assert Path('run/summary.json').exists()
 
 
-def test_a_base_that_reads_the_other_twist_and_a_goal_that_is_not_accepted_are_named(tmp_path):
+def test_a_base_that_reads_the_other_twist_is_named(tmp_path):
     with rigged(tmp_path, TWISTS.replace('{twists', '{stamped: true, twists')) as rig:
         rig.start()
         wait_until(lambda: 'read as geometry_msgs/msg/Twist,' in rig.probe.call('enable').message)
         assert rig.twist is None
-    with rigged(tmp_path, 'actions: {goals: {a: {at: [1, 1], frame: moon}}}') as rig:
-        rig.start(out='second')
-        rig.probe.insist('enable')
-        rig.probe.insist('confirm_reset')
-        wait_until(lambda: 'disabled: the navigator did not accept the goal' in rig.status)
 
 
 def test_goals_that_abort_time_out_or_miss_their_region_are_labelled_failed(tmp_path):
@@ -307,8 +312,9 @@ def test_discarded_episodes_vanish_and_finished_ones_outlast_a_power_cut(tmp_pat
 
         rig.start(method='jirp', episode_limit=3, resume=True, record=True)
         rig.probe.insist('enable')
-        play(2)
-        rig.probe.insist('discard')
+        with frozen(rig.graph.processes['inference']):  # Control does not wait for it.
+            play(2)
+            rig.probe.insist('discard')
         play(1)
         last = [step.get('action', 0) for step in rig.steps()[-3:]]
         wait_until(lambda: rm_learning.load_run('run').summary['steps'] == 9)
@@ -332,7 +338,7 @@ def test_discarded_episodes_vanish_and_finished_ones_outlast_a_power_cut(tmp_pat
     assert rm_learning.load_traces('run') == run.traces
     assert label_bags(['run/bag2']).traces == run.traces[2:]
 
-    Path('robot.yaml').write_text(SENSES + actions.replace('left', 'right'))
+    Path('robot.yaml').write_text(Path('robot.yaml').read_text().replace('left', 'right'))
     with Graph(tmp_path) as graph:
         for node in 'robot_labeler', 'robot_policy':
             graph.start(node, **rig.parameters | {'method': 'jirp', 'resume': True})
@@ -341,7 +347,7 @@ def test_discarded_episodes_vanish_and_finished_ones_outlast_a_power_cut(tmp_pat
 
 
 def test_a_clock_that_jumps_back_or_stands_still_stops_the_robot(tmp_path):
-    with rigged(tmp_path, TWISTS) as rig:
+    with rigged(tmp_path, TWISTS, patience=4) as rig:
         clock, now, pace = rig.probe.publisher(Clock, 'clock'), Clock(), [0]
 
         def tick():

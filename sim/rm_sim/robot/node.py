@@ -128,7 +128,7 @@ class MockRobotNode(GraphNode):
 
     def request_stop(self) -> None:
         """Stay until the goal has ended, so that whoever cancels it hears the answer."""
-        self._stopping = True
+        self._stopping, self._touring = True, False
 
     def close(self) -> None:
         super().close()
