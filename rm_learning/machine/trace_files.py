@@ -10,6 +10,7 @@ from typing import Any
 
 from rm_learning.errors import InputError, suggest
 from rm_learning.files import PathLike, parse_json, reading, replacing
+from rm_learning.machine.abbadingo import load_abbadingo
 from rm_learning.machine.trace import Label, Observation, Trace, as_label
 
 VERSION = 1
@@ -20,10 +21,12 @@ _encode = json.JSONEncoder(separators=(',', ':'), check_circular=False).encode
 
 
 def load_traces(path: PathLike) -> list[Trace]:
-    """Read the episodes of a `.jsonl` or `.jsonl.gz` file, or of a run folder."""
+    """Read the episodes of a `.jsonl` or `.jsonl.gz` file, an Abbadingo sample or a run."""
     with reading(path) as file:
         if file.is_dir():
             return load_traces(file / 'traces.jsonl')
+        if file.suffix.lower() in ('.txt', '.dat', '.abbadingo'):
+            return load_abbadingo(path)
         opener = gzip.open if file.suffix.lower() == '.gz' else open
         with opener(file, 'rt', encoding='utf-8-sig') as stream:
             try:
