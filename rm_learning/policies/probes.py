@@ -95,7 +95,7 @@ class Visits(Probe):
         return action
 
     def observe(self, event: int) -> bool:
-        stage = self.stages[0]
+        stage = self.stages[0] if self.stages else []
         left = [letter for letter in stage if event not in letter]
         self.stages[:1] = [left] if left else []
         return len(left) < len(stage)
@@ -118,7 +118,8 @@ class Pursuit(Probe):
         return action
 
     def observe(self, event: int) -> bool:
-        self.state = int(self.targets[event, self.state]) if event < len(self.targets) else -1
+        known = self.state >= 0 and event < len(self.targets)
+        self.state = int(self.targets[event, self.state]) if known else -1
         return False
 
 

@@ -230,12 +230,13 @@ def _estimate(tables: Tables, source: int) -> None:
         outcome = heads[source, FIRST_OUT]
         while outcome != NONE:  # A move's own number comes last, so its chance is read in time.
             move = outcomes[outcome, MOVE]
+            pooled = trust * chances[move, action]
             if moves[move, action]:
-                share = counts[outcome, action] / moves[move, action]
-            else:
-                share = _total(counts, outcome) / max(1, _total(moves, move))
+                pooled *= counts[outcome, action] / moves[move, action]
+            elif pooled > 0:
+                pooled *= _total(counts, outcome) / max(1, _total(moves, move))
             own = counts[outcome, action] / tries[source, action]
-            chances[outcome, action] = trust * chances[move, action] * share + (1 - trust) * own
+            chances[outcome, action] = pooled + (1 - trust) * own
             outcome = outcomes[outcome, NEXT_OUT]
 
 

@@ -102,7 +102,7 @@ def test_shortcuts_leave_out_those_that_have_already_gone_unpaid():
 
 
 def test_an_opening_is_one_that_no_episode_has_begun_with():
-    ring = Ring('.a.g....', machine_of((0, 'g', 0, 1)))
+    ring = Ring('.a.g...', machine_of((0, 'g', 0, 1)))
     openings = sequences.Openings()
     openings.begin(8)
     for name in 'ag':
