@@ -95,7 +95,7 @@ def tangle(states: int, rng: random.Random) -> Task:
 
 
 def deadline(states: int, _: random.Random) -> Task:
-    """b pays within a few steps of a, so empty labels count."""
+    """A reward for b within a few steps of a, so empty labels count."""
     edges = [(state, 'a', states - 1, 0.0) for state in range(states)]
     edges += [(state, 'b', 0, 1.0) for state in range(1, states)]
     edges += [(state, 'true', state - 1, 0.0) for state in range(1, states)]

@@ -156,7 +156,7 @@ def _diagnoses(
         )
     if inquiry.diagnosis:
         yield inquiry.diagnosis
-    elif inquiry.noisy:
+    elif inquiry.noisy and not max_states:
         yield (
             'a machine that fits every reward is much larger and predicts worse, so some labels '
             'or rewards look wrong; look at the misfit episodes, or use strict to fit them all'

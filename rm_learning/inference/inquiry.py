@@ -3,9 +3,11 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
+from rm_learning.compiled import Longs
 from rm_learning.inference import noise, rewiring
 from rm_learning.inference.budget import Budget, OutOfTimeError
 from rm_learning.inference.levels import MAX_VALUES, diagnose, levelled
@@ -16,8 +18,10 @@ from rm_learning.inference.replay import MAX_CELLS, Replay
 from rm_learning.inference.result import Progress
 from rm_learning.inference.sample import Sample
 from rm_learning.machine import RewardMachine, from_table
+from rm_learning.machine.reward_machine import MAX_STATES
 
 _REWIRING = 0.5
+_PARTS = 4
 _PART_EVENTS = 100_000
 _EPISODE_EVENTS = 3000
 
@@ -58,10 +62,13 @@ class Inquiry:
                 self._conclude(self.portfolio)
 
     def _search_growing_parts(self) -> None:
-        """Search part of a large sample, and add the episodes that the answer gets wrong."""
+        """Search part of a large sample, and add the episodes that the answer gets wrong.
+
+        If that does not settle it soon, search the whole.
+        """
         sample = self._sample
         ends = self._first_part()
-        while True:
+        for attempt in count():
             whole = np.array_equal(ends, sample.starts[1:])
             part = sample if whole else sample.through(np.arange(len(sample)), ends - 1)
             self._search(part if whole else part.episodes(np.flatnonzero(np.diff(part.starts))))
@@ -77,15 +84,17 @@ class Inquiry:
             )
             taken = np.searchsorted(np.cumsum(reach - ends[episodes]), len(part.letters)) + 1
             ends[episodes[:taken]] = reach[:taken]
+            if attempt == _PARTS or not (self.portfolio and self.portfolio.settled):
+                ends = sample.starts[1:]
 
-    def _first_part(self) -> np.ndarray:
+    def _first_part(self) -> Longs:
         """Where each episode stops in a part that is large enough for most searches."""
         sample = self._sample
         events = np.flatnonzero(sample.eventful)
         first = np.searchsorted(events, sample.starts)
         sizes = np.minimum(np.diff(first), _EPISODE_EVENTS)
         cuts = np.append(events, len(sample.letters))[first[:-1] + sizes]
-        ends = np.minimum(cuts, sample.starts[1:])
+        ends: Longs = np.minimum(cuts, sample.starts[1:])
         order = np.random.default_rng(self._settings.seed).permutation(len(sample))
         left_out = order[np.cumsum(sizes[order]) > _PART_EVENTS]
         ends[left_out] = sample.starts[left_out]
@@ -98,6 +107,8 @@ class Inquiry:
         self.portfolio, self._tolerant, self._judged = portfolio, [], False
         portfolio.run(self.machine)
         portfolio.complete()
+        if not portfolio.fitting and self._settings.max_states < MAX_STATES:
+            portfolio.finish()  # It may be the limit, rather than noise, that nothing fits.
         self.noisy = self._lenient and self._judge(portfolio)
         self._judged = True
         if not self.noisy:

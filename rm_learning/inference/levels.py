@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rm_learning.compiled import Floats, Ints
+from rm_learning.compiled import Floats, Ints, Longs
 from rm_learning.inference.sample import Sample
 
 MAX_VALUES = 256
@@ -82,7 +82,7 @@ def _spread(sample: Sample, exact: bool) -> float:
     return spread
 
 
-def _clusters(values: Floats, counts: Ints, radius: float) -> Ints:
+def _clusters(values: Floats, counts: Longs, radius: float) -> Ints:
     """For each value, the nearest of some centres, each the densest spot far from the others."""
     order = np.argsort(values)
     ordered, total = values[order], np.concatenate(([0], np.cumsum(counts[order])))
@@ -104,7 +104,7 @@ def _clusters(values: Floats, counts: Ints, radius: float) -> Ints:
     return np.searchsorted(borders, values).astype(np.int32)
 
 
-def _typical(values: Floats, counts: Ints) -> float:
+def _typical(values: Floats, counts: Longs) -> float:
     """The number with the fewest decimals that is as good as the values' mean."""
     if np.count_nonzero(counts) < 2:
         return float(values[counts.argmax()])

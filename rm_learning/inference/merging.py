@@ -20,6 +20,8 @@ LETTER, OUTPUT, TARGET, WEIGHT, DEPTH, FIRST, NEXT, RED, SURPRISE = range(9)
 # Which blue edge is decided next.
 SHALLOWEST, HEAVIEST, TIGHTEST = range(3)
 
+_Node = int | np.int64
+
 _WORK_PER_EDGE = 4e-9
 _WORK_PER_CHOICE = 8e-6
 
@@ -115,7 +117,8 @@ def _surprise(tree: Ints, values: int) -> Floats:
     """The evidence in two edges agreeing: how unlikely the output is for the letter."""
     pairs = tree[:, LETTER] * np.int64(values) + tree[:, OUTPUT]
     _, pair, counts = np.unique(pairs, return_inverse=True, return_counts=True)
-    return 1 + 50 * np.log(np.bincount(tree[:, LETTER])[tree[:, LETTER]] / counts[pair])
+    odds: Floats = np.bincount(tree[:, LETTER])[tree[:, LETTER]] / counts[pair]
+    return 1 + 50 * np.log(odds)
 
 
 @kernel
@@ -142,7 +145,7 @@ def _plant(tree: Ints, letters: Ints, outputs: Ints, starts: Longs) -> int:
 
 @kernel
 def _fold(
-    tree: Ints, log: Ints, logged: int, queue: Ints, blue: int, red: int
+    tree: Ints, log: Ints, logged: int, queue: Ints, blue: _Node, red: _Node
 ) -> tuple[int, int, int]:
     """Point `blue` at `red` and fold its subtree in, logging each change for `_undo`.
 

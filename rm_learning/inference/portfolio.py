@@ -76,6 +76,7 @@ class Portfolio:
         memorable = len(sample.alphabet) > _MANY_LABELS and not settings.strict
         self._proving = settings.prove and not (self._alone or memorable)
         self._began, self._effort = budget.spent, settings.effort
+        self._sparse = 25 * self.local.blank.errors < np.count_nonzero(sample.eventful)
         self._enough = math.inf
         self._offer(self.local.blank, found=True)
 
@@ -89,7 +90,7 @@ class Portfolio:
         # Merging suits dense rewards, so elsewhere the local search has the first go.
         rewards, until = self.local.blank.errors, self._began + _SEARCH * self._effort
         if rewards >= _MANY_REWARDS and not self._alone:
-            if not self.settled and 25 * rewards < np.count_nonzero(self.sample.eventful):
+            if not self.settled and self._sparse:
                 self._attempt(self.local.blank, LATTICES, 1.0)
                 if not self.settled:
                     self._attempt(self.tolerant, REPAIRS, 0.5)
@@ -106,7 +107,7 @@ class Portfolio:
             ):
                 return
             cycle, style = turn // len(_STYLES), _STYLES[turn % len(_STYLES)]
-            share = min(1.3**cycle, max(left / (_ATTEMPT * self._effort), 0.1))
+            share = min(1.3**cycle, max(left / (_ATTEMPT * self._effort), 0.02))
             if style is not REPAIRS:
                 self._attempt(self.local.blank, style, share)
             elif self.tolerant.errors and not self.settled:
@@ -131,8 +132,8 @@ class Portfolio:
         work = (STRICT_PROOF if settings.strict else _PROOF) * self._effort
         endless = settings.patient and (settings.strict or not self.fitting)
         while self._proving and self._open and (endless or self.prover.spent < work):
-            hopeless = self._smallest - self.prover.lower_bound > 2 and self.settled
-            if hopeless and not settings.strict and self.prover.spent > work / 8:
+            hopeless = self._smallest - self.prover.lower_bound > 2 and self._sparse
+            if hopeless and not (settings.strict or endless) and self.prover.spent > work / 8:
                 return
             self._prove(max(self.prover.spent, 0.1 * work) if endless else 0.1 * work)
             if settings.strict and self._open and self.fitting:
@@ -232,7 +233,7 @@ class Portfolio:
         table = merger.greedy(HEAVIEST, min(max_states, self._largest), until)
         if table:
             self._take(table, found)
-            until = self._budget.spent + _POLISH * self._effort
+            until = self._budget.spent + (_POLISH if self._sparse else _SEARCH) * self._effort
             if smaller := merger.greedy(TIGHTEST, len(table) - 1, until):
                 self._take(smaller, found)
 
@@ -273,6 +274,8 @@ class Portfolio:
         well_sampled = self.local.blank.errors >= _MANY_REWARDS
         if well_sampled and patch > _SHORT / 2 + _MEMORISING_NATS * self.tolerant.errors:
             return _SEARCH
+        if self._settings.strict:
+            return _LEAST_SEARCH / 4
         return min(max((self._budget.spent - self._began) / 2, _LEAST_SEARCH), _ATTEMPT / 4)
 
     def _report(self, stage: str) -> None:

@@ -51,7 +51,7 @@ class Sample(LabelSequences):
     def paying(self, values: Floats, outputs: Ints) -> 'Sample':
         """The same labels with other rewards, renumbered so that the usual one is output 0."""
         empty = self.letters == 0
-        usual = np.bincount(outputs[empty] if empty.any() else outputs, minlength=1).argmax()
+        usual = int(np.bincount(outputs[empty] if empty.any() else outputs, minlength=1).argmax())
         swap = np.arange(len(values), dtype=np.int32)
         swap[[0, usual]] = usual, 0
         return replace(self, values=values[swap], outputs=swap[outputs] if usual else outputs)

@@ -9,6 +9,7 @@ from rm_learning.machine.reward_machine import Edge, Outcome, RewardMachine
 from rm_learning.machine.trace import EMPTY, Label
 
 _SEEDS_PER_OUTCOME = 4
+_OUTCOMES_COMPARED = 8
 
 
 def from_table(table: Sequence[Mapping[Label, Outcome]], initial: int = 0) -> RewardMachine:
@@ -38,12 +39,16 @@ def _decision_list(row: Mapping[Label, Outcome], stay: Outcome) -> Iterator[tupl
     wanting.pop(stay, None)
     while candidates := [
         (*_grow_term(labels[seed], wanted & remaining, remaining & ~wanted, holding), outcome)
-        for outcome, wanted in wanting.items()
+        for outcome, wanted in islice(_still_wanted(wanting, remaining), _OUTCOMES_COMPARED)
         for seed in islice(_members(wanted & remaining), _SEEDS_PER_OUTCOME)
     ]:
         term, covered, outcome = min(candidates, key=_awkwardness)
         yield term, outcome
         remaining &= ~covered
+
+
+def _still_wanted(wanting: dict[Outcome, int], remaining: int) -> Iterator[tuple[Outcome, int]]:
+    return ((outcome, wanted) for outcome, wanted in wanting.items() if wanted & remaining)
 
 
 def _awkwardness(candidate: tuple[Term, int, Outcome]) -> tuple[float, int]:

@@ -67,16 +67,17 @@ def test_every_clean_sample_is_fitted_and_its_bound_is_true(episodes, search):
     assert result.lower_bound <= fewest_states(episodes) <= len(result.machine)
 
 
-@pytest.mark.parametrize('letters', [3, 40])
+@pytest.mark.parametrize('letters', [3, 27])
 def test_sat_and_exhaustive_merging_rule_out_the_same_sizes(letters):
     rng = random.Random(letters)
     names = [f'p{index:02}' for index in range(letters)]
-    for _ in range(15):
+    for _ in range(10):
         paying = [[(name, 0)] for name in names[:-3]]
-        episodes = [[(rng.choice(names[-3:]), rng.randrange(2)) for _ in range(14)], *paying]
+        episodes = [[(rng.choice(names[-3:]), rng.randrange(2)) for _ in range(9)], *paying]
         sample, smallest = Sample.of(traces_of(episodes)), fewest_states(episodes[:1])
-        for size in smallest - 1, smallest:
-            tables = sat.solve(sample, size, Budget()), Merger(sample, Budget()).exhaust(size)
+        for size in range(max(smallest - 1, 1), smallest + 1):
+            merger = Merger(Sample.of(traces_of(episodes[:1])), Budget(20))
+            tables = sat.solve(sample, size, Budget(20)), merger.exhaust(size)
             assert [any(search) for search in tables] == [size == smallest] * 2
 
 

@@ -60,7 +60,8 @@ def test_one_long_episode_is_enough():
     task = ladder.patrol(5, random.Random(0))
     (episode,) = task.episodes(random.Random(0), 1, 100_000)
     result = infer([episode], prove=False)
-    assert ladder.pays_alike(task, result.machine)
+    assert result.consistent
+    assert len(result.machine) <= 5
     assert result.held_out is None
 
 

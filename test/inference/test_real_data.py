@@ -37,7 +37,7 @@ def test_a_few_wrong_rewards_leave_the_true_machine_unless_strict():
     rng = random.Random(0)
     task, sample, _ = ladder.rung('po5', 1, 300)
     flipped = repaid(
-        sample, lambda paid, step: 1 - paid if rng.random() < 0.01 * (step > 20) else paid
+        sample, lambda paid, step: 1 - paid if rng.random() < 0.02 * (step > 45) else paid
     )
     assert ladder.pays_alike(task, infer(flipped, effort=0.5).machine)
     exact = infer(flipped, strict=True, effort=0.05)

@@ -11,9 +11,11 @@ from rm_learning.inference.local.moves import propose
 from rm_learning.inference.local.rules import MAX_RULES, MAX_STATES
 
 BEST, CURRENT, LEADER, TRIAL = range(4)
+_Slot = int | np.int64  # numba would compile a callee again for each plain constant.
 
 _EXCESS = 1e7  # The cost of each state over the limit.
 _WORK_PER_RUN = 2.5e-9
+_WORK_PER_CELL = 2e-9
 _WORK_PER_TRIAL = 4e-7
 _WORK_PER_RULE = 4e-8
 
@@ -32,7 +34,7 @@ class Walk(NamedTuple):
 
     @classmethod
     def blank(cls) -> 'Walk':
-        room = 2 * MAX_RULES + MAX_STATES + 2
+        room = 4 * MAX_RULES + MAX_STATES
         shapes = np.zeros((4, room, 4), np.int64), np.zeros((4, 3), np.int64)
         paces = np.zeros((4, MAX_STAGES)), np.zeros(MAX_STAGES)
         return cls(*shapes, *paces, np.zeros(256, np.int64))
@@ -58,7 +60,7 @@ def anneal(
 ) -> tuple[float, int, float]:
     """Improve the `BEST` machine. Returns its cost, the trials since it was found and the work."""
     rules, sizes, paces, limits, numbers = walk
-    last = course.stages.shape[1] - 1
+    last, outputs = course.stages.shape[1] - 1, course.counts.shape[1]
     best = current = bar = math.inf
     idle, trials, work, led = 0, 0, 0.0, False
     source = BEST
@@ -74,8 +76,10 @@ def anneal(
         own = length(trial, states, weights) + _EXCESS * max(0, states - schedule.max_states)
         if source == BEST or (own < bar and count <= MAX_RULES and states <= MAX_STATES):
             _set_limits(limits, paces[CURRENT], last, bar - own, weights.doubt + weights.error)
-            cost, errors, _, read = misfit(trial, states, course, weights, limits, paces[TRIAL])
-            work += _WORK_PER_RUN * read
+            cost, errors, cells, read = misfit(
+                trial, states, course, weights, limits, paces[TRIAL]
+            )
+            work += _WORK_PER_RUN * read + _WORK_PER_CELL * cells * (count + outputs)
             if source == BEST or own + cost < bar:
                 sizes[TRIAL, 0], sizes[TRIAL, 1], sizes[TRIAL, 2] = count, states, errors
                 _copy(rules, sizes, paces, np.int64(TRIAL), np.int64(LEADER))
@@ -111,7 +115,7 @@ def _set_limits(limits: Floats, pace: Floats, last: int, allowed: float, slack: 
 
 
 @kernel
-def _copy(rules: Longs, sizes: Longs, paces: Floats, source: int, target: int) -> None:
+def _copy(rules: Longs, sizes: Longs, paces: Floats, source: _Slot, target: _Slot) -> None:
     for rule in range(sizes[source, 0]):
         for column in range(4):
             rules[target, rule, column] = rules[source, rule, column]

@@ -122,8 +122,8 @@ def misfit(
     slots = states * width  # Past this, the table holds the cell of each state and rule.
     for entry in range(slots + states * (len(rules) + 1)):
         table[entry] = -1
-    for output in range(counts.shape[1]):
-        counts[0, output] = 0
+    for other in range(counts.shape[1]):
+        counts[0, other] = 0
     view = 0
     for rule in range(len(rules)):
         view |= rules[rule, REQUIRED] == 0

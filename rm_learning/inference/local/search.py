@@ -50,6 +50,7 @@ TANGLES = Style(state=4.0, move=0.5, doubt=1.0, error=1.0, batch=1, temperature=
 _PLAUSIBLE = Style(state=4.0, move=1.0, doubt=0.0, error=0.0, batch=1, temperature=1.5)
 _TOLERANT = Style(state=0.0, move=3.0, doubt=0.0, error=0.0, batch=1, temperature=0.3)
 _NOISE_NATS = 18.0
+_ERRORS_ONLY = Weights(state=0.0, move=0.0, literal=0.0, pay=0.0, doubt=0.0, error=1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,7 +225,7 @@ class LocalSearch:
         """Which episodes add to the draft's wrong rewards."""
         course = course._replace(stages=course.episodes)
         pace = np.zeros(course.stages.shape[1])
-        self._measure(draft.rules, draft.states, course, Weights(*[0.0] * 5, 1.0), pace)
+        self._measure(draft.rules, draft.states, course, _ERRORS_ONLY, pace)
         return np.diff(pace) > 0
 
     def _measure(
