@@ -56,7 +56,7 @@ def _seconds_to_reach(traces: Sequence[Trace], cost: float, seed: int, limit: fl
             if reached < np.inf or process_time() - started > limit:
                 raise OutOfTimeError
 
-    search = Search(problem, 10, seed, Watch())
+    search = Search(problem, 10, seed, Watch(), thorough=True)
     try:
         search.run(np.inf)
     except OutOfTimeError:

@@ -77,14 +77,13 @@ def test_a_moves_incremental_change_is_that_of_a_full_replay(build, seed):
     moves = np.random.default_rng(seed).permutation(all_moves(*replay.table.shape))
     free, cost, taken = np.zeros(replay.table.shape, bool), accept(tree, objective, replay), 0
     for position in range(len(moves)):
-        found, change, _, visited = choose(
-            tree, objective, replay, moves[position:][:1], free, 0.0
+        found, change, _, _ = choose(
+            tree, objective, replay, moves[position:][:1], free, 0.0, math.inf
         )
         if found == 0:
             propose(objective, replay, moves[position])
             before, cost = cost, accept(tree, objective, replay)
-            abandoned = visited > 32 and change > 5
-            assert abandoned or cost - before == pytest.approx(change, abs=1e-6)
+            assert cost - before == pytest.approx(change, abs=1e-6)
             taken += 1
     assert taken
 
@@ -94,8 +93,8 @@ def test_a_tabu_entry_changes_only_for_a_change_below_the_aspiration():
     replay = new_replay((tree, objective), 3)
     accept(tree, objective, replay)
     moves, tabu = all_moves(*replay.table.shape), np.ones(replay.table.shape, bool)
-    assert choose(tree, objective, replay, moves, tabu, -1e9)[0] == -1
-    assert choose(tree, objective, replay, moves, tabu, 0.0)[1] < 0
+    assert choose(tree, objective, replay, moves, tabu, -1e9, 5.0)[0] == -1
+    assert choose(tree, objective, replay, moves, tabu, 0.0, 5.0)[1] < 0
 
 
 @pytest.mark.parametrize('world', ['cookie', 'symbol', 'keys'])

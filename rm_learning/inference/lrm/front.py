@@ -59,7 +59,7 @@ def infer_memory(
         time_limit = _SEARCH_SHARE * max(time_limit / 2, time_limit - time.monotonic() + started)
         work = work if effort else math.inf
     budget = Budget(time_limit)
-    search = full = Search(problem, max_states, seed, budget)
+    search = full = Search(problem, max_states, seed, budget, thorough=True)
     interrupted = False
     try:
         if method == 'lrm':

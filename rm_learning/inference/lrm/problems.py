@@ -94,7 +94,7 @@ def _doubtful(contexts: Longs, results: Longs, stayed: Bools, size: int) -> Bool
     """Which steps are in a context with more to predict than a move that now and then fails."""
     tallies = np.zeros((size, 4), np.int64)
     _tally(contexts, results, stayed, tallies)
-    return np.greater(tallies[contexts, 3], stayed)
+    return np.asarray(tallies[contexts, 3] > stayed)
 
 
 @kernel

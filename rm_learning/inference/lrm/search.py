@@ -18,6 +18,7 @@ _MOST_CLIMBS, _RUNS_PER_CLIMB = 2, 20
 _TENURE = 8
 _MOST_KICKS = 2
 _HEAT = 3.0
+_HOPELESS, _SMALL_TREE = 5.0, 4000
 _STALE_RUNS = 60
 _LEAST_PRICE = 1e-3  # Among machines that predict alike, the plainest wins.
 _SCOUT_PRICE, _SCOUT_STATES = 1.0, 8
@@ -25,9 +26,21 @@ _NODE_WORK, _CELL_WORK, _MOVE_WORK, _CALL_WORK = 6e-9, 2e-9, 1e-6, 3e-5
 
 
 class Search:
-    """Holds the `best` table so far, so that it outlives a time limit or Ctrl-C."""
+    """Holds the `best` table so far, so that it outlives a time limit or Ctrl-C.
 
-    def __init__(self, problem: Problem, max_states: int, seed: int, budget: Budget) -> None:
+    A move that starts badly is dropped half way, though it might have ended well. On a small tree
+    that saves little, and a `thorough` search does without it.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        max_states: int,
+        seed: int,
+        budget: Budget,
+        *,
+        thorough: bool = False,
+    ) -> None:
         if not 1 <= max_states <= MAX_STATES:
             raise InputError(f'a memory has 1 to {MAX_STATES} states, found {max_states}')
         self._tree, self._objective = problem.priced(
@@ -41,6 +54,8 @@ class Search:
         self._position = 0
         self._move_work = _MOVE_WORK + _CELL_WORK * self._replay.counts.size
         self._replay_work = _NODE_WORK * (len(self._tree.parent) + len(self._tree.event))
+        thorough = thorough and len(self._tree.parent) <= _SMALL_TREE
+        self._hopeless = math.inf if thorough else _HOPELESS
         self._until = math.inf
         self.best, self._lowest = self._empty, math.inf
 
@@ -118,8 +133,9 @@ class Search:
         while left and lowest > 0 and self._budget.spent < self._until:
             moves = self._moves[self._position : self._position + min(batch, left)]
             found, change, tried, visited = self._budget.call(
-                choose, self._tree, self._objective, self._replay, moves, tabu, aspiration
-            )
+                choose, self._tree, self._objective, self._replay, moves, tabu, aspiration,
+                self._hopeless,
+            )  # fmt: skip
             if change < lowest:
                 best, lowest = moves[found], change
             passed = found + 1 if change < 0 else len(moves)

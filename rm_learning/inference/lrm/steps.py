@@ -86,10 +86,10 @@ class Steps:
 
         visits, endings = total(np.ones(len(self))), total(self.ended)
         recorded = ~np.isnan(self.rewards)
-        means = np.zeros(table.size)
-        means[edges[recorded]] = self.rewards[recorded]  # So that a constant reward stays exact.
-        deviations = total(np.where(recorded, self.rewards - means[edges], 0))
-        means = means.reshape(table.shape) + deviations / np.maximum(1, total(recorded))
+        last = np.zeros(table.size)
+        last[edges[recorded]] = self.rewards[recorded]  # So that a constant reward stays exact.
+        deviations = total(np.where(recorded, self.rewards - last[edges], 0))
+        means: Floats = last.reshape(table.shape) + deviations / np.maximum(1, total(recorded))
         means[deviations != 0] = [float(f'{mean:.9g}') for mean in means[deviations != 0]]
         final = (endings == visits).all(axis=0) & visits.any(axis=0)
         ends = np.where(visits, endings == visits, final)

@@ -15,7 +15,6 @@ from rm_learning.inference.lrm.replay import Replay, trial_change
 from rm_learning.inference.lrm.tree import Tree
 
 TOLERANCE = 1e-6
-_HOPELESS = 5.0
 
 
 def all_moves(states: int, labels: int) -> Longs:
@@ -25,11 +24,19 @@ def all_moves(states: int, labels: int) -> Longs:
 
 @kernel
 def choose(
-    tree: Tree, objective: Objective, replay: Replay, moves: Longs, tabu: Bools, aspiration: float
+    tree: Tree,
+    objective: Objective,
+    replay: Replay,
+    moves: Longs,
+    tabu: Bools,
+    aspiration: float,
+    hopeless: float,
 ) -> tuple[int, float, int, int]:
     """Find the first of `moves` that lowers the cost, or else the one that raises it least.
 
-    A move may change a `tabu` entry of the table only to bring a change below `aspiration`.
+    A move may change a `tabu` entry of the table only to bring a change below `aspiration`. One
+    is abandoned once its change passes `hopeless`.
+
     Gives its position (or -1), its change, the moves tried and the nodes visited.
     """
     best, lowest, tried, visited = -1, math.inf, 0, 0
@@ -40,7 +47,7 @@ def choose(
             objective, replay, source, label, target, spare
         ):
             continue
-        change, nodes = trial_change(tree, objective, replay, label, _HOPELESS)
+        change, nodes = trial_change(tree, objective, replay, label, hopeless)
         price, forbidden = _withdraw(objective, replay, label, spare, tabu)
         change += price
         tried, visited = tried + 1, visited + nodes
