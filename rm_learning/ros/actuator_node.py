@@ -11,7 +11,7 @@ from std_srvs.srv import Trigger
 from rm_learning.labeling.actions import load_robot
 from rm_learning.labeling.protocol import ActionMessage, RequestMessage, StateMessage
 from rm_learning.ros.base import Base
-from rm_learning.ros.graph_node import NO_CLOCK, GraphNode
+from rm_learning.ros.graph_node import NO_CLOCK, STOPPED, GraphNode
 from rm_learning.ros.graphs import SERVICES, require_isolation
 from rm_learning.ros.navigator import UNCONFIRMED, Navigator
 from rm_learning.ros.parameters import read_parameters
@@ -77,7 +77,9 @@ class ActuatorNode(GraphNode):
             self._halt()
             self.done = True
             return
-        if state.kind == 'end' and self._in_episode:
+        if state.info == STOPPED:
+            self.request_stop()
+        elif state.kind == 'end' and self._in_episode:
             self._fault(f'the episode was cut: {state.info}')
         elif self._script and state.request == self._asked and state.kind in ('start', 'step'):
             self._in_episode = not (state.terminated or state.truncated)

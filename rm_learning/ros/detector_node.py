@@ -3,6 +3,7 @@
 from rm_learning.labeling.detector_file import DetectorFile, load_detectors
 from rm_learning.labeling.labeler import Labeler
 from rm_learning.labeling.protocol import Interface
+from rm_learning.ros.graph_node import STOPPED
 from rm_learning.ros.live_labeler import LiveLabeler, watching
 from rm_learning.ros.senses import Feed, Senses
 
@@ -74,7 +75,7 @@ class DetectorNode(LiveLabeler):
 
     def request_stop(self) -> None:
         self.poll()
-        self.cut('the run was stopped')
+        self.cut(STOPPED)
         self.publish('finish')
 
     def _advertise(self, feed: Feed) -> None:

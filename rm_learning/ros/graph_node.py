@@ -32,6 +32,7 @@ LATEST = QoSProfile(
     depth=4, reliability=ReliabilityPolicy.RELIABLE, durability=DurabilityPolicy.TRANSIENT_LOCAL
 )
 HEARTBEAT_SECONDS = 0.1
+STOPPED = 'the run was stopped'
 NO_CLOCK = 'use_sim_time is set, but nothing publishes /clock'
 
 _QOS = {

@@ -56,6 +56,8 @@ def run_nodes(
             stack.callback(node.close)
             executor.add_node(node)
         stack.callback(executor.shutdown)
+        for number in signal.SIGINT, signal.SIGTERM:  # Closing stops the robot and saves.
+            stack.callback(signal.signal, number, signal.SIG_IGN)
         deadline, next_watch = math.inf, 0.0
         while not all(node.done for node in nodes) and (now := monotonic()) < deadline:
             if signals and deadline == math.inf:

@@ -48,7 +48,7 @@ def test_a_recorded_simulation_gives_the_same_traces_offline_and_replayed(graph)
     assert (labelled.traces, labelled.problems) == (traces, [])
     assert_replays(graph, 'run/bag', traces)
     warm = rm_learning.train('vehicle', steps=10, experience='run/bag', out=False)
-    assert len(warm.machine) > 1
+    assert warm.traces[: len(traces)] == traces
 
 
 def test_the_mock_robot_learns_and_its_recording_replays(graph):
