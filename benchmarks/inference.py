@@ -8,6 +8,7 @@ import resource
 import statistics
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from time import process_time
@@ -56,6 +57,7 @@ def capped(module: str, peer: Callable[[Sequence[Trace]], int], traces: Sequence
     answers = context.SimpleQueue()
 
     def work() -> None:
+        warnings.simplefilter('ignore')
         resource.setrlimit(resource.RLIMIT_CPU, (PEER_SECONDS, PEER_SECONDS))
         started = process_time()
         answers.put(f'{peer(traces)} / {process_time() - started:.3f}')

@@ -51,7 +51,7 @@ def aalpy_rpni(traces: Sequence[Trace]) -> int:
 
 
 def dfa_inductor(traces: Sequence[Trace]) -> int:
-    """DFA-Inductor, accepting the prefixes that end in a reward, which costs one more state."""
+    """DFA-Inductor, accepting the prefixes that end in a reward, which can cost one more state."""
     from dfainductor.main import cli
 
     letters: dict[object, str] = {}

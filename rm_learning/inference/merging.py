@@ -117,8 +117,8 @@ def _surprise(tree: Ints, values: int) -> Floats:
     """The evidence in two edges agreeing: how unlikely the output is for the letter."""
     pairs = tree[:, LETTER] * np.int64(values) + tree[:, OUTPUT]
     _, pair, counts = np.unique(pairs, return_inverse=True, return_counts=True)
-    odds: Floats = np.bincount(tree[:, LETTER])[tree[:, LETTER]] / counts[pair]
-    return 1 + 50 * np.log(odds)
+    nats: Floats = np.log(np.bincount(tree[:, LETTER])[tree[:, LETTER]] / counts[pair])
+    return 1 + 50 * nats
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
 from rm_learning.errors import InputError
 from rm_learning.inference.budget import Budget
+from rm_learning.inference.encoding import LabelSequences
 from rm_learning.inference.result import Misfit
 from rm_learning.inference.sample import Sample
 from rm_learning.machine import Guard, RewardMachine
@@ -72,7 +73,7 @@ def tabulate(machine: RewardMachine, sample: Sample) -> tuple[Ints, Ints]:
     return edges, targets
 
 
-def visited_cells(targets: Ints, initial: int, sample: Sample, budget: Budget) -> Ints:
+def visited_cells(targets: Ints, initial: int, sample: LabelSequences, budget: Budget) -> Ints:
     """Each step's cell, for the machine that goes to `targets[state, letter]`."""
     cells = np.empty_like(sample.letters)
     budget.call(_walk, targets, initial, sample.letters, sample.starts, cells)
