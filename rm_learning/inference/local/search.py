@@ -113,6 +113,8 @@ class LocalSearch:
 
         It works on a few episodes, and on more whenever it stalls or they stop being enough.
         """
+        if draft.machine:  # Too large for the kernels' tables.
+            return draft
         early = style.first_rewards and draft is self.blank
         sample, whole = self._early if early else (self._sample, self._whole)
         order = self._random.permutation(len(sample))
