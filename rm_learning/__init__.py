@@ -1,7 +1,27 @@
 """Learn reward machines, and policies with them, from labelled events and rewards."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rm_learning.errors import InputError
+    from rm_learning.experiments.checking import check
+    from rm_learning.experiments.plots.plotting import plot
+    from rm_learning.experiments.run import load_run
+    from rm_learning.experiments.sweeps.sweeping import sweep
+    from rm_learning.experiments.training import train
+    from rm_learning.inference import infer
+    from rm_learning.machine import (
+        Edge,
+        Guard,
+        RewardMachine,
+        Trace,
+        load_traces,
+        save_traces,
+        shortest_witness,
+    )
+    from rm_learning.methods.contract import Method
+    from rm_learning.methods.product_env import ProductEnv
 
 __version__ = '0.1.0'
 
@@ -24,6 +44,28 @@ _HOMES = {
     'check': 'experiments.checking',
     'ProductEnv': 'methods.product_env',
 }
+__all__ = [
+    'Edge',
+    'Guard',
+    'InputError',
+    'Method',
+    'ProductEnv',
+    'RewardMachine',
+    'Trace',
+    'check',
+    'infer',
+    'load_run',
+    'load_traces',
+    'plot',
+    'save_traces',
+    'shortest_witness',
+    'sweep',
+    'train',
+]
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

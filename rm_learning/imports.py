@@ -3,10 +3,13 @@
 import importlib
 import importlib.util
 import sys
+import traceback
 from pathlib import Path
 from typing import Any
 
 from rm_learning.errors import InputError, suggest
+
+_named_modules: set[str] = set()
 
 
 def import_object(reference: str) -> Any:
@@ -31,10 +34,19 @@ def import_object(reference: str) -> Any:
         raise
     except Exception as error:
         raise InputError(f'cannot load {reference}: {type(error).__name__}: {error}') from error
+    _named_modules.add(module_name)
     if not hasattr(module, name):
         public = [known for known in vars(module) if not known.startswith('_')]
         raise InputError(f'{module_name} has no {name!r}; {suggest(name, public)}')
     return getattr(module, name)
+
+
+def blame_user_code(error: Exception) -> str | None:
+    """Where `error` last passed through a module that `import_object` loaded, if it did."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if frame.f_globals.get('__name__') in _named_modules:
+            return f'{frame.f_code.co_filename}:{line}: {type(error).__name__}: {error}'
+    return None
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:

@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 LAYERS = {
     'machine': 1, 'inference': 2, 'policies': 2, 'labeling': 2, 'methods': 3, 'experiments': 4,
-    'ros': 5, 'cli': 6, '__main__.py': 7,
+    'ros': 5, 'cli': 6, '__main__.py': 7, '__init__.py': 7,
 }  # fmt: skip
 SOURCES = sorted((ROOT / 'rm_learning').rglob('*.py'))
 

@@ -1,12 +1,13 @@
 """The `rm-learning` command. Each command imports what it needs only when it runs."""
 
 import importlib
-import importlib.util
 import sys
+import warnings
 
 import typer
 
 from rm_learning.errors import InputError
+from rm_learning.imports import blame_user_code
 
 COMMANDS = (
     'train', 'graph', 'robot', 'play', 'check', 'infer', 'show', 'score', 'diff', 'label',
@@ -26,14 +27,18 @@ def build() -> typer.Typer:
     )
     app.callback()(lambda: None)
     for name in COMMANDS:
-        if importlib.util.find_spec(f'{__name__}.{name}'):
-            app.command(name)(getattr(importlib.import_module(f'{__name__}.{name}'), name))
+        app.command(name)(getattr(importlib.import_module(f'{__name__}.{name}'), name))
     return app
 
 
 def main() -> None:
     """Run the command line. Bad input gets one message and exit status 1."""
+    warnings.formatwarning = lambda message, *_, **__: f'warning: {message}\n'
     try:
         build()(prog_name='rm-learning')
     except InputError as error:
         sys.exit(f'error: {error}')
+    except Exception as error:
+        if blamed := blame_user_code(error):
+            sys.exit(f'error: {blamed}')
+        raise

@@ -1,6 +1,5 @@
 """Probe an environment and its labeler with random actions, and explain what is wrong."""
 
-import inspect
 import os
 import traceback
 from collections import Counter
@@ -105,10 +104,7 @@ def _repeats(simulation: Simulation, episode: int, trace: Trace) -> bool:
 
 def _blame(error: Exception) -> str:
     place = traceback.extract_tb(error.__traceback__)[-1]
-    cause = f'{type(error).__name__}: {error}'
-    if place.filename == inspect.getfile(Labelling) and place.name == 'step':
-        return f'{cause}; a labeler takes (observation, action, next_observation, info)'
-    return f'{place.name} ({place.filename}:{place.lineno}) raised {cause}'
+    return f'{place.name} ({place.filename}:{place.lineno}) raised {error!r}'
 
 
 def _problems(traces: list[Trace]) -> Iterator[str]:

@@ -62,6 +62,7 @@ class Run:
             'success': last and last.success,
             'steps_to_optimal': steps_to_optimal(self.curve),
             **log.model_dump(exclude={'curve'}),
+            'diagnoses': self._snapshot.hypothesis.details.get('diagnoses', []),
             'folder': self.folder and str(self.folder),
         }
 

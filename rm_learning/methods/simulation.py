@@ -1,5 +1,6 @@
 """A Gymnasium environment and its labeler, as every driver uses them."""
 
+import inspect
 import math
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -101,6 +102,11 @@ class Labelling:
     """Calls a labeler on each step, and checks what it returns."""
 
     def __init__(self, labeler: Labeler) -> None:
+        try:
+            inspect.signature(labeler).bind(None, 0, None, {})
+        except TypeError as error:
+            wanted = '(observation, action, next_observation, info)'
+            raise InputError(f'a labeler takes {wanted}; this one does not: {error}') from error
         self._labeler = labeler
         self._known: dict[Label, Label] = {}
         self._propositions: set[str] = set()

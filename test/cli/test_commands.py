@@ -69,3 +69,10 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition('|')[2].strip() for line in done.stderr.splitlines()}
     assert 'train' in done.stdout
     assert not imported & {'numpy', 'numba', 'pydantic', 'gymnasium', 'rclpy'}
+
+
+def test_a_fault_in_the_users_own_code_is_named_with_its_line(cli):
+    Path('faulty_labels.py').write_text('def labeler(*step):\n    return step[3]["missing"]\n')
+    done = cli('train', 'vehicle', '--labeler=faulty_labels.py:labeler')
+    assert done.returncode == 1
+    assert done.stderr.endswith("faulty_labels.py:2: KeyError: 'missing'")
