@@ -197,7 +197,8 @@ class Portfolio:
     def _shrink(self) -> None:
         """Try for one state fewer than the best machine has."""
         self.local.max_states = self._smallest - 1
-        self._attempt(self.fitting[0], TANGLES, 0.3)
+        if self.settled:
+            self._attempt(self.fitting[0], TANGLES, 0.3)
         self._attempt(self.local.blank, CHAINS, 0.3)
         self.local.max_states = self._settings.max_states
 
