@@ -31,6 +31,7 @@ _OFFICE = dict.fromkeys(['office-1', 'office-2', 'office-3'], 400_000)
 _CRAFT = dict.fromkeys(['craft-plank', 'craft-stick', 'craft-bow', 'craft-bridge'], 600_000)
 _JIRP_WORLDS = _VEHICLE | _OFFICE | _CRAFT
 _BASELINE_STEPS = _JIRP_WORLDS | {'vehicle': 2_000_000}
+_DEFAULT = {'methods': ['jirp'], 'steps': 20_000}
 _WINDOW = {'eval_every': 10_000}
 
 PAPERS = {
@@ -40,7 +41,7 @@ PAPERS = {
             ('success', 'value'),
             _JIRP_WORLDS,
             [
-                {'methods': ['jirp'], 'steps': 20_000},
+                _DEFAULT,
                 {'methods': ['jirp-paper']},
                 {'methods': ['qas', 'hrl'], 'steps': _BASELINE_STEPS, **_WINDOW},
             ],
@@ -50,19 +51,19 @@ PAPERS = {
             'JIRP, Table 1 and Figure 5: batch sizes',
             ('success',),
             {'vehicle': 400_000},
-            [{'methods': ['jirp-paper'], 'batch': [1, 10, 100, 1000]}],
+            [_DEFAULT, {'methods': ['jirp-paper'], 'batch': [1, 10, 100, 1000]}],
         ),
         'transfer': Experiment(
             'JIRP, Figure 6: transfer of q-functions',
             ('success',),
             _VEHICLE,
-            [{'methods': ['jirp-paper'], 'batch': 100, 'transfer': [True, False]}],
+            [_DEFAULT, {'methods': ['jirp-paper'], 'batch': 100, 'transfer': [True, False]}],
         ),
         'search': Experiment(
             'JIRP: SAT against RPNI',
             ('success',),
             {'vehicle': 200_000, 'office-2': 200_000, 'craft-bridge': 200_000},
-            [{'methods': ['jirp-paper'], 'search': ['sat', 'rpni']}],
+            [_DEFAULT, {'methods': ['jirp-paper'], 'search': ['sat', 'rpni']}],
         ),
     },
     'lrm': {
@@ -85,10 +86,11 @@ PAPERS = {
 STEPS_PER_SECOND = {
     'jirp': 20_000,
     'jirp-paper': 300_000,
-    'lrm': 50_000,
-    'ddqn': 2000,
-    'lrm-ddqn': 2000,
+    'lrm': 100_000,
+    'lrm-paper': 170_000,
+    'ddqn': 3000,
+    'lrm-ddqn': 3000,
     'lrm-dqrm': 1000,
-    'ppo-lstm': 1000,
+    'ppo-lstm': 3500,
 }
 """Rough rates on one core, for the time estimate. Other methods count as `jirp-paper`."""

@@ -17,7 +17,7 @@ REWARD_STEPS = 10_000
 METRICS = {
     'value': 'value / optimum',
     'success': 'success',
-    'reward': f'reward per {REWARD_STEPS:,} training steps',
+    'reward': f'reward per {REWARD_STEPS:,} steps',
     'states': 'machine states',
 }
 """The columns that can be plotted, and the names of their axes."""
