@@ -29,9 +29,11 @@ demo: $(READY)
 test: $(READY)-dev
 	$(BIN)/pytest --disable-plugin-autoload -p xdist -p pytest_cov -n 2 $(ARGS)
 
+# mypy can check the deep learners only where torch is installed.
 lint: $(READY)-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/python -c 'import sb3_contrib' 2>/dev/null || echo 'For mypy, add the deep extra.'
 	$(BIN)/mypy
 
 benchmark: $(READY)-dev

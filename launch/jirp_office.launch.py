@@ -1,6 +1,7 @@
 """JIRP in the office. `world:=office-2` and the like choose another task."""
 
 from launch import LaunchDescription
+
 from rm_learning.ros.launching import simulation
 
 

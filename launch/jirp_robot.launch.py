@@ -1,6 +1,7 @@
 """JIRP learns to pick up, deliver and dock on the mock robot."""
 
 from launch import LaunchDescription
+
 from rm_learning.ros.launching import describe
 
 

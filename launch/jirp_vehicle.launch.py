@@ -1,6 +1,7 @@
 """JIRP learns the traffic rules and an optimal policy."""
 
 from launch import LaunchDescription
+
 from rm_learning.ros.launching import simulation
 
 

@@ -1,6 +1,7 @@
 """LRM learns to remember where the cookie is."""
 
 from launch import LaunchDescription
+
 from rm_learning.ros.launching import simulation
 
 

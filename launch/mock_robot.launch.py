@@ -1,6 +1,7 @@
 """The mock robot alone, in the namespace /mock_robot, to practise on."""
 
 from launch import LaunchDescription
+
 from rm_learning.ros.launching import describe
 
 

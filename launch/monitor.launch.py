@@ -1,6 +1,7 @@
 """Run a machine beside a robot, and command nothing."""
 
 from launch import LaunchDescription
+
 from rm_learning.ros.launching import describe
 
 

@@ -1,6 +1,7 @@
 """Play a bag through the labeler and inference nodes."""
 
 from launch import LaunchDescription
+
 from rm_learning.ros.launching import describe
 
 

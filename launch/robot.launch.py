@@ -1,6 +1,7 @@
 """Learn on a robot. Nothing moves until actuator/enable is called."""
 
 from launch import LaunchDescription
+
 from rm_learning.ros.launching import describe
 
 

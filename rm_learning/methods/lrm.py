@@ -13,7 +13,7 @@ from rm_learning.machine import Label
 from rm_learning.methods.contract import Inferrer, Method
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.memory_actor import MemoryActor, MemoryActorOptions
+from rm_learning.policies.memory.actor import MemoryActor, MemoryActorOptions
 from rm_learning.schema import Schema
 
 _LEAST_GAP, _LEAST_GROWTH = 300, 0.15

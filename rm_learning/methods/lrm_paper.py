@@ -13,8 +13,8 @@ from rm_learning.machine import Label
 from rm_learning.methods.contract import Inferrer, Method
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.partial_qrm import PartialQrmActor, PartialQrmOptions
-from rm_learning.policies.predictions import Predictions
+from rm_learning.policies.memory.partial_qrm import PartialQrmActor, PartialQrmOptions
+from rm_learning.policies.memory.predictions import Predictions
 from rm_learning.schema import Schema
 
 

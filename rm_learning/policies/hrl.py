@@ -10,9 +10,9 @@ from rm_learning.machine import EMPTY, Label, Observation, Outcome, from_table
 from rm_learning.machine.reward_machine import MAX_STATES
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.history import History
+from rm_learning.policies.numbering import Numbering
 from rm_learning.policies.qas import NO_MACHINE
 from rm_learning.policies.qrm import QTable, epsilon_greedy, qrm_update
-from rm_learning.policies.world_model import Numbering
 from rm_learning.schema import Schema
 
 

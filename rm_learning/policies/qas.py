@@ -9,8 +9,8 @@ from rm_learning.machine.reward_machine import MAX_STATES
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.history import History
+from rm_learning.policies.numbering import Numbering
 from rm_learning.policies.qrm import QTable, epsilon_greedy, label_effects, qrm_update
-from rm_learning.policies.world_model import Numbering
 from rm_learning.schema import Schema
 
 NO_MACHINE = label_effects(RewardMachine(), EMPTY)

@@ -3,11 +3,11 @@
 from functools import partial
 from typing import Any
 
+from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from launch import LaunchDescription
 from rm_learning.ros.graphs import ARGUMENT, GRAPHS, UNDECLARED, find_config
 
 _PARAMETERS = {

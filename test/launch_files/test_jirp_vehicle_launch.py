@@ -11,11 +11,10 @@ pytest.importorskip('launch_ros', reason='launch_ros comes only with a ROS 2 ins
 
 import launch_testing
 from ament_index_python.packages import get_package_share_path
+from launch import LaunchDescription
 from launch.actions import IncludeLaunchDescription
 from launch_testing.actions import ReadyToTest
 from launch_testing.util import KeepAliveProc
-
-from launch import LaunchDescription
 
 
 @pytest.mark.launch_test

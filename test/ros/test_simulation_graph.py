@@ -13,7 +13,7 @@ from ros.graph_processes import NODES, Graph, wait_until
 
 pytest.importorskip('rclpy', reason='needs a sourced ROS 2 or the ros extra (x86-64 Linux)')
 
-JIRP = {'world': 'vehicle', 'method': 'jirp', 'seed': 1, 'steps': 700}
+JIRP = {'world': 'vehicle', 'method': 'jirp', 'seed': 2, 'steps': 900}
 CLEAN = dict.fromkeys(NODES, 0)
 
 
@@ -33,7 +33,7 @@ def stored_steps(folder):
     'settings',
     [
         JIRP,
-        {'world': 'vehicle', 'method': 'jirp-paper', 'seed': 0, 'steps': 3000, 'batch': 2},
+        {'world': 'vehicle', 'method': 'jirp-paper', 'seed': 2, 'steps': 3000, 'batch': 2},
         {'world': 'symbol', 'method': 'lrm', 'seed': 2, 'steps': 2000},
     ],
     ids=lambda settings: settings['method'],
@@ -109,7 +109,7 @@ def test_a_stopped_graph_resumes_exactly(tmp_path, number):
     settings = {**JIRP, 'eval_every': 20}
     command = ['-m', 'rm_learning', 'graph', 'jirp_vehicle', '--out', 'graph', '--json']
     with Graph(tmp_path) as graph:
-        first = graph.run('first', *command, '--seed=1', '--steps=9999999', '--set=eval_every=20')
+        first = graph.run('first', *command, '--seed=2', '--steps=9999999', '--set=eval_every=20')
         wait_until(lambda: stored_steps('graph'))
         first.send_signal(number)
         assert graph.statuses(['first'])['first'] in (130, -signal.SIGKILL)

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rm_learning.compiled import Ints
-from rm_learning.policies.navigator import Navigator
-from rm_learning.policies.routes import GOAL, Quest
+from rm_learning.policies.planning.navigator import Navigator
+from rm_learning.policies.planning.routes import GOAL, Quest
 
 Letter = list[int]
 """The events that count as visiting something, such as all those that hold one proposition."""

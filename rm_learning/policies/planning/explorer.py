@@ -11,12 +11,12 @@ from dataclasses import asdict, dataclass, field
 from pydantic import Field
 
 from rm_learning.machine import RewardMachine
-from rm_learning.policies import rivals, sequences
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.history import History
-from rm_learning.policies.navigator import Navigator
-from rm_learning.policies.probes import PROBES, Frontier, Probe, Wander
-from rm_learning.policies.schedule import Schedule
+from rm_learning.policies.planning import rivals, sequences
+from rm_learning.policies.planning.navigator import Navigator
+from rm_learning.policies.planning.probes import PROBES, Frontier, Probe, Wander
+from rm_learning.policies.planning.schedule import Schedule
 from rm_learning.schema import Schema
 
 _LONGEST_WORD = 16

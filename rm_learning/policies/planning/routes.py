@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, kernel
-from rm_learning.policies.planner import unexplained_ending
-from rm_learning.policies.world_model import (
+from rm_learning.policies.planning.planner import unexplained_ending
+from rm_learning.policies.planning.world_model import (
     ENDED,
     EVENT,
     FIRST_OUT,

@@ -7,9 +7,9 @@ from rm_learning.compiled import Floats, Stream, below, kernel, random_stream
 from rm_learning.machine import EMPTY, Label, Observation
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.predictions import Predictions
+from rm_learning.policies.memory.predictions import Predictions
+from rm_learning.policies.numbering import Numbering, grown
 from rm_learning.policies.qrm import TRAINS, QTable, epsilon_greedy, label_effects, qrm_update
-from rm_learning.policies.world_model import Numbering, grown
 from rm_learning.schema import Schema
 
 # Columns of the replay buffer. PAIR numbers (label, next label); STATE is -1 once it is outdated.

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rm_learning.compiled import Floats, Ints, Longs, kernel
-from rm_learning.policies.world_model import grown
+from rm_learning.policies.numbering import grown
 
 # Columns of `Model.outcomes`. Outcome 0 is unused, so that it can end a list.
 SOURCE, ACTION, TARGET, LETTER, NEXT = range(5)

@@ -6,7 +6,7 @@ many orders. So, while it explores, a label drawn at random counts as novel unti
 """
 
 from rm_learning.compiled import Longs, Stream, below, kernel, uniform
-from rm_learning.policies.memory_model import (
+from rm_learning.policies.memory.model import (
     GOAL,
     LETTER,
     NOVELTY,

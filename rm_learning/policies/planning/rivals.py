@@ -6,11 +6,11 @@ import numpy as np
 
 from rm_learning.compiled import Floats, Ints
 from rm_learning.machine import RewardMachine
-from rm_learning.policies.navigator import Navigator
-from rm_learning.policies.planner import ENDS
-from rm_learning.policies.probes import Pursuit
-from rm_learning.policies.routes import BARRED, GOAL
-from rm_learning.policies.sequences import Recent, letters, patience
+from rm_learning.policies.planning.navigator import Navigator
+from rm_learning.policies.planning.planner import ENDS
+from rm_learning.policies.planning.probes import Pursuit
+from rm_learning.policies.planning.routes import BARRED, GOAL
+from rm_learning.policies.planning.sequences import Recent, letters, patience
 
 _DRAWS = 20
 _MOST_PAIRS = 400

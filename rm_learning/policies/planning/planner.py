@@ -11,7 +11,8 @@ import numpy as np
 from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
 from rm_learning.machine import EMPTY, RewardMachine
 from rm_learning.policies.contract import Saved
-from rm_learning.policies.world_model import (
+from rm_learning.policies.numbering import grown
+from rm_learning.policies.planning.world_model import (
     ENDED,
     EVENT,
     FIRST_IN,
@@ -24,7 +25,6 @@ from rm_learning.policies.world_model import (
     TARGET,
     Tables,
     WorldModel,
-    grown,
     wide,
 )
 

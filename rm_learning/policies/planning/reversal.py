@@ -3,8 +3,8 @@
 from collections import Counter
 
 from rm_learning.policies.contract import Saved
-from rm_learning.policies.planner import Planner
-from rm_learning.policies.world_model import TARGET
+from rm_learning.policies.planning.planner import Planner
+from rm_learning.policies.planning.world_model import TARGET
 
 _LEAST_RETURNS = 2
 _LEAST_SHARE = 0.6

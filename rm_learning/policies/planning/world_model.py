@@ -11,15 +11,15 @@ That predicts every pair's chances; a pair's own counts take over as they contra
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple, TypeVar, cast
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rm_learning.compiled import Floats, Ints, kernel
 from rm_learning.machine import EMPTY, Label
 from rm_learning.policies.contract import Saved
+from rm_learning.policies.numbering import Numbering, grown
 
 # Columns of `Tables.outcomes`. The NEXT columns link outcomes that share a source, a target or a
 # move. JUDGED counts the steps of which it is known whether they ENDED.
@@ -36,8 +36,6 @@ _MOST_VARIANTS = 4
 wide = cast('Callable[[Any], int]', np.int64)
 """Widens a table's entry, so that the kernel it is passed to is compiled only once."""
 
-_A = TypeVar('_A', bound=NDArray[Any])
-
 
 class Tables(NamedTuple):
     """The model as kernels read it. There are spare rows, all zero, at the end of each table."""
@@ -50,19 +48,6 @@ class Tables(NamedTuple):
     tries: Ints  # [observation, action]
     usual: Ints  # [observation, action]
     slips: Floats  # [action, action]
-
-
-class Numbering(dict[Hashable, int]):
-    """Numbers each key when it is first looked up. `items_seen[number]` is the key."""
-
-    def __init__(self, keys: Iterable[Hashable] = ()) -> None:
-        self.items_seen: list[Any] = list(keys)
-        super().__init__((key, number) for number, key in enumerate(self.items_seen))
-
-    def __missing__(self, key: Hashable) -> int:
-        self[key] = number = len(self)
-        self.items_seen.append(key)
-        return number
 
 
 class WorldModel:
@@ -160,13 +145,6 @@ class WorldModel:
         self.tables = Tables(**{name: table.copy() for name, table in saved['tables'].items()})
         for key in self.tables.outcomes[1 : saved['outcomes'] + 1, : EVENT + 1].tolist():
             self._add(*key)
-
-
-def grown(table: _A, rows: int) -> _A:
-    """`table` with zero rows added, up to `rows`."""
-    larger = np.zeros_like(table, shape=(rows, *table.shape[1:]))
-    larger[: len(table)] = table
-    return cast('_A', larger)
 
 
 def _hashable(plain: Any) -> Hashable:

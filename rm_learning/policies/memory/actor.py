@@ -12,8 +12,8 @@ from rm_learning.machine import Label, Observation, RewardMachine, Trace
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.memory_explorer import EXPLORING, PATIENCE, STATE, WASTED, advance
-from rm_learning.policies.memory_model import (
+from rm_learning.policies.memory.explorer import EXPLORING, PATIENCE, STATE, WASTED, advance
+from rm_learning.policies.memory.model import (
     NEXT,
     Model,
     blank_model,
@@ -22,7 +22,7 @@ from rm_learning.policies.memory_model import (
     settle,
     with_outcome,
 )
-from rm_learning.policies.world_model import Numbering
+from rm_learning.policies.numbering import Numbering
 from rm_learning.schema import Schema
 
 _START = object()

@@ -8,9 +8,9 @@ import numpy as np
 from rm_learning.compiled import Ints
 from rm_learning.machine import Label, Trace
 from rm_learning.policies.history import History
-from rm_learning.policies.navigator import Navigator
-from rm_learning.policies.probes import Letter, Pursuit, Visits
-from rm_learning.policies.routes import BARRED, GOAL
+from rm_learning.policies.planning.navigator import Navigator
+from rm_learning.policies.planning.probes import Letter, Pursuit, Visits
+from rm_learning.policies.planning.routes import BARRED, GOAL
 
 _MOST_ROUNDS = 4
 _RECENT_STEPS = 5000

@@ -4,9 +4,9 @@ import numpy as np
 
 from rm_learning.compiled import Bools, Ints, Stream, below
 from rm_learning.policies.contract import Saved
-from rm_learning.policies.planner import Planner
-from rm_learning.policies.routes import BARRED, Quest, distances, find_route
-from rm_learning.policies.world_model import EVENT, MOVE, TARGET
+from rm_learning.policies.planning.planner import Planner
+from rm_learning.policies.planning.routes import BARRED, Quest, distances, find_route
+from rm_learning.policies.planning.world_model import EVENT, MOVE, TARGET
 
 _LONGEST_LOOK_AHEAD = 300
 _LONG_ROUTE = 25
