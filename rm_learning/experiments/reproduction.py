@@ -101,7 +101,9 @@ class Reproduction:
                 runs += seeds * variants
                 steps += (taken := seeds * variants * group['steps'])
                 seconds += taken / STEPS_PER_SECOND.get(method, STEPS_PER_SECOND['jirp-paper'])
-        time = f'{seconds / 3600:,.0f} hours' if seconds > 7200 else f'{seconds / 60:.0f} minutes'
+        time = (
+            f'{seconds / 3600:,.0f} hours' if seconds > 7200 else f'{seconds / 60 + 0.5:.0f} min'
+        )
         return f'{runs:,.0f} runs of {steps:,.0f} steps in all: roughly {time} of one core.'
 
     def default_folder(self) -> Path:
