@@ -11,11 +11,11 @@ from rm_learning.inference import noise
 from rm_learning.inference.budget import Budget
 from rm_learning.inference.endings import with_endings
 from rm_learning.inference.inquiry import Inquiry
-from rm_learning.inference.portfolio import Settings
 from rm_learning.inference.replay import Replay
 from rm_learning.inference.result import HeldOut, InferenceResult, Progress
 from rm_learning.inference.sample import Sample, episode_name
 from rm_learning.inference.scoring import weak_edges
+from rm_learning.inference.settings import Settings
 from rm_learning.machine import RewardMachine, Trace
 from rm_learning.machine.reward_machine import MAX_STATES
 
@@ -160,6 +160,11 @@ def _diagnoses(
         yield (
             'a machine that fits every reward is much larger and predicts worse, so some labels '
             'or rewards look wrong; look at the misfit episodes, or use strict to fit them all'
+        )
+    elif inquiry.memorised and not result.misfits:
+        yield (
+            'no short machine fitted every reward, so this one may only record the sample; check '
+            'how it does on held-out episodes, and allow more time or effort'
         )
     elif result.misfits and not result.conflicts:
         if max_states and result.lower_bound > max_states:

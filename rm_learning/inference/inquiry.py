@@ -11,16 +11,20 @@ from rm_learning.compiled import Longs
 from rm_learning.inference import noise, rewiring
 from rm_learning.inference.budget import Budget, OutOfTimeError
 from rm_learning.inference.levels import MAX_VALUES, diagnose, levelled
-from rm_learning.inference.merging import HEAVIEST, SHALLOWEST, TIGHTEST, Merger
-from rm_learning.inference.portfolio import LAST_RESORT, STRICT_PROOF, Portfolio, Settings
+from rm_learning.inference.merging import HEAVIEST, SHALLOWEST, SUREST, TIGHTEST, Merger
+from rm_learning.inference.patterns import foreseeable_share
+from rm_learning.inference.portfolio import LAST_RESORT, STRICT_PROOF, Portfolio
 from rm_learning.inference.proof import MERGING, SAT, Prover
 from rm_learning.inference.replay import MAX_CELLS, Replay
 from rm_learning.inference.result import Progress
 from rm_learning.inference.sample import Sample
+from rm_learning.inference.settings import Settings
 from rm_learning.machine import RewardMachine, from_table
 from rm_learning.machine.reward_machine import MAX_STATES
 
 _REWIRING = 0.5
+_OVERTIME = 4.0
+_FORESEEABLE = 0.15
 _PARTS = 4
 _PART_EVENTS = 100_000
 _EPISODE_EVENTS = 3000
@@ -45,7 +49,8 @@ class Inquiry:
         self.sketch: RewardMachine | None = None
         self.portfolio: Portfolio | None = None
         self._tolerant: list[noise.Tolerant] = []
-        self._judged = False
+        self._judged = self._contradictory = False
+        self._overtime = _OVERTIME * settings.effort
 
     def run(self) -> None:
         try:
@@ -61,6 +66,12 @@ class Inquiry:
             with suppress(KeyboardInterrupt):
                 self._conclude(self.portfolio)
 
+    @property
+    def memorised(self) -> bool:
+        """Whether `machine` is a record of the sample, for want of anything shorter."""
+        thorough = self._settings.thorough
+        return bool(thorough and self.sketch and self.portfolio and self.portfolio.memorising)
+
     def _search_growing_parts(self) -> None:
         """Search part of a large sample, and add the episodes that the answer gets wrong.
 
@@ -72,7 +83,7 @@ class Inquiry:
             whole = np.array_equal(ends, sample.starts[1:])
             part = sample if whole else sample.through(np.arange(len(sample)), ends - 1)
             self._search(part if whole else part.episodes(np.flatnonzero(np.diff(part.starts))))
-            if whole or self.noisy:
+            if whole or (self.noisy and not self._may_be_clean(self.machine, part)):
                 return
             episodes, steps = sample.first(Replay(self.machine, sample, self._budget).wrong)
             new = steps >= ends[episodes]
@@ -84,7 +95,7 @@ class Inquiry:
             )
             taken = np.searchsorted(np.cumsum(reach - ends[episodes]), len(part.letters)) + 1
             ends[episodes[:taken]] = reach[:taken]
-            if attempt == _PARTS or not (self.portfolio and self.portfolio.settled):
+            if attempt == _PARTS or self.noisy or not (self.portfolio and self.portfolio.settled):
                 ends = sample.starts[1:]
 
     def _first_part(self) -> Longs:
@@ -102,13 +113,16 @@ class Inquiry:
 
     def _search(self, part: Sample) -> None:
         # Contradictions prove that there is noise, so even a strict search may tolerate it.
-        self._lenient = self._lenient or bool(part.conflicts)
+        self._contradictory = bool(part.conflicts)
+        self._lenient = self._lenient or self._contradictory
         portfolio = Portfolio(part.without_conflicts(), self._settings, self._budget)
         self.portfolio, self._tolerant, self._judged = portfolio, [], False
         portfolio.run(self.machine)
         portfolio.complete()
         if not portfolio.fitting and self._settings.max_states < MAX_STATES:
             portfolio.finish()  # It may be the limit, rather than noise, that nothing fits.
+        if self._lenient and not portfolio.settled and not self._search_levels(portfolio):
+            self._search_on(portfolio)
         self.noisy = self._lenient and self._judge(portfolio)
         self._judged = True
         if not self.noisy:
@@ -122,17 +136,40 @@ class Inquiry:
             if len(rewired) <= self._settings.max_states:
                 self.machine = rewired
 
+    def _search_levels(self, portfolio: Portfolio) -> bool:
+        """Search with similar reward values grouped. Returns whether that settles it."""
+        sample = portfolio.sample
+        coarse = sample if self._levelled or len(sample.values) <= 3 else levelled(sample)
+        if len(coarse.values) >= len(sample.values):
+            return False
+        other = Portfolio(coarse.without_conflicts(), self._brief_settings(), self._budget)
+        other.run(portfolio.local.machine(portfolio.tolerant))
+        self._tolerant.append(_tolerant(other))
+        return other.settled
+
+    def _search_on(self, portfolio: Portfolio) -> None:
+        """Work overtime, once, rather than record the sample or blame noise for a failure."""
+        if self._overtime and portfolio.memorising:
+            machine = portfolio.local.machine(portfolio.tolerant)
+            if self._may_be_clean(machine, portfolio.sample):
+                work, self._overtime = self._overtime, 0.0
+                portfolio.search_on(self._budget.spent + work)
+
+    def _may_be_clean(self, machine: RewardMachine, sample: Sample) -> bool:
+        """Whether only the misfits of `machine` suggest noise. Quick searches take their word."""
+        known = self._levelled or self._contradictory
+        return self._settings.thorough and not (known or noise.pays_astray(machine, sample))
+
+    def _lacks_a_part(self, machine: RewardMachine, sample: Sample) -> bool:
+        """Whether the misfits are the machine's fault rather than the sample's."""
+        clean = self._may_be_clean(machine, sample)
+        return clean and foreseeable_share(machine, sample) >= _FORESEEABLE
+
     def _judge(self, portfolio: Portfolio) -> bool:
         """Whether a much shorter machine that misfits predicts better than the exact one."""
         sample, brief = portfolio.sample, self._brief_settings()
         if portfolio.settled and not portfolio.could_be_shorter():
             return False
-        if not portfolio.settled and not self._levelled and len(sample.values) > 3:
-            coarse = levelled(sample)
-            if len(coarse.values) < len(sample.values):
-                other = Portfolio(coarse.without_conflicts(), brief, self._budget)
-                other.run(portfolio.local.machine(portfolio.tolerant))
-                self._tolerant.append(_tolerant(other))
         if not (tolerant := self._best_tolerant(portfolio)):
             return False
         if len(sample) < noise.MIN_EPISODES or not portfolio.fitting or self._levelled:
@@ -158,6 +195,7 @@ class Inquiry:
             tolerant
             for tolerant in (_tolerant(portfolio), *self._tolerant)
             if noise.could_be_noise(tolerant, portfolio.sample, exact_length, self._levelled)
+            and not (portfolio.fitting and self._lacks_a_part(tolerant.machine, tolerant.sample))
         ]
         return min(plausible, key=lambda t: noise.loss(t.machine, portfolio.sample), default=None)
 
@@ -183,9 +221,10 @@ class Inquiry:
         below = min(settings.max_states, MAX_CELLS // len(sample.alphabet)) + 1
         if settings.search != 'sat':
             merger = Merger(sample, budget)
-            for order in [SHALLOWEST] if settings.search == 'rpni' else [HEAVIEST, TIGHTEST]:
+            orders = [HEAVIEST, SUREST, TIGHTEST] if settings.thorough else [HEAVIEST, TIGHTEST]
+            for order in [SHALLOWEST] if settings.search == 'rpni' else orders:
                 settings.progress(Progress('state merging', len(self.machine), self.lower_bound))
-                work = settings.effort if order == TIGHTEST else 2 * LAST_RESORT
+                work = settings.effort if order in (SUREST, TIGHTEST) else 2 * LAST_RESORT
                 if table := merger.greedy(order, below - 1, budget.spent + work):
                     self.machine, below = from_table(table), len(table)
             if settings.search == 'rpni' or not settings.prove:

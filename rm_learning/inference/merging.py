@@ -18,7 +18,8 @@ from rm_learning.machine import Outcome
 LETTER, OUTPUT, TARGET, WEIGHT, DEPTH, FIRST, NEXT, RED, SURPRISE = range(9)
 
 # Which blue edge is decided next.
-SHALLOWEST, HEAVIEST, TIGHTEST = range(3)
+SHALLOWEST, HEAVIEST, TIGHTEST, SUREST = range(4)
+_CANDIDATES = 8
 
 _Node = int | np.int64
 
@@ -49,7 +50,9 @@ class Merger:
         """
         self._rewind(0, 1)
         while self._states <= max_states and self._budget.spent < until:
-            edge, options = self._choose(order, self._states + 1)
+            edge, options = (
+                self._surest() if order == SUREST else self._choose(order, self._states + 1)
+            )
             if not edge:
                 return self._table()
             self._decide(edge, options[0])
@@ -89,6 +92,34 @@ class Merger:
         options.sort(key=lambda state: -evidence[state])
         return edge, options + [self._states] * (self._states < max_states)
 
+    def _surest(self) -> tuple[int, list[int]]:
+        """Of the heaviest blue edges, one that fits nowhere, or the one with the clearest home."""
+        tree, reds = self._tree, self._reds[: self._states].tolist()
+        blues = [e for red in reds for e in self._edges(red) if not tree[tree[e, TARGET], RED]]
+        self._budget.spend(_WORK_PER_CHOICE / 8 * len(blues))
+        chosen, home, widest = 0, 0, -1
+        for edge in sorted(blues, key=lambda edge: -tree[edge, WEIGHT])[:_CANDIDATES]:
+            evidence = [self._try(edge, red) for red in reds]
+            second, first = sorted([-1, *evidence])[-2:]
+            if first < 0:
+                return edge, [self._states]
+            if first - second > widest:
+                chosen, home, widest = edge, evidence.index(first), first - second
+        return chosen, [home]
+
+    def _try(self, edge: int, red: int) -> int:
+        """The evidence for pointing `edge` at `red`."""
+        end, evidence, work = _fold(self._tree, self._log, self._logged, self._queue, edge, red)
+        _undo(self._tree, self._log, end, self._logged)
+        self._budget.spend(_WORK_PER_CHOICE / 3 + work * _WORK_PER_EDGE)
+        return evidence
+
+    def _edges(self, node: int) -> Iterator[int]:
+        edge = self._tree[node, FIRST]
+        while edge:
+            yield int(edge)
+            edge = self._tree[edge, NEXT]
+
     def _decide(self, edge: int, state: int) -> None:
         if state == self._states:
             self._reds[state] = edge
@@ -105,9 +136,8 @@ class Merger:
         table = []
         for node, state in states.items():
             row = {alphabet[0]: Outcome(state, values[0])}
-            edge = self._tree[node, FIRST]
-            while edge:
-                letter, output, target, edge = self._tree[edge, [LETTER, OUTPUT, TARGET, NEXT]]
+            for edge in self._edges(node):
+                letter, output, target = self._tree[edge, [LETTER, OUTPUT, TARGET]]
                 row[alphabet[letter]] = Outcome(states[int(target)], values[output])
             table.append(row)
         return table

@@ -8,10 +8,11 @@ import numpy as np
 from rm_learning.inference.budget import Budget
 from rm_learning.inference.replay import Replay
 from rm_learning.inference.sample import Sample
-from rm_learning.machine import RewardMachine
+from rm_learning.machine import EMPTY, RewardMachine
 
 MIN_EPISODES = 10
 _MIN_ERRORS = 4
+_MIN_STRAYS = 2
 
 
 class Tolerant(NamedTuple):
@@ -44,6 +45,18 @@ def could_be_noise(tolerant: Tolerant, raw: Sample, exact_length: float, known: 
     errors, unusual = replay.wrong.sum(), np.count_nonzero(tolerant.sample.outputs)
     precise = 10 * replay.wrong[paying].sum() <= paying.sum()
     return bool(errors <= 0.7 * unusual or (precise and paying.sum() >= 0.05 * unusual + 10))
+
+
+def pays_astray(machine: RewardMachine, sample: Sample) -> bool:
+    """Whether rewards turn up where the machine never pays: on empty or on scattered labels."""
+    paying = Replay(machine, sample, Budget()).rewards != sample.values[0]
+    paid = sample.letters[sample.outputs != 0]
+    strays = paid[~np.isin(paid, sample.letters[paying])]
+    if not paying.any() or len(strays) < _MIN_STRAYS:
+        return False
+    labels = {sample.alphabet[letter] for letter in strays}
+    scattered = 3 * len(labels) >= len(strays) and not frozenset.intersection(*labels)
+    return EMPTY in labels or scattered
 
 
 def loss(machine: RewardMachine, sample: Sample) -> float:

@@ -1,8 +1,7 @@
 """Share the work on one sample between local search, state merging and proof."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
@@ -17,13 +16,13 @@ from rm_learning.inference.local.search import (
     LocalSearch,
     Style,
 )
-from rm_learning.inference.merging import HEAVIEST, TIGHTEST, Merger
+from rm_learning.inference.merging import HEAVIEST, SUREST, TIGHTEST, Merger
 from rm_learning.inference.proof import MERGING, Prover
 from rm_learning.inference.replay import MAX_CELLS, Replay
 from rm_learning.inference.result import Progress
 from rm_learning.inference.sample import Sample, Table
+from rm_learning.inference.settings import Settings
 from rm_learning.machine import RewardMachine, from_table, shortest_witness
-from rm_learning.machine.reward_machine import MAX_STATES
 
 # Amounts of work, at effort 1.
 _SEARCH = 0.8
@@ -45,20 +44,6 @@ _FEW_REWARDS = 10
 _MAX_TABLE = 1000
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The arguments of `infer` that shape a search. If `patient`, only the clock ends it."""
-
-    strict: bool = False
-    search: str = 'auto'
-    effort: float = 1.0
-    patient: bool = False
-    seed: int = 0
-    max_states: int = MAX_STATES
-    prove: bool = True
-    progress: Callable[[Progress], object] = lambda _: None
-
-
 class Portfolio:
     """The search for a sample without conflicts. Its findings stay valid if it is cut short.
 
@@ -77,7 +62,7 @@ class Portfolio:
         self._proving = settings.prove and not (self._alone or memorable)
         self._began, self._effort = budget.spent, settings.effort
         self._sparse = 25 * self.local.blank.errors < np.count_nonzero(sample.eventful)
-        self._enough = math.inf
+        self._enough, self._turns = math.inf, 0
         self._offer(self.local.blank, found=True)
 
     def run(self, start: RewardMachine | None) -> None:
@@ -89,6 +74,8 @@ class Portfolio:
         self._prove(_FIRST_PROOF * self._effort)
         # Merging suits dense rewards, so elsewhere the local search has the first go.
         rewards, until = self.local.blank.errors, self._began + _SEARCH * self._effort
+        if rewards >= _MANY_REWARDS and self._settings.thorough and not self.settled:
+            self._try_checklist()
         if rewards >= _MANY_REWARDS and not self._alone:
             if not self.settled and self._sparse:
                 self._attempt(self.local.blank, LATTICES, 1.0)
@@ -100,10 +87,10 @@ class Portfolio:
 
     def persist(self, until: float) -> None:
         """Make attempts until one has fitted and a few more have had their chance."""
-        for turn in count():
-            left = min(until, self._enough) - self._budget.spent
+        for turn in count(self._turns):
+            left, self._turns = min(until, self._enough) - self._budget.spent, turn
             if turn and (
-                left <= 0 or (self._budget.late and not self.fitting and until < math.inf)
+                left <= 0 or (self._budget.late and not self.settled and until < math.inf)
             ):
                 return
             cycle, style = turn // len(_STYLES), _STYLES[turn % len(_STYLES)]
@@ -114,6 +101,19 @@ class Portfolio:
                 self._attempt(self.tolerant, style, share)
             if cycle and not self.settled:
                 self._prove(share * _ATTEMPT * self._effort / 3)
+
+    def search_on(self, until: float) -> None:
+        """Take turns at adding flags to the nearest machine and at longer attempts."""
+        tried, turn = self.local.blank, _SEARCH * self._effort
+        while not self.settled and self._budget.spent < until and not self._budget.late:
+            if self.tolerant is not tried:
+                tried = self.tolerant
+                if (flagged := self.local.flagged(tried, self._budget.spent + turn / 2)) != tried:
+                    self._offer(flagged)
+                    self._attempt(flagged, REPAIRS, 1.0)
+            self.persist(min(until, self._budget.spent + turn))
+        if self.settled:  # What was hard to find tends to have parts to spare.
+            self._offer(self.local.polish(self.fitting[0], self._budget.spent + turn))
 
     def complete(self) -> None:
         """Unless the search has settled, patch the last few rewards, or else merge states."""
@@ -143,6 +143,12 @@ class Portfolio:
     def settled(self) -> bool:
         """Whether a machine fits that is more than a record of the sample."""
         return self._enough < math.inf
+
+    @property
+    def memorising(self) -> bool:
+        """Whether the only machines that fit are far longer than one that nearly does."""
+        exact = self.fitting[0].length if self.fitting else 0.0
+        return not self.settled and exact > 2 * self.tolerant.length
 
     def could_be_shorter(self) -> bool:
         """Whether giving up a few rewards would save more than real structure costs."""
@@ -189,6 +195,12 @@ class Portfolio:
         else:
             self._polish(draft, found=True)
 
+    def _try_checklist(self) -> None:
+        self._report('local search')
+        draft = self.local.checklist(self._budget.spent + _ATTEMPT * self._effort)
+        if 2 * draft.errors < self.local.blank.errors and draft.states <= self._largest:
+            self._attempt(draft, REPAIRS, 0.5)
+
     def _polish(self, draft: Draft, found: bool) -> None:
         self._offer(draft)
         until = self._budget.spent + _POLISH * self._effort
@@ -220,8 +232,10 @@ class Portfolio:
             self._take(smallest.table, found=True)
             return
         merger = Merger(view.episodes(np.flatnonzero(kept)), self._budget)
-        for order in HEAVIEST, TIGHTEST:
-            table = merger.greedy(order, 100, self._budget.spent + _POLISH / 3 * self._effort)
+        surest = self._settings.thorough and not self._sparse
+        for order, share in [(HEAVIEST, 1), (TIGHTEST, 1)] + [(SUREST, 8)] * surest:
+            until = self._budget.spent + share * _POLISH / 3 * self._effort
+            table = merger.greedy(order, 100, until)
             if table and sum(map(len, table)) <= 2 * _MAX_TABLE:
                 wrong = Replay(from_table(table), held, self._budget).wrong
                 if 10 * wrong.sum() <= np.count_nonzero(held.outputs):
@@ -231,7 +245,11 @@ class Portfolio:
     def _merge(self, view: Sample, max_states: int, until: float, found: bool = False) -> None:
         self._report('state merging')
         merger = Merger(view, self._budget)
-        table = merger.greedy(HEAVIEST, min(max_states, self._largest), until)
+        max_states = min(max_states, self._largest)
+        table = merger.greedy(HEAVIEST, max_states, until)
+        if self._settings.thorough:
+            until = self._budget.spent + (_POLISH if self._sparse else _SEARCH) * self._effort
+            table = merger.greedy(SUREST, len(table) - 1 if table else max_states, until) or table
         if table:
             self._take(table, found)
             until = self._budget.spent + (_POLISH if self._sparse else _SEARCH) * self._effort

@@ -10,7 +10,9 @@ import numpy as np
 from rm_learning.compiled import Bools, Floats, Longs, random_stream
 from rm_learning.inference.budget import SLICE, Budget
 from rm_learning.inference.local.anneal import BEST, Schedule, Walk, anneal
+from rm_learning.inference.local.checklist import checklist
 from rm_learning.inference.local.cost import Course, Weights, length, misfit
+from rm_learning.inference.local.flags import with_a_flag
 from rm_learning.inference.local.moves import prune
 from rm_learning.inference.local.rules import MAX_RULES, MAX_STATES, SOURCE, TARGET, Vocabulary
 from rm_learning.inference.sample import Sample
@@ -22,6 +24,7 @@ _MAX_STALLS = 7
 _FEW_ERRORS = 4
 _MANY_ERRORS = 20
 _LEAST_MISFIT = 200.0
+_UNMENDED = 0.8
 _WORK_PER_RUN = 4e-9
 _WORK_PER_CALL = 1e-4
 
@@ -108,6 +111,12 @@ class LocalSearch:
         ]
         return self._vocabulary.machine(draft.rules, paid, met)
 
+    def checklist(self, until: float) -> Draft:
+        """The checklist that explains the first rewards best, or else the blank draft."""
+        sample, course = self._early
+        rules = checklist(sample, self._vocabulary.letters, self._budget, until)
+        return self.blank if rules is None else self._continued(self._pruned(rules), course)
+
     def fit(self, draft: Draft, style: Style, until: float) -> Draft:
         """Grow `draft` until it fits, the work is done or it is stuck.
 
@@ -146,6 +155,18 @@ class LocalSearch:
             draft = grown
         return draft
 
+    def flagged(self, draft: Draft, until: float) -> Draft:
+        """`draft` with more flags, for as long as the best one mends many rewards."""
+        if draft.machine or not draft.errors or 2 * draft.states > MAX_STATES:
+            return draft
+        best, paying = draft, self._paying(draft, self._whole)[0]
+        for rules in with_a_flag(draft.rules, draft.states, paying, len(self._vocabulary)):
+            if self._budget.spent > until or len(rules) > MAX_RULES:
+                break
+            best = min(best, self._pruned(rules), key=lambda option: option.errors)
+            self._budget.spend(_WORK_PER_CALL)
+        return self.flagged(best, until) if best.errors < _UNMENDED * draft.errors else draft
+
     def polish(self, draft: Draft, until: float, state_price: float = 0.0) -> Draft:
         """Shorten a draft that fits, keeping it so."""
         style = _PLAUSIBLE._replace(state=_PLAUSIBLE.state + state_price, error=1e8)
@@ -172,17 +193,22 @@ class LocalSearch:
 
     def _continued(self, draft: Draft, early: Course) -> Draft:
         """A draft for first rewards that then stops, starts again or goes on, as fits best."""
-        used = self._measure(draft.rules, draft.states, early, self._weights(_PLAUSIBLE))[2]
-        states, rules = early.cells[1:used][early.counts[1:used].argmax(axis=1) > 0].T
-        taken = rules < len(draft.rules)
-        paying = draft.rules[rules[taken]]
-        paying[:, SOURCE] = states[taken]
+        paying, used = self._paying(draft, early)
         drafts = [draft]
         if draft.states < min(self.max_states, MAX_STATES) and len(draft.rules) + used < MAX_RULES:
             for target in 0, draft.states:
                 paying[:, TARGET] = target
                 drafts.append(self._pruned(np.concatenate((paying, draft.rules))))
         return min(drafts, key=lambda option: option.errors)
+
+    def _paying(self, draft: Draft, course: Course) -> tuple[Longs, int]:
+        """The rules that pay on `course`, once for each such state, and the cells in use."""
+        used = self._measure(draft.rules, draft.states, course, self._weights(_PLAUSIBLE))[2]
+        states, rules = course.cells[1:used][course.counts[1:used].argmax(axis=1) > 0].T
+        taken = rules < len(draft.rules)
+        paying = draft.rules[rules[taken]]
+        paying[:, SOURCE] = states[taken]
+        return paying, used
 
     def _sharpened(self, style: Style, draft: Draft, course: Course) -> Style:
         """Raise the price of misfit on a sample so small that no state would pay for itself."""
