@@ -3,6 +3,7 @@
 import gzip
 import json
 import math
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
@@ -67,11 +68,15 @@ def _label_text(label: Label) -> str:
 
 def parse_traces(lines: Iterable[str], path: PathLike) -> Iterator[Trace]:
     """The episodes on `lines` of `path`. Equal labels and rewards share one object."""
-    propositions: set[str] = set()
+    propositions: dict[str, str] = {}
+
+    def spelling(name: str) -> str:
+        """An accent may be stored in its letter or after it; a name's first spelling stands."""
+        return propositions.setdefault(unicodedata.normalize('NFC', name), name)
 
     @cache
     def label_of(names: tuple[str, ...]) -> Label:
-        propositions.update(label := as_label(names))
+        label = frozenset(map(spelling, as_label(names)))
         if len(propositions) > MAX_PROPOSITIONS:
             raise InputError(f'more than the limit of {MAX_PROPOSITIONS:,} propositions')
         return label
@@ -81,8 +86,8 @@ def parse_traces(lines: Iterable[str], path: PathLike) -> Iterator[Trace]:
             raise InputError(
                 f'{path}:{number}: over the limit of {MAX_LINE_BYTES >> 20} MiB a line'
             )
-        if line.strip():
-            episode = parse_json(line.strip().lstrip('\ufeff'), path, number)
+        if text := line.strip().lstrip('\ufeff'):
+            episode = parse_json(text, path, number) if text.startswith('{') else None
             try:
                 yield _trace(episode, label_of, f'{path}:{number}')
             except InputError as error:

@@ -42,7 +42,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one():
     ('line', 'message'),
     [
         ('{"labels": [[]', 'not JSON'),
-        ('[' * 100_000, 'nested too deeply'),
+        ('{"labels": ' + '[' * 100_000, 'nested too deeply'),
         ('[1]', 'each line must be one episode'),
         ('{"lables": []}', '"labels"'),
         ('{"labels": ["a"]}', r'labels\[0\] should be a list of names'),
@@ -87,3 +87,13 @@ def test_any_json_is_read_or_refused_clearly(episode):
     with contextlib.suppress(InputError):
         (trace,) = parse_traces([json.dumps(episode)], 'fuzz')
         assert next(parse_traces([format_trace(trace)], 'again')).labels == trace.labels
+
+
+def test_two_spellings_of_an_accent_are_one_proposition():
+    (trace,) = parse_traces(['{"labels": [["caf\u00e9"], ["cafe\u0301"]]}'], 't')
+    assert trace.labels == ({'café'}, {'café'})
+
+
+def test_a_json_array_over_several_lines_is_told_to_be_one_episode_a_line():
+    with pytest.raises(InputError, match='t:1: each line must be one episode'):
+        list(parse_traces(['[', LINE, ']'], 't'))
