@@ -77,7 +77,7 @@ def require_format(document: Any, name: str, version: int, source: object) -> di
     """Return `document` if it says that it has this format and version."""
     if not isinstance(document, dict) or document.get('format') != name:
         raise InputError(f'{source}: it lacks "format": "{name}"')
-    if (found := document.get('version')) != version:
+    if (found := document.get('version')) not in (version, str(version)):
         raise InputError(
             f'{source}: format version {found!r:.20}; this rm_learning reads version {version}'
         )

@@ -1,6 +1,7 @@
 """The `rm-learning` command. Each command imports what it needs only when it runs."""
 
 import importlib
+import io
 import sys
 import warnings
 
@@ -33,6 +34,8 @@ def build() -> typer.Typer:
 
 def main() -> None:
     """Run the command line. Bad input gets one message and exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors='backslashreplace')
     warnings.formatwarning = lambda message, *_, **__: f'warning: {message}\n'
     try:
         build()(prog_name='rm-learning')

@@ -1,4 +1,4 @@
-"""After `colcon build`, run this file with `launch_test`, or with pytest."""
+"""After `colcon build`, run this file with `launch_test`."""
 
 import json
 import tempfile
