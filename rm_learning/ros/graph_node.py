@@ -11,6 +11,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.duration import Duration
 from rclpy.exceptions import NameValidationException
 from rclpy.node import Node
+from rclpy.publisher import PublisherEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.validate_topic_name import validate_topic_name
 from std_msgs.msg import String
@@ -87,6 +88,11 @@ class GraphNode(Node):
         self._age, self._warned = 0, ''
         self._diagnostics = self.create_publisher(DiagnosticArray, '/diagnostics', 10)
         self.every(1.0, self._every_second)
+
+    def create_publisher(self, *arguments: Any, **options: Any) -> Any:
+        """Leave QoS warnings to subscribers: each event handler slows the executor."""
+        options.setdefault('event_callbacks', PublisherEventCallbacks(use_default_callbacks=False))
+        return super().create_publisher(*arguments, **options)
 
     def every(self, seconds: float, call: Callable[[], None]) -> None:
         """Call something regularly until the node is done, whatever ROS time does."""
