@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import gymnasium
@@ -103,7 +104,8 @@ class Labelling:
 
     def __init__(self, labeler: Labeler) -> None:
         try:
-            inspect.signature(labeler).bind(None, 0, None, {})
+            with suppress(ValueError):  # Compiled functions may have no signature.
+                inspect.signature(labeler).bind(None, 0, None, {})
         except TypeError as error:
             wanted = '(observation, action, next_observation, info)'
             raise InputError(f'a labeler takes {wanted}; this one does not: {error}') from error
