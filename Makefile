@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet
 
 # A sourced ROS 2 lends its rclpy. Without one, PyPI has builds for x86-64 Linux.
 ifneq ($(ROS_DISTRO),)
@@ -37,7 +38,7 @@ lint: $(READY)-dev
 	$(BIN)/mypy
 
 benchmark: $(READY)-dev
-	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
+	$(INSTALL) -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks $(ARGS)
 
 setup: $(READY)-dev
@@ -45,12 +46,12 @@ setup: $(READY)-dev
 $(READY): setup.py
 	$(PYTHON) -m venv $(VENV_OPTIONS) $(if $(filter-out $(READY)%,$(wildcard .venv/ready-*)),--clear) .venv
 	touch .venv/COLCON_IGNORE
-	$(BIN)/pip install --quiet --upgrade pip
-	$(BIN)/pip install --quiet --editable . $(PINS)
-	$(if $(ROS_EXTRA),$(BIN)/pip install --quiet --editable '.[ros]' || echo 'Going on without ROS.')
+	$(INSTALL) --upgrade pip
+	$(INSTALL) --editable . $(PINS)
+	$(if $(ROS_EXTRA),$(INSTALL) --editable '.[ros]' || echo 'Going on without ROS.')
 	$(BIN)/rm-learning doctor
 	touch $@
 
 $(READY)-dev: $(READY)
-	$(BIN)/pip install --quiet --editable '.[dev,cluster]' $(PINS)
+	$(INSTALL) --editable '.[dev,cluster]' $(PINS)
 	touch $@

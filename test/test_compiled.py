@@ -1,6 +1,11 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
+
+import kernel_jobs
 
 
 def test_a_cached_kernel_follows_a_change_in_a_kernel_that_it_imports():
@@ -12,3 +17,13 @@ def test_a_cached_kernel_follows_a_change_in_a_kernel_that_it_imports():
         Path('rm_inner.py').write_text(f'{header}@kernel\ndef inner(): return {value}\n')
         done = subprocess.run(command, capture_output=True, text=True, check=True)
         assert (int(done.stdout), 'Compiling' in done.stderr) == (value, compiles)
+
+
+@pytest.mark.parametrize('job', kernel_jobs.JOBS)
+def test_kernels_give_the_same_answer_when_python_runs_them(job):
+    """Python checks every index, which compiled kernels do not, and coverage can follow it."""
+    command = [sys.executable, kernel_jobs.__file__, job]
+    environment = {**os.environ, 'NUMBA_DISABLE_JIT': '1'}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == kernel_jobs.JOBS[job]()

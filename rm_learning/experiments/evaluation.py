@@ -71,7 +71,7 @@ class Evaluator:
             return None, None
         # This is value / optimum, and still falls from 1 where the optimum is not positive.
         share = 1 - (self._optimum - value) / (abs(self._optimum) or 1)
-        return round(share, 6) + 0.0, round(success, 6) + 0.0
+        return round(float(share), 6) + 0.0, round(float(success), 6) + 0.0
 
     def _exact(self, machine: RewardMachine, actions: Ints) -> tuple[float, float]:
         last = self._last

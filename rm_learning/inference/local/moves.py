@@ -97,7 +97,7 @@ def _edit(
                 rules[twin, SOURCE] = _DEAD
         rules[rule, SOURCE] = ANY
     else:
-        for column in range(move == SWAP_GUARDS, 4 - (move == SWAP_GUARDS)):
+        for column in range(int(move == SWAP_GUARDS), 4 - int(move == SWAP_GUARDS)):
             _swap(rules, rule, peer, column)
 
 
