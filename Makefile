@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet
+INSTALL := PYTHONWARNINGS=ignore $(BIN)/pip install --quiet
 
 # A sourced ROS 2 lends its rclpy. Without one, PyPI has builds for x86-64 Linux.
 ifneq ($(ROS_DISTRO),)
@@ -28,14 +28,14 @@ demo: $(READY)
 
 # A sourced ROS brings pytest plugins that do not suit every pytest, so only ours are loaded.
 test: $(READY)-dev
-	$(BIN)/pytest --disable-plugin-autoload -p xdist -p pytest_cov -n 2 $(ARGS)
+	$(BIN)/python -m pytest --disable-plugin-autoload -p xdist -p pytest_cov -n 2 $(ARGS)
 
 # mypy can check the deep learners only where torch is installed.
 lint: $(READY)-dev
-	$(BIN)/ruff check
-	$(BIN)/ruff format --check
+	$(BIN)/python -m ruff check
+	$(BIN)/python -m ruff format --check
 	$(BIN)/python -c 'import sb3_contrib' 2>/dev/null || echo 'For mypy, add the deep extra.'
-	$(BIN)/mypy
+	$(BIN)/python -m mypy
 
 benchmark: $(READY)-dev
 	$(INSTALL) -r benchmarks/requirements.txt
