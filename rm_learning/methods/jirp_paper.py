@@ -1,5 +1,8 @@
 """JIRP as printed (Algorithms 2 and 3), and QRM with the machine given."""
 
+import re
+import warnings
+
 from pydantic import Field
 
 from rm_learning import inference
@@ -51,16 +54,30 @@ class BatchInferrer(Inferrer):
         batch = range(hypothesis.details.get('checked', 0), len(traces))
         counterexamples = [i for i in batch if machine.first_misfit(traces[i]) is not None]
         sample = [*hypothesis.details.get('sample', ()), *counterexamples]
+        diagnoses = hypothesis.details.get('diagnoses', [])
         if counterexamples:
-            machine = inference.infer(
+            result = inference.infer(
                 [traces[index] for index in sample],
                 strict=True,
                 search=self._options.search,
                 time_limit=None,
                 seed=self._seed,
                 start=machine,
-            ).machine
-        return Hypothesis(machine, {'sample': sample, 'checked': len(traces)})
+            )
+            machine = result.machine
+            for diagnosis in result.diagnoses[-1:]:
+                if _kind(diagnosis) not in map(_kind, diagnoses):
+                    warnings.warn(
+                        f'the machine must fit every reward, but {diagnosis}', stacklevel=2
+                    )
+                    diagnoses = [*diagnoses, diagnosis]
+        details = {'sample': sample, 'checked': len(traces), 'diagnoses': diagnoses}
+        return Hypothesis(machine, details)
+
+
+def _kind(diagnosis: str) -> str:
+    """A diagnosis without its figures, so that each cause is reported once."""
+    return re.sub(r'[-\d.,]+', '', diagnosis)
 
 
 JIRP_PAPER = Method(JirpPaperOptions, QrmActor, BatchInferrer, default_steps=100_000)

@@ -30,3 +30,12 @@ def test_hypotheses_change_only_at_the_end_of_a_batch():
 def test_the_defaults_learn_a_slippery_task_within_the_papers_budget():
     run = rm_learning.train('office-2', method='jirp-paper', steps=150_000, out=False)
     assert run.summary['success'] > 0.95
+
+
+def test_a_reward_that_shrinks_with_time_is_named():
+    history = History(
+        Trace.of([[]] * wait + [['a']], [0] * wait + [1 - wait / 10]) for wait in range(6)
+    )
+    inferrer = BatchInferrer(Task(1), history, BatchOptions())
+    with pytest.warns(UserWarning, match='shrinks with the step count'):
+        assert len(inferrer.revise().details['diagnoses']) == 1
