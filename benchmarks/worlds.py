@@ -9,15 +9,11 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 
+from benchmarks.report import cpu_seconds
+
 STEPS = 100_000
 RESETS = 10_000
 POLICIES = 5
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
 
 
 def step_and_reset(env: gymnasium.Env) -> tuple[float, float]:
@@ -36,7 +32,7 @@ def step_and_reset(env: gymnasium.Env) -> tuple[float, float]:
             env.reset(seed=seed)
 
     return tuple(
-        min(seconds(work) for _ in range(2)) * 1e6 / count
+        min(cpu_seconds(work) for _ in range(2)) * 1e6 / count
         for work, count in ((walk, STEPS), (reseed, RESETS))
     )
 
@@ -55,10 +51,10 @@ def row(name: str, make: Callable[[], gymnasium.Env], peer_step: float) -> str:
     env = make()
     built = time.process_time() - start
     world = env.unwrapped
-    solved = seconds(lambda: world.optimum(0.9))
+    solved = cpu_seconds(lambda: world.optimum(0.9))
     shape = POLICIES, len(world.machine), env.observation_space.n
     policies = np.random.default_rng(0).integers(4, size=shape)
-    scored = seconds(lambda: [world.evaluate(world.machine, each, 0.9) for each in policies])
+    scored = cpu_seconds(lambda: [world.evaluate(world.machine, each, 0.9) for each in policies])
     step, reset = step_and_reset(env)
     return (
         f'| {name} | {step:.2f} | {peer_step / step:.0f} | {reset:.2f} | {built * 1e3:.0f} '

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from rm_learning.cli import options
-from rm_learning.cli.output import JsonFlag, report
+from rm_learning.cli.output import JsonFlag, exit_if_signalled, report
 
 Discovery = Annotated[
     str, typer.Option(help='localhost or subnet: how far to look for other nodes.')
@@ -77,5 +77,4 @@ def graph(
     result, signal_number = run_graph(kind, arguments)
     if result:
         report(*result, as_json)
-    if signal_number:
-        raise typer.Exit(128 + signal_number)
+    exit_if_signalled(signal_number)

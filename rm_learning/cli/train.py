@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from rm_learning.cli import options
-from rm_learning.cli.output import JsonFlag, report_run
+from rm_learning.cli.output import JsonFlag, exit_if_signalled, report
 
 
 def train(
@@ -36,6 +36,7 @@ def train(
 ) -> None:
     """Learn a machine and a policy in this process."""
     from rm_learning.experiments import training
+    from rm_learning.experiments.reporting import result_text
 
     given: dict[str, Any] = {
         'labeler': labeler, 'method': method, 'seed': seed, 'steps': steps, 'gamma': gamma,
@@ -44,6 +45,8 @@ def train(
         'progress': True,
     }  # fmt: skip
     try:
-        report_run(training.train(world, **given | options.assignments(extra)), 0, as_json)
+        run, signal_number = training.train(world, **given | options.assignments(extra)), 0
     except training.Interrupted as stopped:
-        report_run(stopped.run, stopped.signal_number, as_json)
+        run, signal_number = stopped.run, stopped.signal_number
+    report(result_text(run.machine, run.summary), run.summary, as_json)
+    exit_if_signalled(signal_number)

@@ -24,7 +24,6 @@ class Diagram:
     def __init__(self, machine: RewardMachine, size: tuple[int, int]) -> None:
         self.machine, self.size = machine, size
         self._nodes: dict[str, tuple[pygame.Vector2, float]] = {}
-        self._scale = 1.0
         large = pygame.Surface((size[0] * _OVERSAMPLING, size[1] * _OVERSAMPLING))
         large.fill(style.PANEL)
         if len(machine) <= _MAX_STATES and len(machine.edges) <= MAX_LAYERED_EDGES:
