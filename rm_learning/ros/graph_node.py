@@ -45,7 +45,7 @@ _PUBLISHED_BY = {
     'health': 'monitor', 'request': 'actuator',
 }  # fmt: skip
 _GRACE_SECONDS = 3
-_FLUSH_SECONDS = 2
+_FLUSH_SECONDS = 4  # Fast DDS repairs a lost message every 3 s.
 _REMINDER_SECONDS = 5
 _REPEAT_SECONDS = 60
 

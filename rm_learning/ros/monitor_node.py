@@ -59,6 +59,10 @@ class MonitorNode(FollowingNode):
                 f'the machine reads {name!r}, which {path} never gives; {suggest(name, known)}'
             )
 
+    def ready(self) -> bool:
+        """A replay must not begin, and so end, before the inference node's answers get here."""
+        return not self._inferring or self._answer is not None
+
     def open(self, interface: Interface) -> None:
         self._interface = interface
         self._judging &= 'rewards' not in interface.absent
@@ -127,6 +131,7 @@ class MonitorNode(FollowingNode):
             return
         self._answer = message
         self._enter(self._machine.state_after(self._history.labels))
+        self.advance()
         if self._last:
             self.finish(self._last)
 

@@ -11,7 +11,7 @@ PATIENCE = 240
 
 
 class Graph:
-    """Starts processes, keeps their output, and ends those that are left."""
+    """Starts processes, ends those that are left, and prints their output for failure reports."""
 
     def __init__(self, folder, namespace=None):
         self.folder = Path(folder)
@@ -22,7 +22,8 @@ class Graph:
         return self
 
     def __exit__(self, *_):
-        for process in self.processes.values():
+        for name, process in self.processes.items():
+            print(f'--- {name}, status {process.poll()}\n{self.output(name)[-2000:]}')
             process.kill()
             process.wait()
 

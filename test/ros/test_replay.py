@@ -12,12 +12,15 @@ import rm_learning
 from bag_making import detector_file, write_bag
 from rm_learning.labeling import label_bags
 from rm_learning.ros.graphs import config_folder
-from ros.graph_processes import Graph
+from ros.graph_processes import Graph, wait_until
 
 pytest.importorskip('rclpy', reason='needs a sourced ROS 2 or the ros extra (x86-64 Linux)')
 
+from std_msgs.msg import String
+
 from rm_sim.robot.body import TASK
 from rm_sim.robot.tour import write_tour
+from ros.probe import Probe, qos
 
 MOCK_DETECTORS = config_folder() / 'detectors' / 'mock_robot.yaml'
 
@@ -75,17 +78,34 @@ def test_a_robots_bag_replays_as_it_is_labelled_offline(graph):
     assert machine.run([['at_shelf'], ['at_desk'], ['at_dock']])[-1] == 1
 
 
-def test_a_listener_that_starts_late_misses_nothing(tmp_path):
-    rows = [(tick / 10, '/events', 'ab'[tick % 2]) for tick in range(3000)]
-    write_bag('bag', rows)
+@pytest.fixture
+def parameters():
+    """Those of a replay that is longer than the nodes' queues."""
+    write_bag('bag', [(tick / 10, '/events', 'ab'[tick % 2]) for tick in range(3000)])
     detector_file('names: {topic: /events}\nreward: {proposition: b}\nepisode: {timeout: 5}')
-    parameters = {'graph': 'replay', 'bag': 'bag', 'detectors': 'detectors.yaml', 'out': 'out'}
+    return {'graph': 'replay', 'bag': 'bag', 'detectors': 'detectors.yaml', 'out': 'out'}
+
+
+def test_a_listener_that_starts_late_misses_nothing(tmp_path, parameters):
     with Graph(tmp_path) as graph:
         for node in 'player', 'inference', 'monitor':
             time.sleep(3 * (node == 'monitor'))
             graph.start(node, **parameters)
         assert set(graph.statuses(graph.processes).values()) == {0}
     assert rm_learning.load_traces('out') == label_bags(['bag'], 'detectors.yaml').traces
+
+
+def test_a_replay_waits_until_hypotheses_reach_the_monitor(tmp_path, parameters):
+    with Graph(tmp_path) as graph, Probe(graph.namespace) as probe:
+        graph.start('player', **parameters)
+        graph.start('inference', **parameters)
+        graph.start('monitor', '-r', 'hypothesis:=relayed', **parameters)
+        wait_until(lambda: 'waiting for the inference node' in graph.output('monitor'))
+        assert graph.processes['inference'].poll() is None
+        relay = probe.publisher(String, 'relayed', latched=True)
+        probe.node.create_subscription(String, 'hypothesis', relay.publish, qos(latched=True))
+        assert set(graph.statuses(graph.processes).values()) == {0}
+    assert rm_learning.RewardMachine.load('out/machine.json').run([['a'], ['b']]) == (0, 1)
 
 
 def test_a_rate_paces_the_replay_and_lrm_needs_no_reward(graph):
