@@ -14,7 +14,8 @@ from rm_learning.errors import InputError
 from rm_learning.experiments import environments
 from rm_learning.experiments.settings import resolve
 from rm_learning.files import PathLike
-from rm_learning.machine import Label, Trace, format_label
+from rm_learning.inference.sample import Sample
+from rm_learning.machine import Trace, format_label
 from rm_learning.methods.simulation import Env, Labeler, Labelling, Simulation
 from rm_learning.policies.history import History
 
@@ -117,25 +118,15 @@ def _problems(traces: list[Trace]) -> Iterator[str]:
             "If they shrink with the step count, use reward='sign'; else map them to a few "
             'values with reward=function'
         )
-    elif clash := _first_clash(traces):
-        yield clash
-
-
-def _first_clash(traces: list[Trace]) -> str | None:
-    """Two episodes with the same labels so far and different rewards."""
-    tree: dict[tuple[int, Label], tuple[int, float, int]] = {}
-    for episode, trace in enumerate(traces):
-        node = 0
-        for step, (label, reward) in enumerate(zip(trace.labels, trace.rewards, strict=True)):
-            node, paid, first = tree.setdefault((node, label), (len(tree) + 1, reward, episode))
-            if paid != reward:
-                return (
-                    f'episodes {first} and {episode} have the same labels up to step {step} '
-                    f'({format_label(label)}) but rewards {paid:g} and {reward:g}: the labeler '
-                    'misses something that the reward depends on. If that is hidden from the '
-                    'observation too, use the method lrm'
-                )
-    return None
+    elif conflicts := Sample.of(traces).conflicts:
+        first, second, step = conflicts[0]
+        one, other = traces[first], traces[second]
+        yield (
+            f'episodes {first} and {second} have the same labels up to step {step} '
+            f'({format_label(one.labels[step])}) but rewards {one.rewards[step]:g} and '
+            f'{other.rewards[step]:g}: the labeler misses something that the reward depends on. '
+            'If that is hidden from the observation too, use the method lrm'
+        )
 
 
 def _notes(traces: list[Trace]) -> Iterator[str]:
