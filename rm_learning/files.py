@@ -2,8 +2,10 @@
 
 import json
 import os
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,9 @@ MAX_DOCUMENT_BYTES = 32 << 20
 MAX_YAML_BYTES = 1 << 20
 MAX_YAML_VALUES = 500_000
 MAX_YAML_DEPTH = 32
+
+composed = partial(unicodedata.normalize, 'NFC')
+"""The one spelling that names are kept in, since an accent may be in its letter or after it."""
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from rm_learning.errors import InputError, suggest
+from rm_learning.files import composed
 
 
 class Schema(BaseModel):
@@ -27,6 +28,12 @@ class _UnknownKeyError(ValueError):
     def __init__(self, key: object, known: Sequence[str]) -> None:
         super().__init__(f'unknown key; {suggest(str(key), known)}')
         self.key = key
+
+
+def as_name(value: object) -> object:
+    """A validator for names, among which YAML reads 1 as a number."""
+    named = isinstance(value, str | int) and not isinstance(value, bool)
+    return composed(str(value)) if named else value
 
 
 _S = TypeVar('_S', bound=BaseModel)

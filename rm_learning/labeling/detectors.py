@@ -1,6 +1,7 @@
 """Detectors: each tests the messages of one topic for one proposition."""
 
 import math
+import unicodedata
 from array import array
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rm_learning.errors import InputError
+from rm_learning.files import composed
 from rm_learning.labeling.detector_file import (
     NEVER,
     Proposition,
@@ -106,7 +108,8 @@ class Equality(Detector):
         super().__init__(name, rule)
         self._choices: set[Any] = set()
         for choice in elements(rule.equals):
-            self._choices |= {choice, str(choice)}
+            text = str(choice)  # With both spellings of an accent, no message needs converting.
+            self._choices |= {choice, text, composed(text), unicodedata.normalize('NFD', text)}
             if isinstance(choice, bool):
                 self._choices.add(str(choice).lower())
             with suppress(ValueError, OverflowError), np.errstate(over='ignore'):

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import FiniteFloat, RootModel
 
 from rm_learning.errors import suggest
-from rm_learning.files import PathLike, read_yaml
+from rm_learning.files import PathLike, composed, read_yaml
 from rm_learning.labeling.bag_files import find_bags
 from rm_learning.labeling.bags import HOLE, Bag, Part
 from rm_learning.labeling.detector_file import SECOND, DetectorFile, Name, load_detectors
@@ -225,7 +225,8 @@ class Replay:
 
     def _pay(self, outcomes: dict[str, float | list[float]]) -> None:
         path = self._bag.files.path
-        names = [str(path), path.resolve().name, path.resolve().name.rpartition('.')[0]]
+        bare = composed(path.resolve().name)
+        names = [composed(str(path)), bare, bare.rpartition('.')[0]]
         listed = next((outcomes[name] for name in names if name in outcomes), None)
         rewards = listed if isinstance(listed, list) else [listed]
         if listed is None:

@@ -137,7 +137,7 @@ def parse_names(text: str) -> Label:
     if not isinstance(text, str):
         raise InputError(f'names come as a std_msgs/String, found {text!r:.40}')
     if not text.lstrip().startswith('['):
-        return frozenset(filter(None, map(str.strip, text.split(',' if ',' in text else None))))
+        return as_label(filter(None, map(str.strip, text.split(',' if ',' in text else None))))
     try:
         return as_label(json.loads(text))
     except (ValueError, RecursionError) as error:

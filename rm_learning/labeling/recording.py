@@ -21,7 +21,7 @@ from rm_learning.files import PathLike
 from rm_learning.labeling.bags import HOLE, Bag, Part
 from rm_learning.labeling.message_types import standard_types
 from rm_learning.labeling.protocol import Interface, LabelsMessage, StateMessage, decode
-from rm_learning.machine import Label, Observation, Trace
+from rm_learning.machine import Label, Observation, Trace, as_label
 
 STRING = 'std_msgs/msg/String'
 
@@ -134,7 +134,7 @@ class Recording:
             run.keep(run.states, state.sequence, fields)
         else:
             labels = decode(LabelsMessage, text)
-            run, label = self._runs[namespace, labels.run], frozenset(labels.label)
+            run, label = self._runs[namespace, labels.run], as_label(labels.label)
             run.keep(run.labels, labels.sequence, self._labels.setdefault(label, label))
 
     def traces(self) -> Iterator[Trace]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rm_learning.errors import InputError
+from rm_learning.files import composed
 
 MAX_TERMS = 10_000
 MAX_NESTING = 32
@@ -46,7 +47,8 @@ class Guard:
     terms: tuple[Term, ...]
 
     def __init__(self, terms: Iterable[Term]) -> None:
-        possible = {term for term in terms if term.required.isdisjoint(term.forbidden)}
+        spelt = (Term(*(frozenset(map(composed, names)) for names in term)) for term in terms)
+        possible = {term for term in spelt if term.required.isdisjoint(term.forbidden)}
         object.__setattr__(self, 'terms', tuple(sorted(possible, key=str)))
 
     @classmethod
@@ -84,7 +86,7 @@ class _Parser:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._tokens = ['', *reversed(_TOKEN.findall(text))]
+        self._tokens = ['', *reversed(_TOKEN.findall(composed(text)))]
 
     def formula(self, negated: bool, depth: int) -> list[Term]:
         if depth > MAX_NESTING:

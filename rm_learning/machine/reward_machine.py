@@ -90,6 +90,7 @@ class RewardMachine:
         """The edge that `state` takes on `label`, if any."""
         if not 0 <= state < self.states:
             raise InputError(f'state {state} is not one of the states 0 to {self.states - 1}')
+        label = as_label(label)
         return next((edge for edge in self.outgoing[state] if edge.guard.holds(label)), None)
 
     @cached_property

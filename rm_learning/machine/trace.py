@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 from rm_learning.errors import InputError
+from rm_learning.files import composed
 from rm_learning.machine.guard import quote
 
 Label = frozenset[str]
@@ -71,13 +72,11 @@ class Trace:
 def as_label(propositions: Iterable[str] | None) -> Label:
     """The label that a collection of names stands for. A string is one name; None is none."""
     if isinstance(propositions, str):
-        return frozenset([propositions] if propositions else [])
+        return frozenset([composed(propositions)] if propositions else [])
     if isinstance(propositions, dict):
         propositions = [name for name, holds in propositions.items() if holds]
     try:
-        label = frozenset(() if propositions is None else propositions)
-        if all(isinstance(name, str) for name in label):
-            return label
+        return frozenset(map(composed, () if propositions is None else propositions))
     except TypeError:
-        pass
-    raise InputError(f'a label is a collection of proposition names, found {propositions!r:.60}')
+        wanted = 'a label is a collection of proposition names'
+        raise InputError(f'{wanted}, found {propositions!r:.60}') from None

@@ -3,7 +3,6 @@
 import gzip
 import json
 import math
-import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
@@ -67,16 +66,12 @@ def _label_text(label: Label) -> str:
 
 
 def parse_traces(lines: Iterable[str], path: PathLike) -> Iterator[Trace]:
-    """The episodes on `lines` of `path`. Equal labels and rewards share one object."""
+    """The episodes on `lines` of `path`. Equal names, labels and rewards share one object."""
     propositions: dict[str, str] = {}
-
-    def spelling(name: str) -> str:
-        """An accent may be stored in its letter or after it; a name's first spelling stands."""
-        return propositions.setdefault(unicodedata.normalize('NFC', name), name)
 
     @cache
     def label_of(names: tuple[str, ...]) -> Label:
-        label = frozenset(map(spelling, as_label(names)))
+        label = frozenset(propositions.setdefault(name, name) for name in as_label(names))
         if len(propositions) > MAX_PROPOSITIONS:
             raise InputError(f'more than the limit of {MAX_PROPOSITIONS:,} propositions')
         return label

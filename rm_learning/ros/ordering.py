@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from rm_learning.labeling.protocol import LabelsMessage, Message, StateMessage
-from rm_learning.machine import Label
+from rm_learning.machine import Label, as_label
 from rm_learning.methods.learner import Follower
 
 SYNC_EVERY = 256
@@ -52,7 +52,7 @@ class LabelledStates:
     def pop(self) -> tuple[StateMessage, Label] | None:
         if not (self.states.has_next() and self.labels.has_next()):
             return None
-        label = frozenset(self.labels.pop().label)
+        label = as_label(self.labels.pop().label)
         return self.states.pop(), self._known.setdefault(label, label)
 
 

@@ -1,10 +1,10 @@
 """Read a map drawn in text, with walls as whole cells or as thin lines between cells."""
 
-import unicodedata
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from rm_learning.errors import InputError
+from rm_learning.files import composed
 from rm_sim.rules import COMPASS, Cell, shifted
 
 MAX_SIDE = 256
@@ -25,7 +25,7 @@ class FloorPlan(NamedTuple):
 
 def parse_plan(text: str, legend: Collection[str], source: object, first_line: int) -> FloorPlan:
     """Parse a map that starts on `first_line` of `source`. One that begins with + is thin."""
-    lines = _rectangle(unicodedata.normalize('NFC', text), source, first_line)
+    lines = _rectangle(composed(text), source, first_line)
     thin = lines[0][1].startswith('+') and '+' not in legend
     rows, columns = len(lines), len(lines[0][1])
     if thin and not (rows % 2 and columns % 2):

@@ -1,6 +1,5 @@
 """Read a task file: a map, a legend and a reward machine in one YAML document."""
 
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,10 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainValidator
 
 from rm_learning.errors import InputError, suggest
-from rm_learning.files import MAX_YAML_BYTES, PathLike, read_text, read_yaml
+from rm_learning.files import MAX_YAML_BYTES, PathLike, composed, read_text, read_yaml
 from rm_learning.machine import EMPTY, Edge, Guard, RewardMachine
 from rm_learning.machine.json_format import EdgeDocument
-from rm_learning.schema import Schema, place, validate
+from rm_learning.schema import Schema, as_name, place, validate
 from rm_sim.floor_plan import START, WALL, FloorPlan, parse_plan
 from rm_sim.grid import Grid
 from rm_sim.monitor import flickers
@@ -23,13 +22,8 @@ MAX_EPISODE_STEPS = 1_000_000
 MAX_CELLS_BY_STATES = 1_000_000
 
 
-def _text(value: object) -> object:
-    """YAML reads the map character or proposition 1 as a number."""
-    return str(value) if isinstance(value, int) and not isinstance(value, bool) else value
-
-
 def _mark(value: object) -> str:
-    mark = unicodedata.normalize('NFC', str(value))
+    mark = composed(str(value))
     if len(mark) != 1 or mark == WALL or mark.isspace():
         raise InputError(
             f'should be one character of the map other than {WALL}, found {value!r:.40}; '
@@ -50,7 +44,7 @@ def _guard(value: object) -> Guard:
 
 _Guard = Annotated[Guard, PlainValidator(_guard)]
 _Mark = Annotated[str, BeforeValidator(_mark)]
-_Name = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
+_Name = Annotated[str, Field(min_length=1), BeforeValidator(as_name)]
 _Chance = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 

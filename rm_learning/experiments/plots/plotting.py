@@ -1,7 +1,6 @@
 """Plot and sum up finished runs, without training."""
 
 import os
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -9,7 +8,7 @@ from typing import Literal
 from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.plots.series import METRICS, Curve, Series, quartiles, read_series
 from rm_learning.experiments.plots.summary import Summary, summarise
-from rm_learning.files import PathLike
+from rm_learning.files import PathLike, composed
 
 
 def plot(
@@ -57,9 +56,7 @@ def plot(
 def _only(
     column: str, names: Sequence[str], found: dict[Series, list[Curve]]
 ) -> dict[Series, list[Curve]]:
-    names = [
-        unicodedata.normalize('NFC', n) for n in ([names] if isinstance(names, str) else names)
-    ]
+    names = list(map(composed, [names] if isinstance(names, str) else names))
     known = {getattr(series, column) for series in found}
     for name in names:
         if name not in known:

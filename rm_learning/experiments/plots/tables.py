@@ -3,12 +3,11 @@
 import csv
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rm_learning.errors import InputError
-from rm_learning.files import reading, replacing
+from rm_learning.files import composed, reading, replacing
 
 CURVES = 'curves.csv'
 RUNS = 'runs.csv'
@@ -42,7 +41,7 @@ class Row(dict[str, str]):
     place = ''
 
     def text(self, column: str) -> str:
-        cell = unicodedata.normalize('NFC', self.get(column, '').strip())
+        cell = composed(self.get(column, '').strip())
         return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 
     def number(self, column: str) -> float | None:
