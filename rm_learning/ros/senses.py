@@ -70,12 +70,12 @@ class Feed:
         """(time of arrival, serialised message), once each even if two subscriptions hear it."""
         recent = self._recent
         for tap in self._taps.values():
-            for data, times in tap.drain():
-                if sent := times['source_timestamp']:
+            for arrival, sent, data in _arrivals(tap):
+                if sent:
                     if (key := (sent, hash(data))) in recent:
                         continue
                     recent[key] = None
-                yield _arrival(times), data
+                yield arrival, data
         if len(recent) > 4 * DEPTH:
             self._recent = dict.fromkeys(list(recent)[-2 * DEPTH :])
 
@@ -105,13 +105,14 @@ class Senses:
         self._discover()
         cutoff = time_ns()
         floor = self.now if self.now is not None and self.now <= cutoff else 0
-        for arrival, feed, message in self._arrivals(cutoff):
+        for arrival, feed, message in self._arrived_by(cutoff):
             if feed is None:
                 self._tick(message.clock.sec * SECOND + message.clock.nanosec)
             elif self._simulated:
                 yield feed, message, self.now or 0
-            else:
-                yield feed, message, min(max(arrival, floor), cutoff)
+            else:  # Messages that were held back keep their order, a nanosecond apart.
+                floor = min(max(arrival, floor + 1), cutoff)
+                yield feed, message, floor
         if not self._simulated:
             self.now = cutoff
 
@@ -134,16 +135,31 @@ class Senses:
                 if feed.discover():
                     self._found(feed)
 
-    def _arrivals(self, cutoff: int) -> list[tuple[int, Feed | None, Any]]:
+    def _arrived_by(self, cutoff: int) -> list[tuple[int, Feed | None, Any]]:
         """What arrives while the topics are being drained waits for the next call."""
         fresh: list[tuple[int, Feed | None, Any]] = []
         if self._clock:
-            fresh += [(_arrival(times), None, tick) for tick, times in self._clock.drain()]
-        fresh += [(time, feed, data) for feed in self.feeds for time, data in feed.drain()]
+            fresh += [(time, None, tick) for time, _, tick in _arrivals(self._clock)]
+        waiting = {feed: time for time, feed, _ in self._early}
+        for feed in self.feeds:
+            fresh += [(max(time, waiting.get(feed, 0)), feed, data) for time, data in feed.drain()]
         due = self._early + [each for each in fresh if each[0] <= cutoff]
         self._early = [each for each in fresh if each[0] > cutoff]
         return sorted(due, key=itemgetter(0))
 
 
-def _arrival(times: dict[str, Any]) -> int:
-    return int(times['received_timestamp'] or times['source_timestamp'])  # Cyclone DDS gives 0.
+def _arrivals(tap: Tap) -> list[tuple[int, int, Any]]:
+    """The waiting messages in the order sent, each after its times of arrival and of sending.
+
+    One that was lost and sent again arrives after its successor. It gets the time at which it
+    should have come, or else an old value would replace a newer one.
+    """
+    taken: list[tuple[int, int, Any]] = []
+    for message, times in reversed(list(tap.drain())):
+        sent = times['source_timestamp']
+        arrival = times['received_timestamp'] or sent  # Cyclone DDS gives 0.
+        if taken and arrival > taken[-1][0]:
+            next_arrival, next_sent, _ = taken[-1]
+            arrival = next_arrival - max(next_sent - sent, 0)
+        taken.append((arrival, sent, message))
+    return taken[::-1]

@@ -4,7 +4,9 @@ import json
 import math
 import signal
 import time
+from collections import Counter
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,11 @@ def stop(graph):
 
 def holds(probe, name, truth='true'):
     wait_until(lambda: probe.says('labeler', f'{name}: holds') == truth)
+
+
+def rises(trace):
+    pairs = pairwise((trace.initial_label, *trace.labels))
+    return Counter(name for before, label in pairs for name in label - before)
 
 
 def test_any_publisher_is_heard_and_a_silent_or_misread_topic_is_named(tmp_path):
@@ -169,7 +176,26 @@ def test_twenty_detectors_at_100_hz_lose_no_pulse_even_if_the_labeler_stalls(tmp
         for publisher in publishers:
             publisher.wait_for_all_acked()
         (trace,) = stop(graph)
-    assert [sum(name in label for label in trace.labels) for name in names] == [12] * 20
+    assert rises(trace) == dict.fromkeys(names, 12)
+    assert not trace.labels[-1]
+
+
+def test_a_message_that_is_sent_again_does_not_override_a_newer_one(tmp_path):
+    with probing(tmp_path) as (graph, probe):
+        door = probe.publisher(Bool, 'door')
+        process = monitor(graph, 'propositions: {open: {topic: door, stale_after: never}}')
+        probe.connect(door)
+        door.publish(Bool(data=True))
+        holds(probe, 'open')
+        process.send_signal(signal.SIGSTOP)
+        for _ in range(900):  # More than the transport holds, so the last are lost.
+            door.publish(Bool(data=True))
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.3)
+        door.publish(Bool(data=False))
+        door.wait_for_all_acked()
+        (trace,) = stop(graph)
+    assert trace.labels == ({'open'}, set())
 
 
 def test_a_missing_clock_is_named_and_a_jump_back_cuts_the_episode(tmp_path):
