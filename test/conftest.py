@@ -6,6 +6,8 @@ import pytest
 from hypothesis import settings
 
 os.environ['ROS_AUTOMATIC_DISCOVERY_RANGE'] = 'LOCALHOST'
+# A DDS domain for each worker: a node that one test kills can hang all that share memory with it.
+os.environ['ROS_DOMAIN_ID'] = str(1 + os.getpid() % 100)
 os.environ['SDL_VIDEODRIVER'] = 'dummy'
 
 settings.register_profile('seeded', derandomize=True, deadline=None, database=None)

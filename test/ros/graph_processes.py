@@ -1,9 +1,11 @@
 """Real nodes as separate processes, each graph in a namespace of its own."""
 
+import os
 import subprocess
 import sys
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 NODES = ('simulator', 'labeler', 'inference', 'policy')
@@ -11,12 +13,18 @@ PATIENCE = 240
 
 
 class Graph:
-    """Starts processes, ends those that are left, and prints their output for failure reports."""
+    """Starts processes, ends those that are left, and prints their output for failure reports.
 
-    def __init__(self, folder, namespace=None):
+    A test that kills or freezes a node is `rough`. Its nodes do without Fast DDS's shared memory,
+    where a lock that the victim held would hang the others.
+    """
+
+    def __init__(self, folder, namespace=None, rough=False):
         self.folder = Path(folder)
         self.namespace = namespace or f'/test_{uuid.uuid4().hex[:8]}'
         self.processes = {}
+        profile = str(Path(__file__).with_name('udp_only.xml'))
+        self._environment = {'FASTDDS_DEFAULT_PROFILES_FILE': profile} if rough else {}
 
     def __enter__(self):
         return self
@@ -24,6 +32,10 @@ class Graph:
     def __exit__(self, *_):
         for name, process in self.processes.items():
             print(f'--- {name}, status {process.poll()}\n{self.output(name)[-2000:]}')
+            process.terminate()  # A killed node leaves its shared memory behind.
+        for process in self.processes.values():
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
             process.kill()
             process.wait()
 
@@ -38,7 +50,11 @@ class Graph:
         with self._log(name).open('w') as log:
             command = [sys.executable, *map(str, python_arguments)]
             self.processes[name] = subprocess.Popen(
-                command, stdout=log, stderr=log, cwd=self.folder
+                command,
+                stdout=log,
+                stderr=log,
+                cwd=self.folder,
+                env=os.environ | self._environment,
             )
         return self.processes[name]
 
