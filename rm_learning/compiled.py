@@ -25,13 +25,26 @@ _F = TypeVar('_F', bound=Callable[..., Any])
 
 
 def kernel(function: _F) -> _F:
-    """Compile `function` on first use. It runs without the GIL and is cached on disk."""
+    """Compile `function` on first use. It runs without the GIL and is cached on disk.
+
+    It can neither make an array nor return one. That spares counting the references to every
+    array of every argument on each call, which can take longer than the work itself.
+    """
+    return _compiled(function, _nrt=False, forceinline=True)
+
+
+def allocating_kernel(function: _F) -> _F:
+    """A kernel that may make and return arrays."""
+    return _compiled(function, _nrt=True)
+
+
+def _compiled(function: _F, **options: bool) -> _F:
     # numba names the cache after the function, and checks it against the function's file alone.
     function.__qualname__ += f'_{_imported_kernels_digest(function.__module__)}'
     try:
-        return cast('_F', numba.njit(cache=True, nogil=True)(function))
+        return cast('_F', numba.njit(cache=True, nogil=True, **options)(function))
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-        return cast('_F', numba.njit(nogil=True)(function))
+        return cast('_F', numba.njit(nogil=True, **options)(function))
 
 
 @cache

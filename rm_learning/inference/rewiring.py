@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rm_learning.compiled import Floats, Longs, kernel
+from rm_learning.compiled import Floats, Longs, allocating_kernel
 from rm_learning.inference.budget import Budget
 from rm_learning.inference.replay import tabulate
 from rm_learning.inference.sample import Sample
@@ -110,7 +110,7 @@ def _powers(matrices: Floats, exponents: Longs) -> Floats:
     return powers
 
 
-@kernel
+@allocating_kernel
 def _surprise(matrices: Floats, runs: Longs, starts: Longs) -> float:
     """The forward algorithm, in which each run multiplies the belief by one of `matrices`."""
     states, surprise = matrices.shape[1], 0.0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rm_learning.compiled import Floats, Ints, Longs, kernel
+from rm_learning.compiled import Floats, Ints, Longs, allocating_kernel, kernel
 from rm_sim.monitor import Monitor
 from rm_sim.tables import Dynamics, Tables
 
@@ -139,7 +139,7 @@ def best_return(
     return float(process.start @ last)
 
 
-@kernel
+@allocating_kernel
 def _iterate(
     process: Product,
     old: Floats,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
+from rm_learning.compiled import Bools, Floats, Ints, Longs, allocating_kernel, kernel
 from rm_learning.machine import EMPTY, RewardMachine
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.numbering import grown
@@ -210,7 +210,7 @@ def _enqueue(plan: Plan, first: int, stop: int) -> None:
             plan.span[1] += 1
 
 
-@kernel
+@allocating_kernel
 def _sweep(model: Tables, plan: Plan, scale: Scale, work: int) -> int:
     values, span, done = plan.values, plan.span, 0
     tolerance, floor = _ACCURACY * (1 - scale.gamma), _NEGLIGIBLE - _ROUNDING * scale.idle
@@ -235,7 +235,7 @@ def _sweep(model: Tables, plan: Plan, scale: Scale, work: int) -> int:
     return done
 
 
-@kernel
+@allocating_kernel
 def _choose_all(model: Tables, plan: Plan, scale: Scale, actions: Ints) -> None:
     q = np.empty((actions.shape[0], len(model.slips)))
     for source in range(actions.shape[1]):

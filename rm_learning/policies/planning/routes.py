@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rm_learning.compiled import Bools, Floats, Ints, kernel
+from rm_learning.compiled import Bools, Floats, Ints, allocating_kernel, kernel
 from rm_learning.policies.planning.planner import unexplained_ending
 from rm_learning.policies.planning.world_model import (
     ENDED,
@@ -51,7 +51,7 @@ class Quest(NamedTuple):
     remoteness: Ints = np.zeros(1, np.int32)
 
 
-@kernel
+@allocating_kernel
 def find_route(
     model: Tables, explained: Bools, quest: Quest, state: int, source: int, turn: int
 ) -> Ints:
@@ -119,7 +119,7 @@ def _push(
     return count + 1
 
 
-@kernel
+@allocating_kernel
 def _trace_back(entries: Ints, states: int, last: int, action: int) -> Ints:
     length, entry = 0, last
     while entry:
@@ -205,7 +205,7 @@ def _has_unclaimed_move(outcomes: Ints, usual: Ints, source: int, outcome: int) 
     return False
 
 
-@kernel
+@allocating_kernel
 def distances(model: Tables, origins: Ints, known: int) -> Ints:
     """Steps from the nearest of `origins` to each observation; last, the most of them."""
     found = np.zeros(known + 1, np.int32)

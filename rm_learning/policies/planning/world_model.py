@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from rm_learning.compiled import Floats, Ints, kernel
+from rm_learning.compiled import Floats, Ints, allocating_kernel, kernel
 from rm_learning.machine import EMPTY, Label
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.numbering import Numbering, grown
@@ -226,7 +226,7 @@ def _total(table: Ints, row: int) -> int:
     return total
 
 
-@kernel
+@allocating_kernel
 def _find_usual(tables: Tables, source: int) -> None:
     """Each action's most frequent move; on a tie, the one that other actions make least."""
     best = np.zeros(len(tables.slips))
@@ -270,7 +270,7 @@ def claims(usual: Ints, source: int, move: int) -> int:
     return count
 
 
-@kernel
+@allocating_kernel
 def _pool(tables: Tables, known: int) -> int:
     """Estimate `slips` from all counts and refresh all chances. Gives the unusual steps."""
     outcomes, _, moves, _, heads, _, usual, slips = tables
