@@ -49,13 +49,13 @@ def _compiled(function: _F, **options: bool) -> _F:
 
 @cache
 def _imported_kernels_digest(module: str) -> str:
-    """Changes with the source of every kernel that `module` imports, directly or not."""
+    """Changes with this file, and with every kernel that `module` imports, directly or not."""
     homes = {
         value.__name__ if isinstance(value, ModuleType) else value.__module__
         for value in vars(sys.modules[module]).values()
         if is_jitted(value) or (isinstance(value, ModuleType) and not hasattr(value, '__path__'))
     }
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(Path(__file__).read_bytes())
     for home in sorted(name for name in homes if name.startswith('rm_') and name != module):
         digest.update(Path(inspect.getfile(sys.modules[home])).read_bytes())
         digest.update(_imported_kernels_digest(home).encode())
