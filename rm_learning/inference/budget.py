@@ -16,7 +16,7 @@ class OutOfTimeError(Exception):
 
 
 class Budget:
-    """Counts work, in units that take about a second each on a current core."""
+    """Counts work, in units that take up to a second each on a current core."""
 
     def __init__(self, time_limit: float | None = None) -> None:
         self.spent = 0.0

@@ -29,7 +29,7 @@ class MemoryOptions(Schema):
     max_states: int = Field(
         DEFAULT_STATES['lrm'], ge=1, le=MAX_STATES, description='Most states of a machine.'
     )
-    search_work: float = Field(0.015, gt=0, description='Work of one search; 1 takes about 1 s.')
+    search_work: float = Field(0.015, gt=0, description='Work of one search; 1 takes about 0.4 s.')
 
 
 class LrmOptions(MemoryActorOptions, MemoryOptions):

@@ -23,7 +23,7 @@ class SurpriseOptions(Schema):
 
     warmup: int = Field(200_000, ge=1, description='Random steps before the first machine.')
     max_states: int = Field(10, ge=1, le=MAX_STATES, description='Most states of a machine.')
-    search_work: float = Field(0.2, gt=0, description='Work of one search; 1 takes about 1 s.')
+    search_work: float = Field(0.2, gt=0, description='Work of one search; 1 takes about 0.4 s.')
 
 
 class LrmPaperOptions(PartialQrmOptions, SurpriseOptions):

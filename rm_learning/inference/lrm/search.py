@@ -18,8 +18,9 @@ _MOST_CLIMBS, _RUNS_PER_CLIMB = 2, 20
 _TENURE = 8
 _MOST_KICKS = 2
 _HEAT = 3.0
-_HOPELESS, _SMALL_TREE = 5.0, 4000
-_STALE_RUNS = 60
+_HOPELESS, _STALE_RUNS = 5.0, 60
+_THOROUGH_HOPELESS, _THOROUGH_STALE_RUNS = 20.0, 200
+_SMALL_TREE = 4000
 _LEAST_PRICE = 1e-3  # Among machines that predict alike, the plainest wins.
 _SCOUT_PRICE, _SCOUT_STATES = 1.0, 8
 _NODE_WORK, _CELL_WORK, _MOVE_WORK, _CALL_WORK = 6e-9, 2e-9, 1e-6, 3e-5
@@ -28,8 +29,8 @@ _NODE_WORK, _CELL_WORK, _MOVE_WORK, _CALL_WORK = 6e-9, 2e-9, 1e-6, 3e-5
 class Search:
     """Holds the `best` table so far, so that it outlives a time limit or Ctrl-C.
 
-    A move that starts badly is dropped half way, though it might have ended well. On a small tree
-    that saves little, and a `thorough` search does without it.
+    A move that starts badly is dropped half way, though it might have ended well. A `thorough`
+    search is slower to drop one, or on a small tree never does, and is slower to start afresh.
     """
 
     def __init__(
@@ -54,8 +55,11 @@ class Search:
         self._position = 0
         self._move_work = _MOVE_WORK + _CELL_WORK * self._replay.counts.size
         self._replay_work = _NODE_WORK * (len(self._tree.parent) + len(self._tree.event))
-        thorough = thorough and len(self._tree.parent) <= _SMALL_TREE
-        self._hopeless = math.inf if thorough else _HOPELESS
+        self._hopeless, self._stale_runs = _HOPELESS, _STALE_RUNS
+        if thorough:
+            small = len(self._tree.parent) <= _SMALL_TREE
+            self._hopeless = math.inf if small else _THOROUGH_HOPELESS
+            self._stale_runs = _THOROUGH_STALE_RUNS
         self._until = math.inf
         self.best, self._lowest = self._empty, math.inf
 
@@ -85,7 +89,7 @@ class Search:
             table = base
             for _ in range(1 + self._random.integers(_MOST_KICKS)):
                 table = self._repaired(self._kicked(table))
-            if stale >= _STALE_RUNS:
+            if stale >= self._stale_runs:
                 table, base_cost, record = self._empty, math.inf, math.inf
 
     def _tabu_run(self, table: Ints, climbs: int) -> tuple[Ints, float]:
