@@ -6,6 +6,7 @@ import platform
 import subprocess
 import sys
 from collections.abc import Callable
+from importlib import metadata
 from importlib.util import find_spec
 
 import typer
@@ -50,8 +51,9 @@ def _attempt(probe: Callable[[], str]) -> tuple[str, str]:
 def _version(module: str) -> Callable[[], str]:
     def probe() -> str:
         os.environ.setdefault('PYGAME_HIDE_SUPPORT_PROMPT', '1')
-        version = getattr(importlib.import_module(module), '__version__', '')
-        return f'{module.partition(".")[0]} {version}'
+        package = module.partition('.')[0]
+        found = getattr(importlib.import_module(module), '__version__', None)
+        return f'{package} {found or metadata.version(package)}'
 
     return probe
 
