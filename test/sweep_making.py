@@ -1,12 +1,15 @@
 """Files for sweeps to name: a task, and a method that misbehaves on request."""
 
 import csv
-import time
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 import rm_learning
+from waiting import poll
+
+wait_for = partial(poll, patience=120)
 
 METHOD = """
 import os, pathlib, time
@@ -71,14 +74,6 @@ def results(folder):
         ]
     machines = {file.name: file.read_bytes() for file in Path(folder, 'machines').glob('*')}
     return runs, Path(folder, 'curves.csv').read_bytes(), machines
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def held_worker(signs):

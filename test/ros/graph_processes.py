@@ -3,13 +3,17 @@
 import os
 import subprocess
 import sys
-import time
 import uuid
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+
+from waiting import poll
 
 NODES = ('simulator', 'labeler', 'inference', 'policy')
 PATIENCE = 240
+
+wait_until = partial(poll, patience=PATIENCE)
 
 
 class Graph:
@@ -67,10 +71,3 @@ class Graph:
 
     def _log(self, name):
         return self.folder / f'{self.namespace.replace("/", "_")}.{name}.log'
-
-
-def wait_until(condition, patience=PATIENCE):
-    deadline = time.monotonic() + patience
-    while not condition():
-        assert time.monotonic() < deadline, 'timed out'
-        time.sleep(0.02)
