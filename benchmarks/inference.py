@@ -18,7 +18,7 @@ from benchmarks import inference_peers, ladder
 from benchmarks.report import cpu_seconds, table
 from rm_learning.inference import InferenceResult, infer, score
 from rm_learning.machine import Trace, load_traces, save_traces
-from rm_learning.machine.abbadingo import load_abbadingo
+from rm_learning.machine.formats.abbadingo import load_abbadingo
 
 SEEDS = range(100, 103)
 PEER_SECONDS = 3

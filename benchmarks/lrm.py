@@ -19,11 +19,11 @@ import numpy as np
 
 import rm_learning
 from benchmarks.report import cpu_seconds, table
-from rm_learning.inference.budget import Budget, OutOfTimeError
 from rm_learning.inference.lrm import memory_cost
 from rm_learning.inference.lrm.problems import paper_problem
 from rm_learning.inference.lrm.search import Search, cost_of
 from rm_learning.inference.lrm.steps import Steps
+from rm_learning.inference.rewards.budget import Budget, OutOfTimeError
 from rm_learning.machine import Trace
 
 WORLDS = 'cookie', 'symbol', 'keys'

@@ -39,7 +39,8 @@ def allocating_kernel(function: _F) -> _F:
 
 
 def _compiled(function: _F, **options: bool) -> _F:
-    # numba names the cache after the function, and checks it against the function's file alone.
+    # numba names the cache after the function. It opens an old one before it sees that it is old,
+    # which fails if a class has moved since, and it overlooks changes to the kernels called.
     function.__qualname__ += f'_{_imported_kernels_digest(function.__module__)}'
     try:
         return cast('_F', numba.njit(cache=True, nogil=True, **options)(function))
@@ -49,15 +50,15 @@ def _compiled(function: _F, **options: bool) -> _F:
 
 @cache
 def _imported_kernels_digest(module: str) -> str:
-    """Changes with this file, and with every kernel that `module` imports, directly or not."""
+    """Changes with this file, `module`, and every kernel that it imports, directly or not."""
     homes = {
         value.__name__ if isinstance(value, ModuleType) else value.__module__
         for value in vars(sys.modules[module]).values()
         if is_jitted(value) or (isinstance(value, ModuleType) and not hasattr(value, '__path__'))
     }
     digest = hashlib.sha256(Path(__file__).read_bytes())
+    digest.update(Path(inspect.getfile(sys.modules[module])).read_bytes())
     for home in sorted(name for name in homes if name.startswith('rm_') and name != module):
-        digest.update(Path(inspect.getfile(sys.modules[home])).read_bytes())
         digest.update(_imported_kernels_digest(home).encode())
     return digest.hexdigest()[:8]
 

@@ -1,9 +1,16 @@
 """Check settings and documents against pydantic models, with one clear error."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from rm_learning.errors import InputError, suggest
 from rm_learning.files import composed
@@ -35,6 +42,10 @@ def as_name(value: object) -> object:
     named = isinstance(value, str | int) and not isinstance(value, bool)
     return composed(str(value)) if named else value
 
+
+Name = Annotated[str, BeforeValidator(as_name)]
+Topic = Annotated[str, Field(min_length=1)]
+Point = tuple[float, float]
 
 _S = TypeVar('_S', bound=BaseModel)
 

@@ -15,7 +15,7 @@ METHOD = """
 import os, pathlib, time
 
 import rm_learning
-from rm_learning.policies.qas import QActor, TableOptions
+from rm_learning.policies.tabular.qas import QActor, TableOptions
 
 import {name}_neighbour
 

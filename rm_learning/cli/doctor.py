@@ -74,7 +74,8 @@ def _solve() -> str:
 
 
 def _draw() -> str:
-    from rm_learning.machine import RewardMachine, display
+    from rm_learning.machine import RewardMachine
+    from rm_learning.machine.formats import display
 
     display.draw(RewardMachine(), 'svg')
     return _version('pygraphviz')()

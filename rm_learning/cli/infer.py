@@ -50,7 +50,8 @@ def infer(
 
     from rm_learning import inference
     from rm_learning.files import replacing
-    from rm_learning.machine import RewardMachine, machine_files
+    from rm_learning.machine import RewardMachine
+    from rm_learning.machine.formats import machine_files
 
     with ExitStack() as stack:
         if out:
@@ -84,7 +85,7 @@ def infer(
 def _document(
     result: 'InferenceResult', traces: Sequence['Trace'], held_out: 'HeldOut | None'
 ) -> dict[str, Any]:
-    from rm_learning.machine.json_format import to_document
+    from rm_learning.machine.formats.json_format import to_document
 
     plain = 'lower_bound', 'proved', 'consistent', 'cost', 'interrupted', 'diagnoses'
     return {

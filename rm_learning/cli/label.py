@@ -47,9 +47,9 @@ def label(
 
 
 def _list(paths: list[Path], as_json: bool) -> None:
-    from rm_learning.labeling.bag_files import find_bags
-    from rm_learning.labeling.bags import Bag
-    from rm_learning.labeling.preview import format_topics, list_topics
+    from rm_learning.labeling.bags.files import find_bags
+    from rm_learning.labeling.bags.preview import format_topics, list_topics
+    from rm_learning.labeling.bags.reading import Bag
 
     bags = [Bag(files) for files in find_bags(paths)]
     listings = {bag.name: topics for bag in bags if (topics := list_topics(bag))}
@@ -70,8 +70,8 @@ def _label(
 ) -> None:
     from rm_learning.files import write_text
     from rm_learning.labeling import label_bags
-    from rm_learning.labeling.preview import format_summaries, summarize
-    from rm_learning.labeling.timeline import draw_timeline
+    from rm_learning.labeling.bags.preview import format_summaries, summarize
+    from rm_learning.labeling.bags.timeline import draw_timeline
     from rm_learning.machine import save_traces
 
     result = label_bags(paths, detectors)

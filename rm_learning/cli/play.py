@@ -27,8 +27,8 @@ def play(
     as_json: JsonFlag = False,
 ) -> None:
     """Watch a run's greedy policy."""
+    from rm_learning.experiments import playback
     from rm_learning.experiments.run import load_run
-    from rm_learning.experiments.view import playback
     from rm_learning.machine import format_label
 
     run = load_run(folder)

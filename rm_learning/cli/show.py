@@ -17,7 +17,8 @@ def show(
     as_json: JsonFlag = False,
 ) -> None:
     """Print a machine as a table; draw or convert it."""
-    from rm_learning.machine import RewardMachine, json_format
+    from rm_learning.machine import RewardMachine
+    from rm_learning.machine.formats import json_format
 
     loaded = RewardMachine.load(machine)
     if minimise:

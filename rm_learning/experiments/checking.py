@@ -14,7 +14,7 @@ from rm_learning.errors import InputError
 from rm_learning.experiments import environments
 from rm_learning.experiments.settings import resolve
 from rm_learning.files import PathLike
-from rm_learning.inference.sample import Sample
+from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import Trace, format_label
 from rm_learning.methods.simulation import Env, Labeler, Labelling, Simulation
 from rm_learning.policies.history import History

@@ -10,10 +10,10 @@ import gymnasium
 from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.settings import Settings
 from rm_learning.imports import import_object
-from rm_learning.labeling.protocol import Interface
 from rm_learning.methods import observations
 from rm_learning.methods.registry import find_method
 from rm_learning.methods.simulation import Env, Labeler, Simulation
+from rm_learning.robot.protocol import Interface
 
 WORLDS = 'rm_sim'
 DEFAULT_STEPS = 10_000

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rm_learning.machine import RewardMachine, format_label
-from rm_learning.machine.display import describe
+from rm_learning.machine.formats.display import describe
 
 
 def curve_name(solved: bool) -> str:

@@ -12,10 +12,10 @@ from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.settings import Settings
 from rm_learning.experiments.snapshot import Snapshot, task_of
 from rm_learning.files import PathLike
-from rm_learning.labeling.protocol import Interface
 from rm_learning.machine import Observation, RewardMachine, Trace, as_label
 from rm_learning.methods.observations import freeze
 from rm_learning.policies.contract import Actor, MachinePolicy, Policy
+from rm_learning.robot.protocol import Interface
 
 
 class Run:

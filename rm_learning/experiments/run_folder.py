@@ -27,11 +27,12 @@ from rm_learning.experiments.evaluation import Point
 from rm_learning.experiments.settings import Settings
 from rm_learning.experiments.snapshot import Log, Snapshot
 from rm_learning.files import PathLike, parse_json, read_text, reading, write_text, writing
-from rm_learning.labeling.protocol import Interface
-from rm_learning.machine import RewardMachine, json_format
+from rm_learning.machine import RewardMachine
+from rm_learning.machine.formats import json_format
 from rm_learning.machine.trace_files import format_trace, parse_traces
 from rm_learning.policies.contract import Hypothesis
 from rm_learning.policies.history import History
+from rm_learning.robot.protocol import Interface
 from rm_learning.schema import require_format, validate
 
 FORMAT = 'rm_learning.run'

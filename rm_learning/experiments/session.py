@@ -15,10 +15,10 @@ from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.settings import Settings, resolve
 from rm_learning.experiments.snapshot import Snapshot, load_recording, task_of
 from rm_learning.files import PathLike
-from rm_learning.labeling.protocol import Interface
 from rm_learning.machine import Trace
 from rm_learning.methods.learner import Learner
 from rm_learning.policies.contract import Hypothesis, Saved
+from rm_learning.robot.protocol import Interface
 
 CHECKPOINT_SECONDS = 2.0
 

@@ -10,11 +10,11 @@ from rm_learning.errors import InputError
 from rm_learning.experiments.environments import make_env
 from rm_learning.experiments.evaluation import Point
 from rm_learning.experiments.settings import Settings
-from rm_learning.labeling.protocol import Interface
 from rm_learning.machine import RewardMachine, Trace, load_traces
 from rm_learning.methods.registry import find_method
 from rm_learning.policies.contract import Hypothesis, Saved, Task
 from rm_learning.policies.history import History
+from rm_learning.robot.protocol import Interface
 
 
 class Log(BaseModel):

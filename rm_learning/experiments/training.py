@@ -171,7 +171,7 @@ class _Display:
     def open_view(
         self, stack: ExitStack, session: Session, env: Env, window: bool, gif: PathLike | None
     ) -> None:
-        from rm_learning.experiments.view import LiveView
+        from rm_learning.view import LiveView
 
         settings, history = session.settings, session.history
         title = f'{settings.method} on {settings.world or type(env.unwrapped).__name__}'

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rm_learning.inference.budget import Budget
-from rm_learning.inference.replay import Replay
 from rm_learning.inference.result import Evidence, Misfit
-from rm_learning.inference.sample import Sample
+from rm_learning.inference.rewards.budget import Budget
+from rm_learning.inference.rewards.replay import Replay
+from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import RewardMachine, Trace
 
 WEAK_EPISODES = 2

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rm_learning.files import PathLike
-    from rm_learning.labeling.offline import Labelled
+    from rm_learning.labeling.bags.offline import Labelled
 
 STORAGE_FILE = re.compile(r'.*\.(mcap|db3|bag)(\.zstd?|\.active)?', re.IGNORECASE | re.DOTALL)
 
@@ -30,6 +30,6 @@ def label_bags(paths: 'Iterable[PathLike]', detectors: 'PathLike | None' = None)
 
     A recording of rm_learning's own topics needs no detector file.
     """
-    from rm_learning.labeling import offline
+    from rm_learning.labeling.bags import offline
 
     return offline.label_bags(paths, detectors)

@@ -20,7 +20,7 @@ from rm_learning.labeling.fields import FieldPath
 from rm_learning.machine import Guard
 from rm_learning.machine.guard import quote
 from rm_learning.machine.trace_files import MAX_PROPOSITIONS
-from rm_learning.schema import Schema, as_name, place, validate
+from rm_learning.schema import Name, Point, Schema, Topic, place, validate
 
 SECOND = 10**9
 """Times are whole nanoseconds, as in rclpy and in bags. The file itself speaks in seconds."""
@@ -30,10 +30,7 @@ MIN_PERIOD = 0.001
 MAX_SECONDS = 1e9
 
 Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
-Topic = Annotated[str, Field(min_length=1)]
-Name = Annotated[str, BeforeValidator(as_name)]
 FieldText = Annotated[str, AfterValidator(lambda text: FieldPath(text).text)]
-Point = tuple[float, float]
 
 
 def nanoseconds(seconds: float) -> int:

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from rm_learning.errors import InputError
-from rm_learning.labeling.areas import Area, Survey
 from rm_learning.labeling.detector_file import NEVER, SECOND, DetectorFile, Region, nanoseconds
-from rm_learning.labeling.detectors import Detector
+from rm_learning.labeling.detectors.areas import Area, Survey
+from rm_learning.labeling.detectors.frames import Frames, NoTransformError
+from rm_learning.labeling.detectors.values import Detector
 from rm_learning.labeling.fields import FieldPath
-from rm_learning.labeling.frames import Frames, NoTransformError
 from rm_learning.labeling.observation import Observer
 from rm_learning.labeling.propositions import Propositions
 from rm_learning.labeling.signals import Signals

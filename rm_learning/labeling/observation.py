@@ -6,8 +6,8 @@ from typing import Any
 
 from rm_learning.errors import InputError
 from rm_learning.labeling.detector_file import DetectorFile, Feature
+from rm_learning.labeling.detectors.frames import Frames, Locator
 from rm_learning.labeling.fields import FieldPath, describe_fields, elements
-from rm_learning.labeling.frames import Frames, Locator
 from rm_learning.labeling.propositions import Propositions
 from rm_learning.machine import Label, Observation
 from rm_learning.machine.guard import quote

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 
 from rm_learning.errors import InputError
 from rm_learning.imports import import_object
-from rm_learning.labeling.areas import Area
 from rm_learning.labeling.detector_file import NEVER, DetectorFile, nanoseconds
-from rm_learning.labeling.detectors import Detector, Equality, Flag, Function, Threshold
-from rm_learning.labeling.frames import Frames
+from rm_learning.labeling.detectors.areas import Area
+from rm_learning.labeling.detectors.frames import Frames
+from rm_learning.labeling.detectors.values import Detector, Equality, Flag, Function, Threshold
 from rm_learning.machine import EMPTY, Guard, Label, as_label
 from rm_learning.machine.trace_files import MAX_PROPOSITIONS
 

@@ -18,10 +18,10 @@ from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
 
 from rm_learning.errors import InputError
 from rm_learning.files import PathLike
-from rm_learning.labeling.bags import HOLE, Bag, Part
+from rm_learning.labeling.bags.reading import HOLE, Bag, Part
 from rm_learning.labeling.message_types import standard_types
-from rm_learning.labeling.protocol import Interface, LabelsMessage, StateMessage, decode
 from rm_learning.machine import Label, Observation, Trace, as_label
+from rm_learning.robot.protocol import Interface, LabelsMessage, StateMessage, decode
 
 STRING = 'std_msgs/msg/String'
 

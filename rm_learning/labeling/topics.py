@@ -4,9 +4,9 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from rm_learning.labeling.areas import Survey
 from rm_learning.labeling.detector_file import MAX_SECONDS, NEVER, SECOND
-from rm_learning.labeling.detectors import Detector
+from rm_learning.labeling.detectors.areas import Survey
+from rm_learning.labeling.detectors.values import Detector
 from rm_learning.labeling.fields import FieldPath, type_name
 
 FIRST_MESSAGE_WAIT = 3 * SECOND

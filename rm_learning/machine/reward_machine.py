@@ -145,22 +145,22 @@ class RewardMachine:
     @classmethod
     def load(cls, path: PathLike) -> 'RewardMachine':
         """Read a `.json` machine, or one in the `reward_machines` text format."""
-        from rm_learning.machine.machine_files import load_machine
+        from rm_learning.machine.formats.machine_files import load_machine
 
         return load_machine(path)
 
     def save(self, path: PathLike) -> None:
         """Write the format that the suffix names: .json, .txt, .dot, .svg or .png."""
-        from rm_learning.machine.machine_files import save_machine
+        from rm_learning.machine.formats.machine_files import save_machine
 
         save_machine(self, path)
 
     def __str__(self) -> str:
-        from rm_learning.machine.display import to_table
+        from rm_learning.machine.formats.display import to_table
 
         return to_table(self)
 
     def _repr_svg_(self) -> str:
-        from rm_learning.machine.display import draw
+        from rm_learning.machine.formats.display import draw
 
         return draw(self, 'svg').decode()

@@ -10,7 +10,7 @@ from typing import Any
 
 from rm_learning.errors import InputError, suggest
 from rm_learning.files import PathLike, parse_json, reading, replacing
-from rm_learning.machine.abbadingo import load_abbadingo
+from rm_learning.machine.formats.abbadingo import load_abbadingo
 from rm_learning.machine.trace import Label, Observation, Trace, as_label
 
 VERSION = 1

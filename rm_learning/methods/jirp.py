@@ -9,12 +9,12 @@ from pydantic import Field
 
 from rm_learning import inference
 from rm_learning.machine import Label, RewardMachine, Trace
-from rm_learning.machine.json_format import to_document
+from rm_learning.machine.formats.json_format import to_document
 from rm_learning.methods.contract import Inferrer, Method
 from rm_learning.policies.contract import Hypothesis, Task
+from rm_learning.policies.exploration.explorer import ExplorationOptions
 from rm_learning.policies.history import History
 from rm_learning.policies.planning.actor import ModelBasedActor
-from rm_learning.policies.planning.explorer import ExplorationOptions
 
 _FREE_STRAIN = 40
 _STRAIN_OF_NOISE = 4

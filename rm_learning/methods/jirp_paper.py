@@ -10,7 +10,7 @@ from rm_learning.machine import Label
 from rm_learning.methods.contract import Inferrer, Method
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.qrm import QrmActor, QrmOptions
+from rm_learning.policies.tabular.qrm import QrmActor, QrmOptions
 from rm_learning.schema import Schema
 
 

@@ -3,17 +3,17 @@
 from pydantic import Field
 
 from rm_learning.compiled import Ints
-from rm_learning.inference.budget import Budget
-from rm_learning.inference.lrm.front import DEFAULT_STATES
 from rm_learning.inference.lrm.objective import Problem
+from rm_learning.inference.lrm.offline import DEFAULT_STATES
 from rm_learning.inference.lrm.problems import likelihood_problem
 from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered
 from rm_learning.inference.lrm.steps import Steps
+from rm_learning.inference.rewards.budget import Budget
 from rm_learning.machine import Label
 from rm_learning.methods.contract import Inferrer, Method
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.memory.actor import MemoryActor, MemoryActorOptions
+from rm_learning.policies.lrm.actor import MemoryActor, MemoryActorOptions
 from rm_learning.schema import Schema
 
 _LEAST_GAP, _LEAST_GROWTH = 300, 0.15

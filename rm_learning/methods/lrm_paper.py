@@ -3,18 +3,18 @@
 from pydantic import Field
 
 from rm_learning.compiled import Ints
-from rm_learning.inference.budget import Budget
 from rm_learning.inference.lrm.objective import Problem
 from rm_learning.inference.lrm.problems import SET_EDGE_COST, paper_problem
 from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered, scout
 from rm_learning.inference.lrm.steps import Steps
 from rm_learning.inference.lrm.tabu import TOLERANCE
+from rm_learning.inference.rewards.budget import Budget
 from rm_learning.machine import Label
 from rm_learning.methods.contract import Inferrer, Method
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.memory.partial_qrm import PartialQrmActor, PartialQrmOptions
-from rm_learning.policies.memory.predictions import Predictions
+from rm_learning.policies.lrm.partial_qrm import PartialQrmActor, PartialQrmOptions
+from rm_learning.policies.lrm.predictions import Predictions
 from rm_learning.schema import Schema
 
 

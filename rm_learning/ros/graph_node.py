@@ -17,11 +17,11 @@ from rclpy.validate_topic_name import validate_topic_name
 from std_msgs.msg import String
 
 from rm_learning.errors import InputError
-from rm_learning.labeling.protocol import Message, decode
-from rm_learning.ros.ordering import WINDOW
+from rm_learning.robot.ordering import WINDOW
+from rm_learning.robot.protocol import Message, decode
 
 if TYPE_CHECKING:
-    from rm_learning.ros.recorder import Recorder
+    from rm_learning.ros.io.recorder import Recorder
 
 # Latched, so nodes may start in any order; deep enough for the furthest a node can fall behind.
 STEPS = QoSProfile(
@@ -101,7 +101,7 @@ class GraphNode(Node):
 
     def record(self) -> None:
         """Get a `recorder`."""
-        from rm_learning.ros.recorder import Recorder
+        from rm_learning.ros.io.recorder import Recorder
 
         self.recorder = Recorder(self)
 

@@ -88,8 +88,8 @@ def start_ros(stack: ExitStack, arguments: Sequence[str]) -> None:
 
 
 def _make_node(name: str) -> 'GraphNode':
-    """The class `SomeNameNode` of the module `some_name_node`."""
-    module = importlib.import_module(f'rm_learning.ros.{name}_node')
+    """The class `SomeNameNode` of the module `nodes.some_name`."""
+    module = importlib.import_module(f'rm_learning.ros.nodes.{name}')
     node: GraphNode = getattr(module, name.title().replace('_', '') + 'Node')()
     return node
 

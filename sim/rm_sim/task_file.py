@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, PlainValidator
 from rm_learning.errors import InputError, suggest
 from rm_learning.files import MAX_YAML_BYTES, PathLike, composed, read_text, read_yaml
 from rm_learning.machine import EMPTY, Edge, Guard, RewardMachine
-from rm_learning.machine.json_format import EdgeDocument
+from rm_learning.machine.formats.json_format import EdgeDocument
 from rm_learning.schema import Schema, as_name, place, validate
 from rm_sim.floor_plan import START, WALL, FloorPlan, parse_plan
 from rm_sim.grid import Grid

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from benchmarks import ladder
 from rm_learning import Trace, infer
-from rm_learning.inference import sat
-from rm_learning.inference.budget import Budget
-from rm_learning.inference.merging import Merger
-from rm_learning.inference.sample import Sample
+from rm_learning.inference.rewards import sat
+from rm_learning.inference.rewards.budget import Budget
+from rm_learning.inference.rewards.merging import Merger
+from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import Outcome, from_table, shortest_witness
 
 STEPS = st.tuples(st.sampled_from(['', 'a', 'a', 'b']), st.sampled_from([0, 0, 1, -2.5]))

@@ -6,8 +6,9 @@ import pytest
 
 from benchmarks import ladder
 from rm_learning import InputError, RewardMachine, Trace, infer, save_traces
-from rm_learning.inference import replay, score
-from rm_learning.inference.budget import Budget, OutOfTimeError
+from rm_learning.inference import score
+from rm_learning.inference.rewards import replay
+from rm_learning.inference.rewards.budget import Budget, OutOfTimeError
 
 COFFEE = [Trace.of(['office', 'coffee', 'office'], [0, 0, 1])]
 

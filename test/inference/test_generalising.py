@@ -6,7 +6,8 @@ import pytest
 from benchmarks import ladder
 from benchmarks.ladder import machine_of
 from rm_learning import Trace, infer, shortest_witness
-from rm_learning.inference import inquiry, mark_endings, score
+from rm_learning.inference import mark_endings, score
+from rm_learning.inference.rewards import inquiry
 
 
 @pytest.mark.parametrize('name', ['seq8', 'seq12', 'po9', 'po13', 'patrol8', 'rand20', 'timed5'])

@@ -5,13 +5,13 @@ import pytest
 from benchmarks import ladder
 from benchmarks.ladder import Task, machine_of
 from rm_learning import infer
-from rm_learning.inference import inquiry
-from rm_learning.inference.budget import Budget
-from rm_learning.inference.local.search import LocalSearch
-from rm_learning.inference.merging import SUREST, Merger
-from rm_learning.inference.patterns import foreseeable_share
-from rm_learning.inference.portfolio import Portfolio
-from rm_learning.inference.sample import Sample
+from rm_learning.inference.rewards import inquiry
+from rm_learning.inference.rewards.budget import Budget
+from rm_learning.inference.rewards.local.search import LocalSearch
+from rm_learning.inference.rewards.merging import SUREST, Merger
+from rm_learning.inference.rewards.patterns import foreseeable_share
+from rm_learning.inference.rewards.portfolio import Portfolio
+from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import from_table
 
 EVENTS = [frozenset(name) for name in 'abzu']

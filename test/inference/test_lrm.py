@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 import rm_learning
 from memory_worlds import CueCorridor, LeverCorridor, play, random_traces
 from rm_learning import InputError, RewardMachine, Trace
-from rm_learning.inference.budget import Budget
 from rm_learning.inference.lrm import infer_memory, memory_cost
 from rm_learning.inference.lrm.problems import likelihood_problem, paper_problem
 from rm_learning.inference.lrm.replay import accept, new_replay
 from rm_learning.inference.lrm.search import Search
 from rm_learning.inference.lrm.steps import MAX_LABELS, Steps
 from rm_learning.inference.lrm.tabu import all_moves, choose, propose
+from rm_learning.inference.rewards.budget import Budget
 
 words = st.lists(st.text('abcd', min_size=2, max_size=14), min_size=1, max_size=6)
 

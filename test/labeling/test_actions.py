@@ -4,7 +4,7 @@ import pytest
 
 from bag_making import detector_file
 from rm_learning.errors import InputError
-from rm_learning.labeling.actions import load_robot
+from rm_learning.labeling.robot_file import load_robot
 
 REGIONS = """\
 propositions:

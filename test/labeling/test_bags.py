@@ -32,9 +32,9 @@ from bag_making import (
 )
 from rm_learning import InputError, load_traces
 from rm_learning.labeling import is_bag, label_bags
-from rm_learning.labeling.protocol import LabelsMessage, StateMessage
 from rm_learning.labeling.recording import STRING, BagWriter
 from rm_learning.machine import Trace
+from rm_learning.robot.protocol import LabelsMessage, StateMessage
 
 ROBOT = """
 propositions:

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from machine_strategies import AWKWARD, machines
 from rm_learning import InputError, RewardMachine, infer, shortest_witness
-from rm_learning.machine.abbadingo import load_abbadingo
-from rm_learning.machine.text_format import from_text, to_text
+from rm_learning.machine.formats.abbadingo import load_abbadingo
+from rm_learning.machine.formats.text_format import from_text, to_text
 
 COFFEE = """0 # initial state
 [2, 3] # terminal states

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 import rm_learning
 from rm_learning.methods.baselines import HRL, QAS, Q
-from rm_learning.policies import hrl, qas
 from rm_learning.policies.contract import Hypothesis, MachinePolicy, Task
 from rm_learning.policies.history import History
+from rm_learning.policies.tabular import hrl, qas
 from toy_envs import Corridor, Treadmill, corridor_labeler
 
 LABELS = st.lists(st.frozensets(st.sampled_from('abc')), max_size=12)

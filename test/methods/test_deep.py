@@ -12,7 +12,7 @@ from rm_learning.methods.learner import Learner
 from rm_learning.methods.registry import find_method
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.memory.predictions import Predictions
+from rm_learning.policies.lrm.predictions import Predictions
 from toy_envs import Corridor, Treadmill, corridor_labeler
 
 torch = pytest.importorskip('torch', reason='needs the deep extra')

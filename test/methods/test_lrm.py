@@ -10,7 +10,7 @@ from rm_learning.methods.lrm import LRM
 from rm_learning.methods.lrm_paper import LRM_PAPER
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.memory.predictions import Predictions
+from rm_learning.policies.lrm.predictions import Predictions
 from toy_envs import Treadmill, array_labeler
 
 CUES = RewardMachine(3, [Edge(0, Guard.parse('cue_0'), 1), Edge(0, Guard.parse('cue_1'), 2)])

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from rm_learning.compiled import random_stream
 from rm_learning.machine import EMPTY, Edge, Guard, RewardMachine, as_label
-from rm_learning.policies.planning import rivals, sequences
-from rm_learning.policies.planning.navigator import Navigator
+from rm_learning.policies.exploration import rivals, sequences
+from rm_learning.policies.exploration.navigator import Navigator
+from rm_learning.policies.exploration.probes import Frontier, Visits
+from rm_learning.policies.exploration.schedule import SHARES, Schedule
+from rm_learning.policies.model.reversal import Reversal
+from rm_learning.policies.model.world_model import WorldModel
 from rm_learning.policies.planning.planner import Planner
-from rm_learning.policies.planning.probes import Frontier, Visits
-from rm_learning.policies.planning.reversal import Reversal
-from rm_learning.policies.planning.schedule import SHARES, Schedule
-from rm_learning.policies.planning.world_model import WorldModel
 
 LEFT, RIGHT = 0, 1
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rm_learning.machine import Edge, Guard, Outcome, RewardMachine, as_label, from_table
+from rm_learning.policies.model.world_model import TARGET, WorldModel
 from rm_learning.policies.planning.planner import Planner
-from rm_learning.policies.planning.world_model import TARGET, WorldModel
 
 GAMMA = 0.9
 

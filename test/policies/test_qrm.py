@@ -5,7 +5,7 @@ from rm_learning import Edge, Guard, RewardMachine
 from rm_learning.compiled import random_stream
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.qrm import (
+from rm_learning.policies.tabular.qrm import (
     QrmActor,
     QrmOptions,
     epsilon_greedy,

@@ -6,7 +6,7 @@ from itertools import permutations
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rm_learning.labeling.actions import load_robot
+from rm_learning.labeling.robot_file import load_robot
 from rm_learning.ros.graphs import config_folder
 from rm_sim.robot.body import HALF_DEPTH, HALF_WIDTH, STATIONS, TASK, Body
 from rm_sim.robot.twin import Twin

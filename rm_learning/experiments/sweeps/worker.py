@@ -109,7 +109,7 @@ def _compile_in_turn(path: str) -> None:
 
 def _train(given: dict[str, Any]) -> dict[str, Any]:
     from rm_learning.experiments.training import Interrupted, train
-    from rm_learning.machine.json_format import to_json
+    from rm_learning.machine.formats.json_format import to_json
 
     try:
         run = train(given.pop('world'), out=False, progress=False, **given)

@@ -1,5 +1,5 @@
 """Learn a machine that serves as memory: LRM's objectives and their search."""
 
-from rm_learning.inference.lrm.front import infer_memory, memory_cost
+from rm_learning.inference.lrm.offline import infer_memory, memory_cost
 
 __all__ = ['infer_memory', 'memory_cost']

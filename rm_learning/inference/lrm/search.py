@@ -6,11 +6,11 @@ import numpy as np
 
 from rm_learning.compiled import Bools, Ints, Longs
 from rm_learning.errors import InputError
-from rm_learning.inference.budget import SLICE, Budget
 from rm_learning.inference.lrm.objective import Problem
 from rm_learning.inference.lrm.replay import accept, new_replay
 from rm_learning.inference.lrm.steps import rooted
 from rm_learning.inference.lrm.tabu import TOLERANCE, all_moves, choose, propose
+from rm_learning.inference.rewards.budget import SLICE, Budget
 
 MAX_STATES = 60  # Sets of states are the bits of one integer.
 

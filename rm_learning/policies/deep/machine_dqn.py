@@ -11,7 +11,7 @@ from rm_learning.policies.deep.dqn import DoubleDqn
 from rm_learning.policies.deep.inputs import MachineMemory
 from rm_learning.policies.deep.networks import Networks
 from rm_learning.policies.deep.replay import Lesson
-from rm_learning.policies.memory.predictions import Predictions
+from rm_learning.policies.lrm.predictions import Predictions
 
 
 class NetworkPolicy(MachinePolicy):

@@ -1,1 +1,1 @@
-"""The actor of `jirp`: a world model, planning on it, and directed exploration."""
+"""The actor of `jirp`, and planning on its world model."""

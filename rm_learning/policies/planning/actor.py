@@ -5,14 +5,14 @@ from copy import deepcopy
 
 from rm_learning.compiled import random_stream
 from rm_learning.machine import Label, Observation, RewardMachine, Trace
-from rm_learning.machine.json_format import from_document
+from rm_learning.machine.formats.json_format import from_document
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
+from rm_learning.policies.exploration.explorer import ExplorationOptions, Explorer
+from rm_learning.policies.exploration.navigator import Navigator
 from rm_learning.policies.history import History
-from rm_learning.policies.planning.explorer import ExplorationOptions, Explorer
-from rm_learning.policies.planning.navigator import Navigator
+from rm_learning.policies.model.reversal import Reversal
+from rm_learning.policies.model.world_model import WorldModel
 from rm_learning.policies.planning.planner import Planner
-from rm_learning.policies.planning.reversal import Reversal
-from rm_learning.policies.planning.world_model import WorldModel
 
 _FIRST_PLAN = 200_000  # Values updated at once for a new machine; the rest follow step by step.
 

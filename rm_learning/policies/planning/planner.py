@@ -11,8 +11,7 @@ import numpy as np
 from rm_learning.compiled import Bools, Floats, Ints, Longs, allocating_kernel, kernel
 from rm_learning.machine import EMPTY, RewardMachine
 from rm_learning.policies.contract import Saved
-from rm_learning.policies.numbering import grown
-from rm_learning.policies.planning.world_model import (
+from rm_learning.policies.model.world_model import (
     ENDED,
     EVENT,
     FIRST_IN,
@@ -27,6 +26,7 @@ from rm_learning.policies.planning.world_model import (
     WorldModel,
     wide,
 )
+from rm_learning.policies.numbering import grown
 
 ENDS = -1
 """What `Plan.targets` holds for an edge that ends the episode."""

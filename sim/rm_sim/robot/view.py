@@ -9,13 +9,14 @@ from std_msgs.msg import String
 
 from rm_learning.errors import InputError
 from rm_learning.experiments.reporting import curve_name
-from rm_learning.experiments.view.dashboard import Dashboard
-from rm_learning.experiments.view.outputs import FRAME_SECONDS, Recording, Window
-from rm_learning.labeling.protocol import ActionMessage, HypothesisMessage, decode
-from rm_learning.machine import RewardMachine, json_format
+from rm_learning.machine import RewardMachine
+from rm_learning.machine.formats import json_format
+from rm_learning.robot.protocol import ActionMessage, HypothesisMessage, decode
 from rm_learning.ros.graph_node import GraphNode
+from rm_learning.ros.io.taps import Tap
 from rm_learning.ros.parameters import GraphSettings
-from rm_learning.ros.taps import Tap
+from rm_learning.view.dashboard import Dashboard
+from rm_learning.view.outputs import FRAME_SECONDS, Recording, Window
 from rm_sim.drawing.canvas import Canvas, to_frame
 from rm_sim.robot.body import HALF_DEPTH, HALF_WIDTH, RADIUS, STATIONS, Body
 from rm_sim.robot.sensors import BEAMS, RANGE_MAX, RANGE_MIN, Sensors

@@ -1,0 +1,1 @@
+"""Find a machine that explains rewards: the searches that propose, and the prover."""

@@ -1,0 +1,126 @@
+"""Where a pose is in a stated frame, by the latest transforms heard."""
+
+from operator import attrgetter
+from typing import Any
+
+from rm_learning.errors import InputError
+from rm_learning.labeling.fields import ARRAYS, FieldPath, describe_fields
+from rm_learning.schema import Point
+
+Vector = tuple[float, float, float]
+
+_POSITION_FIELDS = ('pose', 'position', 'point', 'transform', 'translation')
+
+
+class NoTransformError(Exception):
+    """Two frames are not connected, or not yet."""
+
+
+class Frames:
+    """The tree of frames, from `tf2_msgs/TFMessage`s."""
+
+    def __init__(self) -> None:
+        self._links: dict[str, Any] = {}
+        self._static: dict[str, Any] = {}
+
+    def add(self, message: Any, static: bool) -> None:
+        for link in message.transforms:
+            child = link.child_frame_id.lstrip('/')
+            self._links[child] = link
+            if static:
+                self._static[child] = link
+
+    def forget_moving(self) -> None:
+        self._links = dict(self._static)
+
+    def convert(self, point: Vector, source: str, target: str) -> Vector:
+        """`point`, given in frame `source`, as seen from frame `target`."""
+        up, down = self._ancestors(source), self._ancestors(target)
+        if up[-1] != down[-1]:
+            raise NoTransformError(
+                f'the pose is in frame {source!r}, and no transform leads to {target!r}; '
+                f'record or publish /tf and /tf_static, or state the frame as {source!r}'
+            )
+        while up and down and up[-1] == down[-1]:
+            del up[-1], down[-1]
+        for frame in up:
+            transform = self._links[frame].transform
+            shift = transform.translation
+            x, y, z = _rotate(point, transform.rotation, 1)
+            point = x + shift.x, y + shift.y, z + shift.z
+        for frame in reversed(down):
+            transform = self._links[frame].transform
+            shift = transform.translation
+            x, y, z = point
+            point = _rotate((x - shift.x, y - shift.y, z - shift.z), transform.rotation, -1)
+        return point
+
+    def _ancestors(self, frame: str) -> list[str]:
+        chain = [frame]
+        while frame in self._links:
+            frame = self._links[frame].header.frame_id.lstrip('/')
+            if frame in chain:
+                raise NoTransformError(f'the transforms form a loop through frame {frame!r}')
+            chain.append(frame)
+        return chain
+
+
+def _rotate(point: Vector, quaternion: Any, direction: int) -> Vector:
+    x, y, z = point
+    i, j, k, w = quaternion.x, quaternion.y, quaternion.z, quaternion.w * direction
+    a, b, c = 2 * (j * z - k * y), 2 * (k * x - i * z), 2 * (i * y - j * x)
+    return x + w * a + j * c - k * b, y + w * b + k * a - i * c, z + w * c + i * b - j * a
+
+
+class Locator:
+    """Finds the positions at a field, or that of a `link`, in one frame.
+
+    With no frame stated, it keeps to the first that a message names. A message that names none is
+    taken to be in the right one.
+    """
+
+    def __init__(
+        self, frames: Frames, frame: str | None, path: FieldPath | None, link: str | None
+    ) -> None:
+        self.frame = frame and frame.lstrip('/')
+        self._frames = frames
+        self._get = path.get if path else None
+        self._path = [path.text] if path else []
+        self._link = link and link.lstrip('/')
+
+    def locate(self, message: Any) -> list[Point]:
+        if self._link:
+            return [self._convert((0, 0, 0), self._link)]
+        value = self._get(message) if self._get else message
+        header = getattr(message, 'header', None)
+        frame = header.frame_id if header else ''
+        if frame == self.frame and hasattr(value, 'x'):
+            return [(value.x, value.y)]
+        if isinstance(value, ARRAYS):
+            return [self._position(item, frame, message) for item in value]
+        if not hasattr(value, 'y') and (value is message or not hasattr(value, 'header')):
+            # Remember the way down, which is the same in every message of the topic.
+            self._path.append(_inner_field(value, message))
+            self._get = attrgetter('.'.join(self._path))
+            return self.locate(message)
+        return [self._position(value, frame, message)]
+
+    def _position(self, value: Any, frame: str, message: Any) -> Point:
+        while not hasattr(value, 'y'):
+            if header := getattr(value, 'header', None):
+                frame = header.frame_id or frame
+            value = getattr(value, _inner_field(value, message))
+        return self._convert((value.x, value.y, getattr(value, 'z', 0)), frame.lstrip('/'))
+
+    def _convert(self, point: Vector, frame: str) -> Point:
+        self.frame = self.frame or frame
+        if frame and frame != self.frame:
+            point = self._frames.convert(point, frame, self.frame)
+        return point[:2]
+
+
+def _inner_field(value: Any, message: Any) -> str:
+    for name in _POSITION_FIELDS:
+        if hasattr(value, name):
+            return name
+    raise InputError(f'give a field with x and y ({describe_fields(message)})')

@@ -1,0 +1,1 @@
+"""A machine's files and pictures."""

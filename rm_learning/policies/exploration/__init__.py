@@ -1,0 +1,1 @@
+"""Where to go in order to learn."""

@@ -1,0 +1,130 @@
+"""Steers a probe: where the agent stands, what it should keep off, and the route it is on."""
+
+import numpy as np
+
+from rm_learning.compiled import Bools, Ints, Stream, below
+from rm_learning.policies.contract import Saved
+from rm_learning.policies.exploration.routes import BARRED, Quest, distances, find_route
+from rm_learning.policies.model.world_model import EVENT, MOVE, TARGET
+from rm_learning.policies.planning.planner import Planner
+
+_LONGEST_LOOK_AHEAD = 300
+_LONG_ROUTE = 25
+_REJOINS = 16  # One slip in so many gets a new search all the same, in case the route is at fault.
+_WORK_PER_STEP, _WORK_AT_ONCE, _WORK_IN_HAND = 150, 15_000, 150_000
+
+HAZARD_TOLL = 40
+"""How many steps of detour it is worth to keep off a penalty, or off an edge to a dead state."""
+
+
+class Navigator:
+    """Follows the route to a quest's nearest goal, searching again only when thrown off it.
+
+    Attributes:
+        state: The hypothesis's present state.
+        observation: The present observation's number.
+        targets: By [event, hypothesis state]: `BARRED` where the edge ends the episode, else 0.
+        tolls: Likewise, `HAZARD_TOLL` where the edge is costly or gives up all further reward.
+        live: For each hypothesis state, whether a positive reward can still follow.
+        remoteness: For each observation, the reluctance to try an unsettled action there.
+    """
+
+    def __init__(self, planner: Planner, stream: Stream) -> None:
+        self.planner, self.model, self.stream = planner, planner.model, stream
+        self.state = self.observation = 0
+        self._work = _WORK_IN_HAND
+        self._work_step = 0
+        self.remoteness: Ints = np.zeros(1, np.int32)
+        self.route: list[list[int]] = []
+        self._behind = [0, 0, 0]  # The route's last step taken.
+
+    def survey(self) -> None:
+        """Read the hypothesis off the planner, after it or the known events have changed."""
+        targets, rewards = self.planner.tables.targets, self.planner.tables.rewards
+        self.live: Bools = np.asarray((rewards > 0).any(axis=0))
+        while ((leads_on := (targets >= 0) & self.live[targets]).any(axis=0) > self.live).any():
+            self.live |= leads_on.any(axis=0)
+        costly = rewards < np.minimum(0, rewards[0])  # Event 0 is the empty label.
+        self.tolls = HAZARD_TOLL * (costly | (self.live & ~leads_on)).astype(np.int32)
+        self.targets = np.where(targets < 0, BARRED, 0).astype(np.int32)
+
+    def hazards(self) -> tuple[Ints, Ints]:
+        """The targets and tolls of a one-state quest from the present hypothesis state."""
+        column = slice(self.state, self.state + 1)
+        return self.targets[:, column].copy(), self.tolls[:, column].copy()
+
+    def follow(self, state: int = 0) -> int | None:
+        """The route's next action, if the agent and the quest's `state` are still on it."""
+        route = self.route
+        if route and route[-1][0] == state and route[-1][1] == self.observation:
+            self._behind = route.pop()
+            return self._behind[2]
+        return self._rejoin(state) if len(route) > _LONG_ROUTE and self.below(_REJOINS) else None
+
+    def _rejoin(self, state: int) -> int | None:
+        """Step back onto a long route after a slip, which is cheaper than a new search."""
+        model, route = self.model.tables, self.route
+        moves = model.outcomes[model.usual[self.observation]].tolist()
+        plain = {m[TARGET]: a for a, m in enumerate(moves) if m[MOVE] and not m[EVENT]}
+        plain.pop(self.observation, None)
+        route.append(self._behind)
+        for row in range(len(route) - 3, len(route)):
+            quest_state, observation, _ = route[row]
+            if quest_state == state and observation in plain:
+                del route[row + 1 :]
+                return plain[observation]
+        return None
+
+    def search(self, quest: Quest, state: int = 0) -> int | None:
+        """Take a new route and give its first action; None if no goal can be reached."""
+        model, explained = self.model.tables, self.planner.tables.explained
+        turn = self.below(len(model.slips))
+        self.route = find_route(model, explained, quest, state, self.observation, turn).tolist()
+        return self.follow(state)
+
+    def plan(self) -> None:
+        """Bring the values up to date, as far as a fixed allowance of work per step goes."""
+        earned = _WORK_PER_STEP * (self.model.steps - self._work_step)
+        self._work, self._work_step = min(_WORK_IN_HAND, self._work + earned), self.model.steps
+        self._work -= self.planner.plan(min(self._work, _WORK_AT_ONCE))
+
+    def greedy(self, state: int, observation: int) -> int | None:
+        """The best action, or None if nothing is to be gained."""
+        q = self.planner.q_values(state, observation).tolist()
+        best = max(q)
+        return None if best <= self.planner.scale.worst else int(q.index(best))
+
+    def centre_on(self, state: int, observation: int, weight: float) -> None:
+        """Make remoteness `weight` times the distance from where greedy steps usually lead."""
+        self.plan()
+        model, targets = self.model.tables, self.planner.tables.targets
+        passed: dict[tuple[int, int], None] = {}
+        while (state, observation) not in passed and len(passed) < _LONGEST_LOOK_AHEAD:
+            passed[state, observation] = None
+            if state < 0 or (action := self.greedy(state, observation)) is None:
+                break
+            move = model.outcomes[model.usual[observation, action]]
+            state, observation = int(targets[move[EVENT], state]), int(move[TARGET])
+        origins = np.array([observation for _, observation in passed], np.int32)
+        steps = distances(model, origins, len(self.model.observations))
+        self.remoteness = (weight * steps).astype(np.int32)
+
+    def below(self, count: int) -> int:
+        """A random integer in [0, count)."""
+        return below(self.stream, count)
+
+    def save(self) -> Saved:
+        return {
+            'position': [self.state, self.observation],
+            'work': [self._work, self._work_step],
+            'route': [*self.route, self._behind],
+            'remoteness': self.remoteness,
+            'stream': self.stream.copy(),
+        }
+
+    def restore(self, saved: Saved) -> None:
+        self.state, self.observation = saved['position']
+        self._work, self._work_step = saved['work']
+        *self.route, self._behind = saved['route']
+        self.remoteness, self.stream = saved['remoteness'].copy(), saved['stream'].copy()
+        self.survey()

@@ -1,0 +1,1 @@
+"""What the world does, learnt from counts."""

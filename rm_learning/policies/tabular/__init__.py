@@ -1,0 +1,1 @@
+"""Model-free learners on tables: QRM and the baselines."""

@@ -1,0 +1,1 @@
+"""Topics, goals and velocity commands."""

@@ -1,0 +1,178 @@
+"""Runs a machine beside a robot or a replay, and commands nothing."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from std_msgs.msg import Float64, Int32, String
+
+from rm_learning.errors import InputError, suggest
+from rm_learning.experiments.run_folder import RunFolder
+from rm_learning.files import write_text, writing
+from rm_learning.labeling.detector_file import load_detectors
+from rm_learning.machine import Label, RewardMachine, format_label
+from rm_learning.machine.formats import json_format
+from rm_learning.machine.trace_files import format_trace
+from rm_learning.policies.history import History
+from rm_learning.robot.ordering import is_sync_point
+from rm_learning.robot.protocol import HealthMessage, HypothesisMessage, Interface, StateMessage
+from rm_learning.ros.graph_node import LATEST, Result
+from rm_learning.ros.nodes.following import FollowingNode
+from rm_learning.ros.parameters import read_parameters
+
+
+class MonitorNode(FollowingNode):
+    """Follows the given `machine` or, in a replay, the inference node's latest hypothesis.
+
+    Its folder gets each episode as it ends, each counterexample, and the machine.
+    """
+
+    def __init__(self) -> None:
+        super().__init__('monitor')
+        graph, plan = read_parameters(self)
+        given = plan.settings.machine
+        self._machine = RewardMachine.load(given) if given else RewardMachine()
+        self._inferring = graph.graph == 'replay'
+        self._judging = bool(given) or self._inferring
+        if graph.detectors and not self._inferring:
+            self._check_propositions(graph.detector_path())
+        self._folder = plan.folder or RunFolder.new(graph.named(plan.settings))
+        self._folder.claim(resume=False)
+        self.announce_folder(self._folder.path)
+        self._history, self._state = History(), self._machine.initial
+        self._interface = Interface(actions=1)
+        self._predicted = 0.0
+        self._episodes = self._counterexamples = 0
+        self._answer: HypothesisMessage | None = None
+        self._last: StateMessage | None = None
+        self._machine_states = self.create_publisher(Int32, 'machine_state', LATEST)
+        self._predictions = self.create_publisher(Float64, 'predicted_reward', 100)
+        self._surprises = self.create_publisher(String, 'counterexamples', 100)
+        self._send_health = self.output('health')
+        if self._inferring:
+            self.listen('hypothesis', HypothesisMessage, self._on_hypothesis)
+
+    def _check_propositions(self, path: Path) -> None:
+        file = load_detectors(path)
+        known = [name for name, rule in file.propositions.items() if not rule.hidden]
+        for name in () if file.names else sorted(self._machine.propositions - set(known)):
+            self.get_logger().warning(
+                f'the machine reads {name!r}, which {path} never gives; {suggest(name, known)}'
+            )
+
+    def ready(self) -> bool:
+        """A replay must not begin, and so end, before the inference node's answers get here."""
+        return not self._inferring or self._answer is not None
+
+    def open(self, interface: Interface) -> None:
+        self._interface = interface
+        self._judging &= 'rewards' not in interface.absent
+
+    def follow(self, state: StateMessage, label: Label) -> None:
+        history = self._history
+        if state.kind == 'start':
+            self._keep_episode()
+            history.begin(state.observation, label)
+            self._enter(self._machine.initial)
+        elif state.kind == 'step':
+            history.record(state.action, state.observation, label, state.reward, state.terminated)
+            self._predict(state, label)
+        history.terminated |= state.terminated
+        if state.kind == 'end' or state.terminated or state.truncated:
+            self._keep_episode()
+        if is_sync_point(state, due=False):
+            self._send_health(HealthMessage(**state.place(), node='monitor'))
+
+    def _predict(self, state: StateMessage, label: Label) -> None:
+        before = self._state
+        after, self._predicted, _ = self._machine.outcome(before, label)
+        if self._predictions.get_subscription_count():
+            self._predictions.publish(Float64(data=self._predicted))
+        if after != before:
+            self._enter(after)
+        if self._inferring:
+            return
+        place = f'episode {state.episode}, step {state.step}'
+        if after != before or self._predicted:
+            move = f'state {before} -> {after}, predicted reward {self._predicted:g}'
+            self.get_logger().info(f'{place}: {format_label(label)}: {move}')
+        if self._judging and self._predicted != state.reward:
+            self.get_logger().warning(
+                f'{place}: counterexample: predicted {self._predicted:g}, got {state.reward:g}'
+            )
+            self._keep_counterexample(state, before, label)
+
+    def _keep_counterexample(self, state: StateMessage, source: int, label: Label) -> None:
+        self._counterexamples += 1
+        fields = state.model_dump(include={'episode', 'step', 'reward'})
+        fields |= {'machine_state': source, 'label': sorted(label), 'predicted': self._predicted}
+        self._surprises.publish(String(data=(text := json.dumps(fields))))
+        self._append('counterexamples.jsonl', text + '\n')
+
+    def _enter(self, state: int) -> None:
+        self._state = state
+        self._machine_states.publish(Int32(data=state))
+
+    def _keep_episode(self) -> None:
+        if self._history.labels:
+            self._episodes += 1
+            trace = self._interface.trim(self._history.current())
+            self._append('traces.jsonl', format_trace(trace))
+        self._history.clear()
+
+    def _append(self, name: str, text: str) -> None:
+        with writing(path := self._folder.path / name), path.open('a', encoding='utf-8') as file:
+            file.write(text)
+
+    def _on_hypothesis(self, message: HypothesisMessage) -> None:
+        try:
+            self._machine = json_format.from_document(message.machine)
+        except InputError as error:
+            self.drop(error)
+            return
+        self._answer = message
+        self._enter(self._machine.state_after(self._history.labels))
+        self.advance()
+        if self._last:
+            self.finish(self._last)
+
+    def finish(self, state: StateMessage) -> None:
+        self._last = state
+        answered = self._answer and self._answer.place() == state.place()
+        self.done = bool(answered or not self._inferring)
+
+    def status(self) -> dict[str, object]:
+        return {
+            'machine state': self._state,
+            'predicted reward': self._predicted,
+            'counterexamples': self._counterexamples,
+        }
+
+    def close(self) -> None:
+        super().close()
+        self._keep_episode()
+        self._folder.release()
+        if self.done or not self._inferring:
+            self.result = self._write_results()
+
+    def _write_results(self) -> Result:
+        folder, steps = self._folder.path, self._history.steps
+        if self._answer:
+            self._counterexamples = self._answer.details.get('misfits', 0)
+        summary: dict[str, Any] = {
+            'steps': steps,
+            'episodes': self._episodes,
+            'states': len(self._machine),
+            'counterexamples': self._counterexamples if self._judging else None,
+            'folder': str(folder),
+        }
+        if steps:
+            write_text(folder / 'summary.json', json.dumps(summary, indent=2) + '\n')
+        lines = [f'Followed {steps:,} steps in {self._episodes:,} episodes.']
+        if self._judging:
+            lines.append(f'The machine mispredicts {self._counterexamples:,} reward(s).')
+        if self._inferring:
+            for name in 'machine.json', 'machine.svg':
+                self._machine.save(folder / name)
+            lines.insert(0, f'{self._machine}\n')
+        return Result('\n'.join([*lines, f'Folder: {folder}']), summary)
