@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from rm_learning.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from rm_learning.errors import InputError
     from rm_learning.experiments.checking import check
@@ -22,8 +24,6 @@ if TYPE_CHECKING:
     )
     from rm_learning.methods.contract import Method
     from rm_learning.methods.product_env import ProductEnv
-
-__version__ = '0.1.0'
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {

@@ -51,13 +51,13 @@ def infer(
     from rm_learning import inference
     from rm_learning.files import replacing
     from rm_learning.machine import RewardMachine
-    from rm_learning.machine.formats import machine_files
+    from rm_learning.machine.reward_machine import writer
 
     with ExitStack() as stack:
         if out:
             if any(out.resolve() == path.resolve() for path in sources):
                 raise InputError(f'--out {out} is also an input; choose another name')
-            write, scratch = machine_files.writer(out), stack.enter_context(replacing(out))
+            write, scratch = writer(out), stack.enter_context(replacing(out))
         traces = samples.read_sample(sources, detectors)
         status = stack.enter_context(Console(stderr=True).status('searching'))
         began = time.monotonic()

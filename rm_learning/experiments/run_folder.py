@@ -20,7 +20,6 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-import rm_learning
 from rm_learning.errors import InputError
 from rm_learning.experiments.checkpoint import read_checkpoint, write_checkpoint
 from rm_learning.experiments.evaluation import Point
@@ -34,6 +33,7 @@ from rm_learning.policies.contract import Hypothesis
 from rm_learning.policies.history import History
 from rm_learning.robot.protocol import Interface
 from rm_learning.schema import require_format, validate
+from rm_learning.version import __version__
 
 FORMAT = 'rm_learning.run'
 VERSION = 1
@@ -111,7 +111,7 @@ class RunFolder:
 
     def write_settings(self, settings: Settings, interface: Interface) -> None:
         versions = {name: metadata.version(name) for name in _PACKAGES}
-        versions |= {'rm_learning': rm_learning.__version__, 'python': platform.python_version()}
+        versions |= {'rm_learning': __version__, 'python': platform.python_version()}
         self._write_json(
             self._settings,
             {
@@ -168,7 +168,7 @@ class RunFolder:
         for unfinished in parse_traces([saved['episode']], self._checkpoint):
             history.reopen(unfinished)
         self._episodes, self._trace_bytes = len(history.episodes), len(stored)
-        machine = json_format.from_document(saved['machine'], self._checkpoint)
+        machine = RewardMachine.from_document(saved['machine'], self._checkpoint)
         log = validate(Log, saved['log'], self._checkpoint)
         return Snapshot(history, Hypothesis(machine, saved['details']), log, saved['actor'])
 

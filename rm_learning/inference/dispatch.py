@@ -17,7 +17,7 @@ from rm_learning.inference.rewards.sample import Sample, episode_name
 from rm_learning.inference.scoring import weak_edges
 from rm_learning.inference.settings import Settings
 from rm_learning.machine import RewardMachine, Trace
-from rm_learning.machine.reward_machine import MAX_STATES
+from rm_learning.machine.automaton import MAX_STATES
 
 METHODS = 'jirp', 'jirp-paper', 'lrm', 'lrm-paper'
 SEARCHES = 'auto', 'sat', 'rpni', 'merge', 'local'

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from rm_learning.inference.result import Progress
-from rm_learning.machine.reward_machine import MAX_STATES
+from rm_learning.machine.automaton import MAX_STATES
 
 _THOROUGH = 0.25
 

@@ -1,8 +1,9 @@
 """Immutable values (guards, reward machines, traces), their equivalence, files and pictures."""
 
+from rm_learning.machine.automaton import Edge, Outcome
 from rm_learning.machine.equivalence import equivalent_states, shortest_witness
 from rm_learning.machine.guard import Guard, Term
-from rm_learning.machine.reward_machine import Edge, Outcome, RewardMachine
+from rm_learning.machine.reward_machine import RewardMachine
 from rm_learning.machine.synthesis import from_table
 from rm_learning.machine.trace import EMPTY, Label, Observation, Trace, as_label, format_label
 from rm_learning.machine.trace_files import load_traces, save_traces

@@ -10,8 +10,8 @@ from functools import cache
 from typing import NamedTuple
 
 from rm_learning.errors import InputError
+from rm_learning.machine.automaton import Automaton, Outcome
 from rm_learning.machine.guard import Term
-from rm_learning.machine.reward_machine import Outcome, RewardMachine
 from rm_learning.machine.trace import EMPTY, Label
 
 MAX_DIAGRAM_NODES = 200_000
@@ -27,7 +27,7 @@ class _Test(NamedTuple):
 class _Diagrams:
     """The states of several machines, numbered on from each other, then one for `ended`."""
 
-    def __init__(self, machines: Sequence[RewardMachine]) -> None:
+    def __init__(self, machines: Sequence[Automaton]) -> None:
         self.nodes: list[_Test | Outcome] = []  # Children come before their parents.
         self.roots: list[int] = []
         self.ended = sum(map(len, machines))
@@ -115,7 +115,7 @@ def _assume(
                 return
 
 
-def equivalent_states(old: RewardMachine, new: RewardMachine) -> dict[int, int]:
+def equivalent_states(old: Automaton, new: Automaton) -> dict[int, int]:
     """Map each state of `new` to a state of `old` that pays alike ever after, where one exists.
 
     This is Definition 4 of the JIRP paper.
@@ -127,7 +127,7 @@ def equivalent_states(old: RewardMachine, new: RewardMachine) -> dict[int, int]:
     }
 
 
-def shortest_witness(one: RewardMachine, other: RewardMachine) -> tuple[Label, ...] | None:
+def shortest_witness(one: Automaton, other: Automaton) -> tuple[Label, ...] | None:
     """A shortest label sequence on which the machines pay differently; None if equivalent."""
     diagrams = _Diagrams([one, other])
     start = (one.initial, len(one) + other.initial)
@@ -144,7 +144,7 @@ def shortest_witness(one: RewardMachine, other: RewardMachine) -> tuple[Label, .
     return None
 
 
-def minimise(machine: RewardMachine) -> RewardMachine:
+def minimise(machine: Automaton) -> Automaton:
     """Merge states that pay and end alike, drop unreachable ones, and number from the start."""
     diagrams = _Diagrams([machine])
     blocks = diagrams.blocks(lambda outcome: (outcome.reward, outcome.ends))
@@ -165,4 +165,4 @@ def minimise(machine: RewardMachine) -> RewardMachine:
         while row and row[-1].outcome == Outcome(source):
             row.pop()
         edges += row
-    return RewardMachine(len(kept), edges)
+    return Automaton(len(kept), edges)

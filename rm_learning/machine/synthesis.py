@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, islice
 
+from rm_learning.machine.automaton import Edge, Outcome
 from rm_learning.machine.guard import Guard, Term
-from rm_learning.machine.reward_machine import Edge, Outcome, RewardMachine
+from rm_learning.machine.reward_machine import RewardMachine
 from rm_learning.machine.trace import EMPTY, Label
 
 _SEEDS_PER_OUTCOME = 4

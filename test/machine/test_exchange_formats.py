@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from machine_strategies import AWKWARD, machines
 from rm_learning import InputError, RewardMachine, infer, shortest_witness
 from rm_learning.machine.formats.abbadingo import load_abbadingo
-from rm_learning.machine.formats.text_format import from_text, to_text
 
 COFFEE = """0 # initial state
 [2, 3] # terminal states
@@ -21,8 +20,13 @@ COFFEE = """0 # initial state
 """
 
 
+def load(text):
+    Path('f.txt').write_text(text, encoding='utf-8')
+    return RewardMachine.load('f.txt')
+
+
 def test_an_unmatched_label_ends_the_episode_and_pays_nothing():
-    machine = from_text(COFFEE, 'f')
+    machine = load(COFFEE)
     assert machine.run(['f', '', 'g', 'g']) == (0, 0, 1, 0)
     assert machine.run(['f', 'n', 'g']) == (0, 0, 0)
     assert machine.ends(1, {'n'})
@@ -33,12 +37,12 @@ def test_an_unmatched_label_ends_the_episode_and_pays_nothing():
 def test_a_file_as_people_save_it_reads_the_same():
     typed = '\ufeff# my task\r\n\r\n' + COFFEE.replace('&', ' & ').replace('\n', ' \r\n')
     Path('task.TXT').write_bytes(typed.encode())
-    assert RewardMachine.load('task.TXT') == from_text(COFFEE, 'f')
+    assert RewardMachine.load('task.TXT') == load(COFFEE)
 
 
 def test_the_older_dialect_stays_on_no_match_and_ends_on_a_reward_of_one():
     text = "0\n(0,1,'a',ConstantRewardFunction(0))\n(1,2,'b',ConstantRewardFunction(1))"
-    machine = from_text(text, 'f')
+    machine = load(text)
     assert machine.run(['b', 'a', 'c', 'b']) == (0, 0, 0, 1)
     assert machine.ends(1, {'b'})
 
@@ -46,8 +50,9 @@ def test_the_older_dialect_stays_on_no_match_and_ends_on_a_reward_of_one():
 @settings(max_examples=150)
 @given(machines() | machines(AWKWARD))
 def test_machines_survive_the_text_format(machine):
-    text = to_text(machine)
-    again = from_text(text, 'f')
+    machine.save('f.txt')
+    text = Path('f.txt').read_text(encoding='utf-8')
+    again = load(text)
     assert shortest_witness(machine, again) is None
     assert len(again.minimised()) == len(machine.minimised())
     pairs = re.findall(r'^\((\d+,\d+),', text, re.MULTILINE)
@@ -57,21 +62,21 @@ def test_machines_survive_the_text_format(machine):
 @pytest.mark.parametrize(
     ('text', 'message'),
     [
-        ('', 'f: holds no machine'),
-        ('__import__("os")', 'f:1: expected the initial state'),
-        ('0\n[1', 'f:2: expected the terminal states'),
-        ("0\n[]\n\n(0,0,'a')", 'f:4: expected an edge'),
-        ("0\n[]\n(0,0,'a',RewardControl())", 'f:3: RewardControl is no fixed reward'),
-        ("0\n[]\n(0,0,'a&',ConstantRewardFunction(0))", 'f:3: guard'),
-        ("0\n[]\n(0,0,'a',ConstantRewardFunction(1e999))", 'f:3: rewards must be finite'),
-        ("0\n[]\n(0,0,'\\x',ConstantRewardFunction(0))", 'f:3: '),
-        ('0' + ' ' * 100_000 + 'x', 'f:1: over the limit'),
+        ('', 'f.txt: holds no machine'),
+        ('__import__("os")', 'f.txt:1: expected the initial state'),
+        ('0\n[1', 'f.txt:2: expected the terminal states'),
+        ("0\n[]\n\n(0,0,'a')", 'f.txt:4: expected an edge'),
+        ("0\n[]\n(0,0,'a',RewardControl())", 'f.txt:3: RewardControl is no fixed reward'),
+        ("0\n[]\n(0,0,'a&',ConstantRewardFunction(0))", 'f.txt:3: guard'),
+        ("0\n[]\n(0,0,'a',ConstantRewardFunction(1e999))", 'f.txt:3: rewards must be finite'),
+        ("0\n[]\n(0,0,'\\x',ConstantRewardFunction(0))", 'f.txt:3: '),
+        ('0' + ' ' * 100_000 + 'x', 'f.txt:1: over the limit'),
     ],
     ids=lambda value: value[:20],
 )
 def test_a_bad_machine_file_names_the_line(text, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        from_text(text, 'f')
+        load(text)
 
 
 @settings(max_examples=300)
@@ -80,7 +85,7 @@ def test_a_bad_machine_file_names_the_line(text, message):
 )
 def test_a_damaged_machine_file_is_read_or_refused(at, cut, junk):
     with contextlib.suppress(InputError):
-        assert len(from_text(COFFEE[:at] + junk + COFFEE[at + cut :], 'f')) >= 1
+        assert len(load(COFFEE[:at] + junk + COFFEE[at + cut :])) >= 1
 
 
 def test_abbadingo_words_give_a_machine_as_large_as_their_dfa():
@@ -95,9 +100,9 @@ def test_abbadingo_words_give_a_machine_as_large_as_their_dfa():
     ('text', 'message'),
     [
         ('', 'should start with'),
-        ('2 2\n1 0', 'f:1: promises 2 words, but 1 follow'),
-        ('1 2\n1 2 0', 'f:2: expected a class'),
-        ('1 2\n² 0', 'f:2: expected a class'),
+        ('2 2\n1 0', 'f.txt:1: promises 2 words, but 1 follow'),
+        ('1 2\n1 2 0', 'f.txt:2: expected a class'),
+        ('1 2\n² 0', 'f.txt:2: expected a class'),
         ('1 2\n1 1 end', 'rename it'),
         ('1 2\n? 1 0', 'no labelled word'),
         (f'1 2\n1 1001 {" ".join(map(str, range(1001)))}', 'limit of 1,000 symbols'),
@@ -105,6 +110,6 @@ def test_abbadingo_words_give_a_machine_as_large_as_their_dfa():
     ids=lambda value: value[:20],
 )
 def test_a_bad_abbadingo_file_names_the_line(text, message):
-    Path('f').write_text(text, encoding='utf-8')
+    Path('f.txt').write_text(text, encoding='utf-8')
     with pytest.raises(InputError, match=re.escape(message)):
-        load_abbadingo('f')
+        load_abbadingo('f.txt')

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import distributed
 
-import rm_learning
 from rm_learning.errors import InputError
 from rm_learning.experiments.sweeps.attachments import Attachments
 from rm_learning.experiments.sweeps.crew import Crew, Record, Submit
+from rm_learning.version import __version__
 
 
 class _Parcel(NamedTuple):
@@ -36,7 +36,7 @@ _crews_lock = threading.Lock()
 def dask_crew(scheduler: Any, attachments: Attachments) -> Iterator[Submit]:
     """Train wherever `scheduler`, an address or a cluster object, has a free thread."""
     sweep = uuid.uuid4().hex
-    contents = sweep, rm_learning.__version__, attachments.archive(), attachments.import_folders
+    contents = sweep, __version__, attachments.archive(), attachments.import_folders
     try:
         client = distributed.Client(scheduler, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -55,8 +55,8 @@ def dask_crew(scheduler: Any, attachments: Attachments) -> Iterator[Submit]:
 
 
 def _train(parcel: _Parcel, given: dict[str, Any], paths: list[str]) -> Record:
-    if parcel.version != rm_learning.__version__:
-        return {'error': f'a worker has rm_learning {rm_learning.__version__}: install '
+    if parcel.version != __version__:
+        return {'error': f'a worker has rm_learning {__version__}: install '
                 f'{parcel.version} there'}  # fmt: skip
     with _crews_lock:
         if parcel.sweep not in _crews:

@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 
-import rm_learning
 from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.environments import find_function, make_env
 from rm_learning.experiments.settings import Settings, resolve
 from rm_learning.experiments.sweeps.attachments import Attachments
 from rm_learning.methods.registry import find_method
 from rm_learning.schema import place
+from rm_learning.version import __version__
 
 MAX_RUNS = 100_000
 DEFAULT_SEEDS = 10
@@ -180,7 +180,7 @@ class _Grid:
             axis = self.axes.get(str(error).partition(':')[0], _Axis([]))
             raise InputError(f'{axis.place}{error}') from error
         identity = settings.model_dump(exclude={'options'}) | settings.options
-        identity |= {'method': given['method'], 'rm_learning version': rm_learning.__version__}
+        identity |= {'method': given['method'], 'rm_learning version': __version__}
         return Job(given, identity | attachments.digests(given))
 
 

@@ -20,7 +20,7 @@ from rm_learning.inference.rewards.replay import MAX_CELLS, Replay
 from rm_learning.inference.rewards.sample import Sample
 from rm_learning.inference.settings import Settings
 from rm_learning.machine import RewardMachine, from_table
-from rm_learning.machine.reward_machine import MAX_STATES
+from rm_learning.machine.automaton import MAX_STATES
 
 _REWIRING = 0.5
 _OVERTIME = 4.0

@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from rm_learning.errors import InputError
-from rm_learning.machine.reward_machine import Edge, RewardMachine
+from rm_learning.machine.automaton import Automaton, Edge
 
 MAX_LAYERED_EDGES = 150  # Past this, Graphviz's layered layout takes minutes.
 MAX_CAPTION = 120
 
 
-def describe(machine: RewardMachine) -> str:
+def describe(machine: Automaton) -> str:
     """The machine's size in words."""
     counts = ((len(machine), 'state'), (len(machine.edges), 'edge'))
     return ', '.join(f'{count} {noun}{"s" * (count != 1)}' for count, noun in counts)
 
 
-def to_table(machine: RewardMachine) -> str:
+def to_table(machine: Automaton) -> str:
     """One row for each edge, in the order in which they are tried."""
     rows = [('from', 'when', 'to', 'reward')]
     for state, edges in enumerate(machine.outgoing):
@@ -39,7 +39,7 @@ def _pay(edge: Edge) -> str:
     return f'{edge.reward:.12g}'
 
 
-def captioned_edges(machine: RewardMachine) -> Iterator[tuple[Edge, str]]:
+def captioned_edges(machine: Automaton) -> Iterator[tuple[Edge, str]]:
     """Each edge with its text. Where a state's guards overlap, numbers give their order."""
     for edges in machine.outgoing:
         overlap = any(a.guard.overlaps(b.guard) for i, a in enumerate(edges) for b in edges[:i])
@@ -50,7 +50,7 @@ def captioned_edges(machine: RewardMachine) -> Iterator[tuple[Edge, str]]:
             yield edge, f'({rank}) ' * overlap + guard + f' / {_pay(edge)}' * bool(edge.reward)
 
 
-def to_dot(machine: RewardMachine) -> str:
+def to_dot(machine: Automaton) -> str:
     """Graphviz source. Edges that end the episode lead to a node named `end`."""
     lines = [
         'rankdir=LR; pad=0.2',
@@ -71,7 +71,7 @@ def to_dot(machine: RewardMachine) -> str:
     return 'digraph machine {\n' + ''.join(f'  {line};\n' for line in lines) + '}\n'
 
 
-def layout(machine: RewardMachine) -> Any:
+def layout(machine: Automaton) -> Any:
     """The machine as a pygraphviz graph with positions."""
     try:
         import pygraphviz
@@ -99,6 +99,6 @@ def _native_warnings_hidden() -> Iterator[None]:
         os.close(shown)
 
 
-def draw(machine: RewardMachine, picture_format: str) -> bytes:
+def draw(machine: Automaton, picture_format: str) -> bytes:
     """The bytes of an `svg` or `png` picture."""
     return bytes(layout(machine).draw(format=picture_format))

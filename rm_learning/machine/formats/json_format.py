@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from pydantic import Field, PlainValidator
 
 from rm_learning.errors import InputError
+from rm_learning.machine.automaton import Automaton, Edge
 from rm_learning.machine.guard import Guard
-from rm_learning.machine.reward_machine import Edge, RewardMachine
 from rm_learning.schema import Schema, require_format, validate
 
 FORMAT = 'rm_learning.machine'
@@ -41,7 +41,7 @@ class _MachineDocument(Schema):
     edges: list[EdgeDocument]
 
 
-def to_document(machine: RewardMachine) -> dict[str, Any]:
+def to_document(machine: Automaton) -> dict[str, Any]:
     """The machine as plain JSON values."""
     edges = [
         {'from': source, 'when': str(guard), 'to': target, 'reward': reward, 'ends': ends}
@@ -51,16 +51,16 @@ def to_document(machine: RewardMachine) -> dict[str, Any]:
     return {**header, 'states': len(machine), 'initial': machine.initial, 'edges': edges}
 
 
-def from_document(document: Any, source: object = 'machine') -> RewardMachine:
+def automaton_of(document: Any, source: object) -> Automaton:
     """The inverse of `to_document`. Errors name `source`."""
     checked = validate(_MachineDocument, require_format(document, FORMAT, VERSION, source), source)
     try:
-        return RewardMachine(checked.states, [e.edge() for e in checked.edges], checked.initial)
+        return Automaton(checked.states, [e.edge() for e in checked.edges], checked.initial)
     except InputError as error:
         raise InputError(f'{source}: {error}') from error
 
 
-def to_json(machine: RewardMachine) -> str:
+def to_json(machine: Automaton) -> str:
     """The text of a machine file, with one edge to a line."""
     document = to_document(machine)
     edges = ','.join(f'\n  {json.dumps(e, ensure_ascii=False)}' for e in document.pop('edges'))

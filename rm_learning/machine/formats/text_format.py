@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from rm_learning.errors import InputError
+from rm_learning.machine.automaton import MAX_STATES, Automaton, Edge, Outcome
 from rm_learning.machine.equivalence import shortest_witness
 from rm_learning.machine.guard import Guard, Term, quote
-from rm_learning.machine.reward_machine import MAX_STATES, Edge, Outcome, RewardMachine
 
 MAX_BYTES = 4 << 20
 MAX_LINE = 100_000
@@ -27,7 +27,7 @@ _EDGE = re.compile(
 )
 
 
-def from_text(text: str, path: object) -> RewardMachine:
+def from_text(text: str, path: object) -> Automaton:
     """Read a machine. All terminal states become one last state, entered by edges that end.
 
     Where no edge matches, the episode ends and pays 0. In the older dialect, which has no list of
@@ -77,7 +77,7 @@ def _edge(place: str, line: str) -> Edge:
 
 def _machine(
     initial: int, terminals: set[int], edges: list[Edge], unmatched_ends: bool
-) -> RewardMachine:
+) -> Automaton:
     rows: dict[int, list[Edge]] = defaultdict(list)
     for edge in edges:
         rows[edge.source].append(edge)
@@ -98,15 +98,15 @@ def _machine(
             row.pop()
         renamed += row
     has_end = initial in terminals or any(edge.target == end for edge in renamed)
-    return RewardMachine(end + has_end, renamed, numbers.get(initial, end))
+    return Automaton(end + has_end, renamed, numbers.get(initial, end))
 
 
 def _covers_all_labels(row: list[Edge]) -> bool:
-    probe = RewardMachine(1, [*(Edge(0, edge.guard, 0) for edge in row), Edge(0, _TRUE, 0, 1)])
-    return any(edge.guard == _TRUE for edge in row) or not shortest_witness(probe, RewardMachine())
+    probe = Automaton(1, [*(Edge(0, edge.guard, 0) for edge in row), Edge(0, _TRUE, 0, 1)])
+    return any(edge.guard == _TRUE for edge in row) or not shortest_witness(probe, Automaton())
 
 
-def to_text(machine: RewardMachine) -> str:
+def to_text(machine: Automaton) -> str:
     """Write a machine so that `reward_machines` pays as it does.
 
     That library keeps one edge for each pair of states, so a second edge leads to a copy of its
@@ -132,7 +132,7 @@ def to_text(machine: RewardMachine) -> str:
     return '\n'.join(lines) + '\n'
 
 
-def _row(machine: RewardMachine, state: int) -> Iterator[tuple[str, int, int, float]]:
+def _row(machine: Automaton, state: int) -> Iterator[tuple[str, int, int, float]]:
     """Each edge's formula, target, which copy of the target, and reward; then the default."""
     end = len(machine)
     copies = Counter([state])

@@ -5,7 +5,6 @@ from copy import deepcopy
 
 from rm_learning.compiled import random_stream
 from rm_learning.machine import Label, Observation, RewardMachine, Trace
-from rm_learning.machine.formats.json_format import from_document
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.exploration.explorer import ExplorationOptions, Explorer
 from rm_learning.policies.exploration.navigator import Navigator
@@ -46,7 +45,7 @@ class ModelBasedActor(Actor):
         self._machine = hypothesis.machine
         self._read = hypothesis.machine.propositions
         self._initial, self._outcome = hypothesis.machine.initial, hypothesis.machine.outcome
-        rivals = [from_document(rival) for rival in hypothesis.details.get('rivals', ())]
+        rivals = [RewardMachine.from_document(r) for r in hypothesis.details.get('rivals', ())]
         self._explorer.adopt(hypothesis.machine, rivals, new)
 
     def prime(self, traces: Sequence[Trace]) -> None:

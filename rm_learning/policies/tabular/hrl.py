@@ -7,7 +7,7 @@ from pydantic import Field
 
 from rm_learning.compiled import Floats, random_stream
 from rm_learning.machine import EMPTY, Label, Observation, Outcome, from_table
-from rm_learning.machine.reward_machine import MAX_STATES
+from rm_learning.machine.automaton import MAX_STATES
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.history import History
 from rm_learning.policies.numbering import Numbering

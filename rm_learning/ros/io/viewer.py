@@ -12,7 +12,6 @@ from rm_learning.experiments.environments import frame_of
 from rm_learning.experiments.reporting import curve_name
 from rm_learning.experiments.settings import Settings
 from rm_learning.machine import RewardMachine
-from rm_learning.machine.formats import json_format
 from rm_learning.methods.simulation import Env
 from rm_learning.robot.protocol import ActionMessage, HypothesisMessage
 from rm_learning.ros.graph_node import GraphNode
@@ -70,6 +69,6 @@ class Viewer:
 
     def _on_hypothesis(self, message: HypothesisMessage) -> None:
         try:
-            self._machine = json_format.from_document(message.machine)
+            self._machine = RewardMachine.from_document(message.machine)
         except InputError as error:
             self._node.drop(error)

@@ -11,7 +11,6 @@ from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.files import write_text, writing
 from rm_learning.labeling.detector_file import load_detectors
 from rm_learning.machine import Label, RewardMachine, format_label
-from rm_learning.machine.formats import json_format
 from rm_learning.machine.trace_files import format_trace
 from rm_learning.policies.history import History
 from rm_learning.robot.ordering import is_sync_point
@@ -126,7 +125,7 @@ class MonitorNode(FollowingNode):
 
     def _on_hypothesis(self, message: HypothesisMessage) -> None:
         try:
-            self._machine = json_format.from_document(message.machine)
+            self._machine = RewardMachine.from_document(message.machine)
         except InputError as error:
             self.drop(error)
             return

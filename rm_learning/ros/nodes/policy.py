@@ -9,8 +9,7 @@ from rm_learning.experiments.reporting import result_text
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.session import Session
 from rm_learning.experiments.snapshot import first_snapshot
-from rm_learning.machine import Label
-from rm_learning.machine.formats import json_format
+from rm_learning.machine import Label, RewardMachine
 from rm_learning.methods.feeding import feed
 from rm_learning.policies.contract import Hypothesis
 from rm_learning.robot.ordering import WINDOW, is_sync_point
@@ -85,7 +84,7 @@ class PolicyNode(FollowingNode):
 
     def _on_hypothesis(self, message: HypothesisMessage) -> None:
         try:
-            hypothesis = Hypothesis(json_format.from_document(message.machine), message.details)
+            hypothesis = Hypothesis(RewardMachine.from_document(message.machine), message.details)
         except InputError as error:
             self.drop(error)
             return

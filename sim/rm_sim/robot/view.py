@@ -10,7 +10,6 @@ from std_msgs.msg import String
 from rm_learning.errors import InputError
 from rm_learning.experiments.reporting import curve_name
 from rm_learning.machine import RewardMachine
-from rm_learning.machine.formats import json_format
 from rm_learning.robot.protocol import ActionMessage, HypothesisMessage, decode
 from rm_learning.ros.graph_node import GraphNode
 from rm_learning.ros.io.taps import Tap
@@ -73,7 +72,7 @@ class View:
         try:
             for text, _ in self._hypotheses.drain():
                 document = decode(HypothesisMessage, text.data).machine
-                self._machine = json_format.from_document(document)
+                self._machine = RewardMachine.from_document(document)
             for text, _ in self._actions.drain():
                 action = decode(ActionMessage, text.data)
                 self._state = action.machine_state
