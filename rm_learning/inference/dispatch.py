@@ -1,27 +1,57 @@
 """The front door of inference."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
+from typing import Any
+
+from pydantic import Field, InstanceOf, ValidationInfo, field_validator
 
 from rm_learning.errors import InputError, suggest
 from rm_learning.inference.result import HeldOut, InferenceResult, Progress
 from rm_learning.inference.rewards import noise
 from rm_learning.inference.rewards.budget import Budget
 from rm_learning.inference.rewards.endings import with_endings
-from rm_learning.inference.rewards.inquiry import Inquiry
-from rm_learning.inference.rewards.replay import Replay
+from rm_learning.inference.rewards.prediction import Prediction
 from rm_learning.inference.rewards.sample import Sample, episode_name
+from rm_learning.inference.rewards.stages import StagedSearch
 from rm_learning.inference.scoring import weak_edges
-from rm_learning.inference.settings import Settings
+from rm_learning.inference.settings import SearchSettings
 from rm_learning.machine import RewardMachine, Trace
 from rm_learning.machine.automaton import MAX_STATES
+from rm_learning.schema import Schema, validate
 
 METHODS = 'jirp', 'jirp-paper', 'lrm', 'lrm-paper'
 SEARCHES = 'auto', 'sat', 'rpni', 'merge', 'local'
 _NAMED_CONFLICTS = 3
+
+
+class _Arguments(Schema):
+    method: str
+    strict: bool = False
+    search: str = 'auto'
+    time_limit: float | None = Field(ge=0)
+    effort: float | None = Field(ge=0)
+    seed: int = Field(ge=0)
+    max_states: int | None = Field(ge=1)
+    start: InstanceOf[RewardMachine] | None = None
+    rivals: int = Field(0, ge=0)
+    prove: bool = True
+
+    @field_validator('method', 'search')
+    @classmethod
+    def _known(cls, value: str, info: ValidationInfo) -> str:
+        if value not in (choices := METHODS if info.field_name == 'method' else SEARCHES):
+            raise InputError(f'unknown {info.field_name} {value!r}; {suggest(value, choices)}')
+        return value
+
+    @field_validator('strict', 'search', 'start', 'rivals', 'prove')
+    @classmethod
+    def _used(cls, value: Any, info: ValidationInfo) -> Any:
+        method = info.data.get('method', '')
+        if method.startswith('lrm') and value != cls.model_fields[str(info.field_name)].default:
+            raise InputError(f'{method} has no such option; leave it out, or use jirp')
+        return value
 
 
 def infer(
@@ -59,13 +89,14 @@ def infer(
         progress: Called as each stage of the search begins.
     """
     traces = _checked_traces(traces)
-    _check_choice('method', method, METHODS)
-    _check_choice('search', search, SEARCHES)
-    _check_number('time_limit', time_limit, Real, 0)
-    _check_number('effort', effort, Real, 0)
-    _check_number('max_states', max_states, Integral, 1)
-    _check_number('seed', seed, Integral, 0)
-    _check_number('rivals', rivals, Integral, 0)
+    given = {
+        'method': method, 'strict': strict, 'search': search, 'time_limit': time_limit,
+        'effort': effort, 'seed': seed, 'max_states': max_states, 'start': start,
+        'rivals': rivals, 'prove': prove,
+    }  # fmt: skip
+    checked = validate(_Arguments, given, 'infer')
+    time_limit, effort, max_states = checked.time_limit, checked.effort, checked.max_states
+    seed, rivals = checked.seed, checked.rivals
     if method.startswith('lrm'):
         from rm_learning.inference.lrm import infer_memory
 
@@ -73,35 +104,35 @@ def infer(
             traces, method=method, max_states=max_states, time_limit=time_limit, effort=effort,
             seed=seed,
         )  # fmt: skip
-    settings = Settings(
-        strict=strict or method == 'jirp-paper',
+    settings = SearchSettings(
+        strict=checked.strict or method == 'jirp-paper',
         search=search,
-        effort=1.0 if effort is None else float(effort),
+        effort=1.0 if effort is None else effort,
         patient=effort is None and time_limit is not None,
-        seed=int(seed),
-        max_states=int(min(max_states or MAX_STATES, MAX_STATES)),
-        prove=prove,
-        progress=progress or Settings.progress,
+        seed=seed,
+        max_states=min(max_states or MAX_STATES, MAX_STATES),
+        prove=checked.prove,
+        progress=progress or SearchSettings.progress,
     )
     budget = Budget(time_limit)
     sample = Sample.of(traces)
-    inquiry = Inquiry(sample, settings, budget, start)
-    inquiry.run()
-    misfits = Replay(inquiry.machine, sample, budget).misfits
+    staged = StagedSearch(sample, settings, budget, start)
+    staged.run()
+    misfits = Prediction(staged.machine, sample, budget).misfits
     result = InferenceResult(
-        with_endings(inquiry.machine, sample),
-        lower_bound=inquiry.lower_bound,
+        with_endings(staged.machine, sample),
+        lower_bound=staged.lower_bound,
         consistent=not misfits,
         misfits=misfits,
         conflicts=sample.conflicts if misfits else (),
-        rivals=() if misfits else _rivals(inquiry, sample, rivals),
-        sketch=inquiry.sketch and with_endings(inquiry.sketch, sample),
-        interrupted=inquiry.interrupted,
+        rivals=() if misfits else _rivals(staged, sample, rivals),
+        sketch=staged.sketch and with_endings(staged.sketch, sample),
+        interrupted=staged.interrupted,
         validate=partial(_held_out, sample, settings, time_limit),
     )
     return replace(
         result,
-        diagnoses=tuple(_diagnoses(traces, result, inquiry, max_states)),
+        diagnoses=tuple(_diagnoses(traces, result, staged, max_states)),
         weigh=partial(weak_edges, result.machine, sample),
     )
 
@@ -114,54 +145,47 @@ def _checked_traces(traces: Iterable[Trace]) -> Sequence[Trace]:
     raise InputError('traces should be a list of Trace, as load_traces and Trace.of make them')
 
 
-def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise InputError(f'unknown {name} {value!r} for inference; {suggest(str(value), choices)}')
-
-
-def _check_number(name: str, value: float | None, kind: type, least: int) -> None:
-    if value is not None and not (isinstance(value, kind) and least <= value < math.inf):
-        noun = 'a whole number' if kind is Integral else 'a finite number'
-        raise InputError(f'{name} should be {noun} of at least {least}, found {value!r:.40}')
-
-
-def _rivals(inquiry: Inquiry, sample: Sample, wanted: int) -> tuple[RewardMachine, ...]:
-    found = inquiry.portfolio.rivals(wanted) if inquiry.portfolio else ()
-    fitting = (rival for rival in found if not Replay(rival, sample, Budget()).misfits)
+def _rivals(staged: StagedSearch, sample: Sample, wanted: int) -> tuple[RewardMachine, ...]:
+    found = staged.portfolio.rivals(wanted) if staged.portfolio else ()
+    fitting = (rival for rival in found if not Prediction(rival, sample, Budget()).misfits)
     return tuple(with_endings(rival, sample) for rival in fitting)
 
 
-def _held_out(sample: Sample, settings: Settings, time_limit: float | None) -> HeldOut | None:
+def _held_out(
+    sample: Sample, settings: SearchSettings, time_limit: float | None
+) -> HeldOut | None:
     """Search again from nothing on most of the episodes, and test on the others."""
     if len(sample) < noise.MIN_EPISODES:
         return None
     learning, held = noise.split(sample)
-    settings = replace(settings, patient=False, prove=settings.strict, progress=Settings.progress)
-    inquiry = Inquiry(learning, settings, Budget(time_limit), None)
-    inquiry.run()
-    if inquiry.interrupted:
+    settings = replace(
+        settings, patient=False, prove=settings.strict, progress=SearchSettings.progress
+    )
+    staged = StagedSearch(learning, settings, Budget(time_limit), None)
+    staged.run()
+    if staged.interrupted:
         raise KeyboardInterrupt
-    return HeldOut(len(held) - len(Replay(inquiry.machine, held, Budget()).misfits), len(held))
+    return HeldOut(len(held) - len(Prediction(staged.machine, held, Budget()).misfits), len(held))
 
 
 def _diagnoses(
-    traces: Sequence[Trace], result: InferenceResult, inquiry: Inquiry, max_states: int | None
+    traces: Sequence[Trace], result: InferenceResult, staged: StagedSearch, max_states: int | None
 ) -> Iterator[str]:
-    for first, second, step in result.conflicts[: 1 if inquiry.diagnosis else _NAMED_CONFLICTS]:
+    for first, second, step in result.conflicts[: 1 if staged.diagnosis else _NAMED_CONFLICTS]:
         yield (
             f'{episode_name(traces, first)} and {episode_name(traces, second)} have the same '
             f'labels up to step {step} but pay {traces[first].rewards[step]:.12g} and '
             f'{traces[second].rewards[step]:.12g} there; no machine fits both, so a label or a '
             'reward is wrong, or a proposition is missing'
         )
-    if inquiry.diagnosis:
-        yield inquiry.diagnosis
-    elif inquiry.noisy and not max_states:
+    if staged.diagnosis:
+        yield staged.diagnosis
+    elif staged.noisy and not max_states:
         yield (
             'a machine that fits every reward is much larger and predicts worse, so some labels '
             'or rewards look wrong; look at the misfit episodes, or use strict to fit them all'
         )
-    elif inquiry.memorised and not result.misfits:
+    elif staged.memorised and not result.misfits:
         yield (
             'no short machine fitted every reward, so this one may only record the sample; check '
             'how it does on held-out episodes, and allow more time or effort'

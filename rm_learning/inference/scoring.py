@@ -7,7 +7,7 @@ import numpy as np
 
 from rm_learning.inference.result import Evidence, Misfit
 from rm_learning.inference.rewards.budget import Budget
-from rm_learning.inference.rewards.replay import Replay
+from rm_learning.inference.rewards.prediction import Prediction
 from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import RewardMachine, Trace
 
@@ -35,13 +35,15 @@ class Score(NamedTuple):
 
 def score(machine: RewardMachine, traces: Sequence[Trace]) -> Score:
     """Compare the rewards of `machine` with those of `traces`."""
-    replay = Replay(machine, Sample.of(traces), Budget())
-    return Score(len(traces), len(replay.cells), int(replay.wrong.sum()), replay.misfits)
+    prediction = Prediction(machine, Sample.of(traces), Budget())
+    return Score(
+        len(traces), len(prediction.cells), int(prediction.wrong.sum()), prediction.misfits
+    )
 
 
 def weak_edges(machine: RewardMachine, sample: Sample) -> tuple[Evidence, ...]:
     """The edges that at most `WEAK_EPISODES` episodes take."""
-    taken = Replay(machine, sample, Budget()).taken
+    taken = Prediction(machine, sample, Budget()).taken
     steps = np.flatnonzero(taken >= 0)
     pairs = np.unique(taken[steps] * np.int64(len(sample)) + sample.episode_of(steps))
     counts = np.bincount(pairs // max(len(sample), 1), minlength=len(machine.edges)).tolist()

@@ -10,7 +10,7 @@ _THOROUGH = 0.25
 
 
 @dataclass(frozen=True)
-class Settings:
+class SearchSettings:
     """The arguments of `infer` that shape a search. If `patient`, only the clock ends it."""
 
     strict: bool = False

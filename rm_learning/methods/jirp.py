@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -15,6 +16,7 @@ from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.exploration.explorer import ExplorationOptions
 from rm_learning.policies.history import History
 from rm_learning.policies.planning.actor import ModelBasedActor
+from rm_learning.schema import Schema
 
 _FREE_STRAIN = 40
 _STRAIN_OF_NOISE = 4
@@ -27,10 +29,21 @@ class JirpOptions(ExplorationOptions):
     effort: float = Field(0.05, gt=0, description='Work per inference; 1 is about a second.')
 
 
+class _Details(Schema):
+    """`steps` is the length of the history at the last revision."""
+
+    steps: int = 0
+    fits: bool = True
+    strain: int = 0
+    rivals: list[dict[str, Any]] = Field([])
+    diagnoses: list[str] = Field([])
+    warned: bool = False
+
+
 class EagerInferrer(Inferrer):
     """Revises on the first wrong prediction, unless revising has not been helping.
 
-    Each revision adds to `details['strain']`, and more so if its machine leaves rewards
+    Each revision adds to the strain, and more so if its machine leaves rewards
     unexplained. Past a free allowance, the next revision waits until the history has grown by a
     share that rises with the strain. So noise costs a logarithmic number of revisions. A machine
     that misfits is also revised each time the history doubles.
@@ -40,11 +53,11 @@ class EagerInferrer(Inferrer):
         self._seed, self._history, self._options = task.seed, history, options
 
     def adopt(self, hypothesis: Hypothesis) -> None:
-        self._hypothesis, details = hypothesis, hypothesis.details
+        self._machine, self._details = hypothesis.machine, _Details(**hypothesis.details)
         self._outcome = hypothesis.machine.outcome
-        self._revised, strain = details.get('steps', 0), details.get('strain', 0)
+        self._revised, strain = self._details.steps, self._details.strain
         self._quiet_until = self._revised * (1 + min(0.5, (strain - _FREE_STRAIN) / 250))
-        self._retry_at = math.inf if details.get('fits', True) else 2 * self._revised
+        self._retry_at = math.inf if self._details.fits else 2 * self._revised
         self._steps, self._surprised = 0, False
         self._taken: set[tuple[int, Label]] = set()
         for trace in (*self._history.episodes, self._history.current()):
@@ -53,7 +66,7 @@ class EagerInferrer(Inferrer):
                 self.observe(label, reward, trace.terminated and step == len(trace) - 1, False)
 
     def begin(self) -> None:
-        self._state = self._hypothesis.machine.initial
+        self._state = self._machine.initial
 
     def observe(self, label: Label, reward: float, terminated: bool, truncated: bool) -> bool:
         edge = self._state, label
@@ -66,31 +79,34 @@ class EagerInferrer(Inferrer):
         return self._steps >= (self._quiet_until if self._surprised else self._retry_at)
 
     def revise(self) -> Hypothesis:
-        traces, machine = self._history.traces(), self._hypothesis.machine
-        details = dict(self._hypothesis.details, steps=sum(map(len, traces)), fits=True)
-        details['strain'] = details.get('strain', 0) + 1
+        traces, machine = self._history.traces(), self._machine
+        steps, strain = sum(map(len, traces)), self._details.strain + 1
+        details = self._details.model_copy(update={'steps': steps, 'strain': strain, 'fits': True})
         if _fits(machine, traces):
-            return Hypothesis(inference.mark_endings(machine, traces), details)
+            return Hypothesis(inference.mark_endings(machine, traces), details.model_dump())
         result = inference.infer(
             traces,
             effort=self._options.effort,
-            seed=self._seed + details['strain'],
+            seed=self._seed + strain,
             start=machine,
             rivals=self._options.rivals,
             prove=False,
         )
         if result.interrupted:
             raise KeyboardInterrupt
-        found, fits = _choose(result, details['steps'])
-        rivals = [to_document(rival) for rival in result.rivals if fits]
-        details.update(fits=fits, rivals=rivals, diagnoses=list(result.diagnoses))
-        if fits:
-            return Hypothesis(_restarting(found, traces), details)
-        details['strain'] += _STRAIN_OF_NOISE
-        if result.diagnoses and details['strain'] >= _FREE_STRAIN and 'warned' not in details:
-            details['warned'] = True
+        found, fits = _choose(result, steps)
+        strain += 0 if fits else _STRAIN_OF_NOISE
+        warns = bool(result.diagnoses) and not fits and strain >= _FREE_STRAIN
+        if warns and not details.warned:
             warnings.warn(f'jirp carries on, but {result.diagnoses[-1]}', stacklevel=2)
-        return Hypothesis(_closer(inference.mark_endings(machine, traces), found, traces), details)
+        details = _Details(
+            steps=steps, fits=fits, strain=strain, warned=details.warned or warns,
+            rivals=[to_document(rival) for rival in result.rivals if fits],
+            diagnoses=list(result.diagnoses),
+        )  # fmt: skip
+        if not fits:
+            found = _closer(inference.mark_endings(machine, traces), found, traces)
+        return Hypothesis(_restarting(found, traces) if fits else found, details.model_dump())
 
 
 def _choose(result: inference.InferenceResult, steps: int) -> tuple[RewardMachine, bool]:

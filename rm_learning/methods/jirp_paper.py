@@ -29,6 +29,14 @@ class JirpPaperOptions(QrmOptions, BatchOptions):
     """Settings of `jirp-paper`."""
 
 
+class _BatchDetails(Schema):
+    """The counterexamples among the first `checked` episodes."""
+
+    sample: list[int] = Field([])
+    checked: int = 0
+    diagnoses: list[str] = Field([])
+
+
 class BatchInferrer(Inferrer):
     """After each batch of episodes, adds its counterexamples to the sample and infers again."""
 
@@ -49,12 +57,11 @@ class BatchInferrer(Inferrer):
         return over and (len(self._history.episodes) + 1) % self._options.batch == 0
 
     def revise(self) -> Hypothesis:
-        hypothesis, traces = self._hypothesis, self._history.traces()
-        machine = hypothesis.machine
-        batch = range(hypothesis.details.get('checked', 0), len(traces))
+        machine, traces = self._hypothesis.machine, self._history.traces()
+        known = _BatchDetails(**self._hypothesis.details)
+        batch = range(known.checked, len(traces))
         counterexamples = [i for i in batch if machine.first_misfit(traces[i]) is not None]
-        sample = [*hypothesis.details.get('sample', ()), *counterexamples]
-        diagnoses = hypothesis.details.get('diagnoses', [])
+        sample, diagnoses = [*known.sample, *counterexamples], known.diagnoses
         if counterexamples:
             result = inference.infer(
                 [traces[index] for index in sample],
@@ -71,8 +78,8 @@ class BatchInferrer(Inferrer):
                         f'the machine must fit every reward, but {diagnosis}', stacklevel=2
                     )
                     diagnoses = [*diagnoses, diagnosis]
-        details = {'sample': sample, 'checked': len(traces), 'diagnoses': diagnoses}
-        return Hypothesis(machine, details)
+        details = _BatchDetails(sample=sample, checked=len(traces), diagnoses=diagnoses)
+        return Hypothesis(machine, details.model_dump())
 
 
 def _kind(diagnosis: str) -> str:

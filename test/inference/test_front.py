@@ -7,8 +7,8 @@ import pytest
 from benchmarks import ladder
 from rm_learning import InputError, RewardMachine, Trace, infer, save_traces
 from rm_learning.inference import score
-from rm_learning.inference.rewards import replay
 from rm_learning.inference.rewards.budget import Budget, OutOfTimeError
+from rm_learning.machine import tabulation
 
 COFFEE = [Trace.of(['office', 'coffee', 'office'], [0, 0, 1])]
 
@@ -17,11 +17,12 @@ COFFEE = [Trace.of(['office', 'coffee', 'office'], [0, 0, 1])]
     ('options', 'message'),
     [
         ({'method': 'jrip'}, "did you mean 'jirp'"),
-        ({'search': 'SAT!'}, 'unknown search'),
-        ({'time_limit': float('nan')}, 'time_limit should be a finite number'),
-        ({'effort': -1}, 'effort should be'),
-        ({'max_states': 0}, 'at least 1'),
-        ({'seed': 1.5}, 'a whole number'),
+        ({'search': 'SAT!'}, 'search: unknown'),
+        ({'time_limit': float('nan')}, 'time_limit: should be a finite number'),
+        ({'effort': -1}, 'effort: should be'),
+        ({'max_states': 0}, 'greater than or equal to 1'),
+        ({'seed': 1.5}, 'seed: should be a valid integer'),
+        ({'method': 'lrm', 'strict': True}, 'strict: lrm has no such option'),
     ],
 )
 def test_bad_options_are_named(options, message):
@@ -87,7 +88,7 @@ def test_a_budget_raises_once_its_time_is_up():
 
 
 def test_a_table_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(replay, 'MAX_CELLS', 5)
+    monkeypatch.setattr(tabulation, 'MAX_CELLS', 5)
     with pytest.raises(InputError, match='over the limit of 5'):
         score(RewardMachine(2), COFFEE)
 

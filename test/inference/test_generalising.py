@@ -7,7 +7,7 @@ from benchmarks import ladder
 from benchmarks.ladder import machine_of
 from rm_learning import Trace, infer, shortest_witness
 from rm_learning.inference import mark_endings, score
-from rm_learning.inference.rewards import inquiry
+from rm_learning.inference.rewards import stages
 
 
 @pytest.mark.parametrize('name', ['seq8', 'seq12', 'po9', 'po13', 'patrol8', 'rand20', 'timed5'])
@@ -67,7 +67,7 @@ def test_one_long_episode_is_enough():
 
 
 def test_episodes_left_out_of_a_large_sample_are_still_fitted(monkeypatch):
-    monkeypatch.setattr(inquiry, '_PART_EVENTS', 500)
+    monkeypatch.setattr(stages, '_PART_EVENTS', 500)
     sample = ladder.rung('po5', 1, 400)[1]
     assert infer([*sample, Trace.of(['w'], [3])], prove=False).consistent
 

@@ -5,7 +5,7 @@ import pytest
 from benchmarks import ladder
 from benchmarks.ladder import Task, machine_of
 from rm_learning import infer
-from rm_learning.inference.rewards import inquiry
+from rm_learning.inference.rewards import stages
 from rm_learning.inference.rewards.budget import Budget
 from rm_learning.inference.rewards.local.search import LocalSearch
 from rm_learning.inference.rewards.merging import SUREST, Merger
@@ -44,7 +44,7 @@ def test_a_clean_sample_that_is_nearly_solved_is_not_called_noisy(monkeypatch, o
     task, sample, _ = ladder.rung('po9', 1, 500)
     lacking = ladder.collection(2, random.Random(0)).machine
     monkeypatch.setattr(Portfolio, 'run', lambda self, _: self._offer(self.local.draft(lacking)))
-    monkeypatch.setattr(inquiry, '_OVERTIME', overtime)
+    monkeypatch.setattr(stages, '_OVERTIME', overtime)
     result = infer(sample, prove=False)
     assert result.consistent
     if overtime:

@@ -10,7 +10,7 @@ from rm_learning.compiled import Bools, Floats, Ints
 from rm_learning.errors import InputError
 from rm_learning.inference.encoding import LabelSequences, encode_labels
 from rm_learning.inference.rewards.budget import Budget
-from rm_learning.inference.rewards.replay import visited_cells
+from rm_learning.inference.rewards.prediction import visited_cells
 from rm_learning.machine import Label, Outcome, RewardMachine, Trace, from_table
 
 MAX_LABELS = 5000

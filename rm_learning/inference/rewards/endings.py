@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rm_learning.inference.rewards.budget import Budget
-from rm_learning.inference.rewards.replay import Replay
+from rm_learning.inference.rewards.prediction import Prediction
 from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import Edge, Guard, Label, Outcome, RewardMachine, Term, Trace, from_table
 
@@ -27,15 +27,15 @@ def with_endings(machine: RewardMachine, sample: Sample) -> RewardMachine:
     last = sample.starts[1:][sample.terminated & (np.diff(sample.starts) > 0)] - 1
     if not len(last):
         return machine
-    replay = Replay(machine, sample, Budget())
-    uses = replay.uses
-    ending = (np.bincount(replay.cells[last], minlength=uses.size) == uses.ravel()) & (
+    prediction = Prediction(machine, sample, Budget())
+    uses = prediction.uses
+    ending = (np.bincount(prediction.cells[last], minlength=uses.size) == uses.ravel()) & (
         uses.ravel() > 0
     )
     ending = ending.reshape(uses.shape)
     ending[:, 0] &= uses[:, 0] > 2  # Nothing happening is seldom the cause.
     going_on = (uses > 0) & ~ending
-    taken, edges = replay.edges.reshape(uses.shape), []
+    taken, edges = prediction.edges.reshape(uses.shape), []
     stays = [Edge(state, Guard([Term()]), state) for state in range(len(machine))]
     for index, edge in [*enumerate(machine.edges), *((-1, stay) for stay in stays)]:
         mine = taken[edge.source] == index

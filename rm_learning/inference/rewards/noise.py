@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rm_learning.inference.rewards.budget import Budget
-from rm_learning.inference.rewards.replay import Replay
+from rm_learning.inference.rewards.prediction import Prediction
 from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import EMPTY, RewardMachine
 
@@ -38,18 +38,18 @@ def could_be_noise(tolerant: Tolerant, raw: Sample, exact_length: float, known: 
     """
     if exact_length < (1 if known else 2) * tolerant.length + 1:
         return False
-    if not known and Replay(tolerant.machine, raw, Budget()).wrong.sum() < _MIN_ERRORS:
+    if not known and Prediction(tolerant.machine, raw, Budget()).wrong.sum() < _MIN_ERRORS:
         return False
-    replay = Replay(tolerant.machine, tolerant.sample, Budget())
-    paying = replay.rewards != tolerant.sample.values[0]
-    errors, unusual = replay.wrong.sum(), np.count_nonzero(tolerant.sample.outputs)
-    precise = 10 * replay.wrong[paying].sum() <= paying.sum()
+    prediction = Prediction(tolerant.machine, tolerant.sample, Budget())
+    paying = prediction.rewards != tolerant.sample.values[0]
+    errors, unusual = prediction.wrong.sum(), np.count_nonzero(tolerant.sample.outputs)
+    precise = 10 * prediction.wrong[paying].sum() <= paying.sum()
     return bool(errors <= 0.7 * unusual or (precise and paying.sum() >= 0.05 * unusual + 10))
 
 
 def pays_astray(machine: RewardMachine, sample: Sample) -> bool:
     """Whether rewards turn up where the machine never pays: on empty or on scattered labels."""
-    paying = Replay(machine, sample, Budget()).rewards != sample.values[0]
+    paying = Prediction(machine, sample, Budget()).rewards != sample.values[0]
     paid = sample.letters[sample.outputs != 0]
     strays = paid[~np.isin(paid, sample.letters[paying])]
     if not paying.any() or len(strays) < _MIN_STRAYS:
@@ -61,7 +61,7 @@ def pays_astray(machine: RewardMachine, sample: Sample) -> bool:
 
 def loss(machine: RewardMachine, sample: Sample) -> float:
     """The total distance between the machine's rewards and the sample's."""
-    paid = Replay(machine, sample, Budget()).rewards
+    paid = Prediction(machine, sample, Budget()).rewards
     return float(np.abs(paid - sample.values[sample.outputs]).sum())
 
 

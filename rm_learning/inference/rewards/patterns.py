@@ -12,7 +12,7 @@ import numpy as np
 
 from rm_learning.compiled import Bools, Longs
 from rm_learning.inference.rewards.budget import Budget
-from rm_learning.inference.rewards.replay import Replay
+from rm_learning.inference.rewards.prediction import Prediction
 from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import RewardMachine
 
@@ -24,13 +24,15 @@ _MAX_LOOKUPS = 5_000_000
 
 def foreseeable_share(machine: RewardMachine, sample: Sample) -> float:
     """The share of the episodes' first wrong rewards that a fact about the past foretells."""
-    sample = sample.through(*sample.first(Replay(machine, sample, Budget()).wrong))
-    replay = Replay(machine, sample.projected(machine.propositions), Budget())
-    steps = np.flatnonzero(np.isin(replay.cells, replay.cells[replay.wrong]))
-    wrong, cells = replay.wrong[steps], _numbered(replay.cells[steps].astype(np.int64))
+    sample = sample.through(*sample.first(Prediction(machine, sample, Budget()).wrong))
+    prediction = Prediction(machine, sample.projected(machine.propositions), Budget())
+    steps = np.flatnonzero(np.isin(prediction.cells, prediction.cells[prediction.wrong]))
+    wrong, cells = prediction.wrong[steps], _numbered(prediction.cells[steps].astype(np.int64))
     surprise = np.log(np.bincount(cells) / np.bincount(cells, wrong))[cells]
     foretold = np.zeros(len(steps), np.bool_)
-    facts = islice(_facts(sample, replay, steps), math.ceil(_MAX_LOOKUPS / (len(steps) + 1000)))
+    facts = islice(
+        _facts(sample, prediction, steps), math.ceil(_MAX_LOOKUPS / (len(steps) + 1000))
+    )
     for fact in facts:
         cases = _numbered(fact * len(steps) + cells)
         sure = np.bincount(cases, wrong) >= _SURE * np.bincount(cases)
@@ -38,7 +40,7 @@ def foreseeable_share(machine: RewardMachine, sample: Sample) -> float:
     return float((foretold & wrong).sum() / max(wrong.sum(), 1))
 
 
-def _facts(sample: Sample, replay: Replay, steps: Longs) -> Iterator[Longs]:
+def _facts(sample: Sample, prediction: Prediction, steps: Longs) -> Iterator[Longs]:
     """For each of `steps`: the last few events, or how often something has happened so far."""
     starts, events = sample.starts[sample.episode_of(steps)], np.flatnonzero(sample.eventful)
     recent = sample.letters[steps].astype(np.int64)
@@ -47,15 +49,18 @@ def _facts(sample: Sample, replay: Replay, steps: Longs) -> Iterator[Longs]:
         letters = sample.letters[events[np.maximum(before - back, 0)]] * (before - back >= first)
         recent = _numbered(recent * len(sample.alphabet) + letters)
         yield recent
-    for happened in _happenings(sample, replay, events):
+    for happened in _happenings(sample, prediction, events):
         times = np.searchsorted(events[happened], [starts, steps])
         yield np.minimum(times[1] - times[0], 1)
 
 
-def _happenings(sample: Sample, replay: Replay, events: Longs) -> Iterator[Bools]:
+def _happenings(sample: Sample, prediction: Prediction, events: Longs) -> Iterator[Bools]:
     """The `events` that hold each proposition, and then those that do so in each state."""
-    letters, states = sample.letters[events], replay.cells[events] // len(replay.sample.alphabet)
-    for state in None, *range(len(replay.machine)):
+    letters, states = (
+        sample.letters[events],
+        prediction.cells[events] // len(prediction.sample.alphabet),
+    )
+    for state in None, *range(len(prediction.machine)):
         for holding in sample.holding.values():
             yield np.isin(letters, holding) & (state is None or states == state)
 

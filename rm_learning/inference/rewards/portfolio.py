@@ -11,18 +11,19 @@ from rm_learning.inference.rewards.budget import Budget
 from rm_learning.inference.rewards.local.search import (
     CHAINS,
     LATTICES,
+    RANDOM_WALK,
     REPAIRS,
-    TANGLES,
     Draft,
     LocalSearch,
     Style,
 )
 from rm_learning.inference.rewards.merging import HEAVIEST, SUREST, TIGHTEST, Merger
+from rm_learning.inference.rewards.prediction import Prediction
 from rm_learning.inference.rewards.proof import MERGING, Prover
-from rm_learning.inference.rewards.replay import MAX_CELLS, Replay
 from rm_learning.inference.rewards.sample import Sample, Table
-from rm_learning.inference.settings import Settings
+from rm_learning.inference.settings import SearchSettings
 from rm_learning.machine import RewardMachine, from_table, shortest_witness
+from rm_learning.machine.tabulation import MAX_CELLS
 
 # Amounts of work, at effort 1.
 _SEARCH = 0.8
@@ -34,7 +35,7 @@ _PROOF = 0.25
 STRICT_PROOF = 2.0
 LAST_RESORT = 5.0  # Not scaled by effort: a clean sample gets a machine that fits.
 
-_STYLES = LATTICES, REPAIRS, LATTICES, TANGLES, REPAIRS, CHAINS
+_STYLES = LATTICES, REPAIRS, LATTICES, RANDOM_WALK, REPAIRS, CHAINS
 _MANY_REWARDS = 50
 _RIVAL_NATS = 12.0
 _MANY_LABELS = 128  # Past this, the fewest states merely memorise the sample.
@@ -51,7 +52,7 @@ class Portfolio:
     length against wrong rewards, and `closest` the one with the fewest wrong rewards.
     """
 
-    def __init__(self, sample: Sample, settings: Settings, budget: Budget) -> None:
+    def __init__(self, sample: Sample, settings: SearchSettings, budget: Budget) -> None:
         self.sample, self._settings, self._budget = sample, settings, budget
         self.local = LocalSearch(sample, budget, settings.seed, settings.max_states)
         self.prover = Prover(sample, budget)
@@ -210,7 +211,7 @@ class Portfolio:
         """Try for one state fewer than the best machine has."""
         self.local.max_states = self._smallest - 1
         if self.settled:
-            self._attempt(self.fitting[0], TANGLES, 0.3)
+            self._attempt(self.fitting[0], RANDOM_WALK, 0.3)
         self._attempt(self.local.blank, CHAINS, 0.3)
         self.local.max_states = self._settings.max_states
 
@@ -237,7 +238,7 @@ class Portfolio:
             until = self._budget.spent + share * _POLISH / 3 * self._effort
             table = merger.greedy(order, 100, until)
             if table and sum(map(len, table)) <= 2 * _MAX_TABLE:
-                wrong = Replay(from_table(table), held, self._budget).wrong
+                wrong = Prediction(from_table(table), held, self._budget).wrong
                 if 10 * wrong.sum() <= np.count_nonzero(held.outputs):
                     self._merge(view, 2 * len(table), self._budget.spent + _SEARCH, found=True)
                     return

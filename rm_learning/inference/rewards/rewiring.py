@@ -13,9 +13,9 @@ import numpy as np
 
 from rm_learning.compiled import Floats, Longs, allocating_kernel
 from rm_learning.inference.rewards.budget import Budget
-from rm_learning.inference.rewards.replay import tabulate
 from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import Edge, Guard, RewardMachine, Term
+from rm_learning.machine.tabulation import tabulate
 
 MAX_LABELS = 128
 MAX_STATES = 24
@@ -78,8 +78,7 @@ class _Channel:
 
     def cost(self, machine: RewardMachine, false_alarms: Floats) -> float:
         """The machine's length, less the log-probability of the rewards given the labels."""
-        edges, targets = tabulate(machine, self._sample)
-        paid = np.array([*(edge.reward for edge in machine.edges), 0.0])[edges]
+        _, targets, paid, _ = tabulate(machine, self._sample.alphabet)
         emits = np.where(paid == self._sample.values[:, None, None], 1.0, self._wrong_reward)
         moves = np.eye(len(machine))[targets]
         anything = np.einsum('osl,slt,l->ost', emits, moves, self._frequency)

@@ -14,7 +14,7 @@ from pysat.solvers import Solver
 
 from rm_learning.compiled import Ints
 from rm_learning.inference.rewards.budget import SLICE, Budget
-from rm_learning.inference.rewards.replay import visited_cells
+from rm_learning.inference.rewards.prediction import visited_cells
 from rm_learning.inference.rewards.sample import Sample, Table
 from rm_learning.machine import Outcome
 

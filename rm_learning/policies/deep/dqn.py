@@ -12,7 +12,7 @@ from rm_learning.policies.deep.device import open_device
 from rm_learning.policies.deep.inputs import Encoder, Memory
 from rm_learning.policies.deep.networks import DoubleQ, Networks
 from rm_learning.policies.deep.options import DqnOptions
-from rm_learning.policies.deep.replay import Lesson, Replay
+from rm_learning.policies.deep.replay import Lesson, ReplayBuffer
 from rm_learning.policies.history import History
 
 
@@ -62,7 +62,9 @@ class DoubleDqn(Actor):
     def reread(self) -> None:
         """Fill a new replay buffer from the history, and find the memory's present state."""
         self._memory = self.new_memory()
-        self._replay = Replay(self.options.replay, self._memory, self.task.actions, self.device)
+        self._replay = ReplayBuffer(
+            self.options.replay, self._memory, self.task.actions, self.device
+        )
         self._lesson = lru_cache(maxsize=4096)(self.lesson)
         self._read = 0
         history = self.history

@@ -14,7 +14,7 @@ Lesson = NDArray[np.float32]
 """What a step teaches: for each network a successor, reward, discount and mask, as in `Batch`."""
 
 
-class Replay:
+class ReplayBuffer:
     """The last `capacity` steps. What is drawn depends on their order, not on their places."""
 
     def __init__(self, capacity: int, memory: Memory, actions: int, device: torch.device) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from rm_learning.compiled import Bools, Ints, Stream, below
 from rm_learning.policies.contract import Saved
-from rm_learning.policies.exploration.routes import BARRED, Quest, distances, find_route
+from rm_learning.policies.exploration.routes import BARRED, RouteQuery, distances, find_route
 from rm_learning.policies.model.world_model import EVENT, MOVE, TARGET
 from rm_learning.policies.planning.planner import Planner
 
@@ -18,7 +18,7 @@ HAZARD_TOLL = 40
 
 
 class Navigator:
-    """Follows the route to a quest's nearest goal, searching again only when thrown off it.
+    """Follows the route to a query's nearest goal, searching again only when thrown off it.
 
     Attributes:
         state: The hypothesis's present state.
@@ -49,12 +49,12 @@ class Navigator:
         self.targets = np.where(targets < 0, BARRED, 0).astype(np.int32)
 
     def hazards(self) -> tuple[Ints, Ints]:
-        """The targets and tolls of a one-state quest from the present hypothesis state."""
+        """The targets and tolls of a one-state query from the present hypothesis state."""
         column = slice(self.state, self.state + 1)
         return self.targets[:, column].copy(), self.tolls[:, column].copy()
 
     def follow(self, state: int = 0) -> int | None:
-        """The route's next action, if the agent and the quest's `state` are still on it."""
+        """The route's next action, if the agent and the query's `state` are still on it."""
         route = self.route
         if route and route[-1][0] == state and route[-1][1] == self.observation:
             self._behind = route.pop()
@@ -69,17 +69,17 @@ class Navigator:
         plain.pop(self.observation, None)
         route.append(self._behind)
         for row in range(len(route) - 3, len(route)):
-            quest_state, observation, _ = route[row]
-            if quest_state == state and observation in plain:
+            query_state, observation, _ = route[row]
+            if query_state == state and observation in plain:
                 del route[row + 1 :]
                 return plain[observation]
         return None
 
-    def search(self, quest: Quest, state: int = 0) -> int | None:
+    def search(self, query: RouteQuery, state: int = 0) -> int | None:
         """Take a new route and give its first action; None if no goal can be reached."""
         model, explained = self.model.tables, self.planner.tables.explained
         turn = self.below(len(model.slips))
-        self.route = find_route(model, explained, quest, state, self.observation, turn).tolist()
+        self.route = find_route(model, explained, query, state, self.observation, turn).tolist()
         return self.follow(state)
 
     def plan(self) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rm_learning.compiled import Ints
 from rm_learning.policies.exploration.navigator import Navigator
-from rm_learning.policies.exploration.routes import GOAL, Quest
+from rm_learning.policies.exploration.routes import GOAL, RouteQuery
 
 Letter = list[int]
 """The events that count as visiting something, such as all those that hold one proposition."""
@@ -64,8 +64,8 @@ class Frontier(Probe):
     def act(self, navigator: Navigator) -> int | None:
         action = navigator.follow()
         if action is None:
-            quest = Quest(*navigator.hazards(), self.level, self.lead, navigator.remoteness)
-            action = navigator.search(quest)
+            query = RouteQuery(*navigator.hazards(), self.level, self.lead, navigator.remoteness)
+            action = navigator.search(query)
         return action
 
 
@@ -89,7 +89,7 @@ class Visits(Probe):
                 wanted = wanted[(targets[wanted, 0] == 0) & (tolls[wanted, 0] == 0)]
             targets[wanted] = GOAL
             tolls[self.shunned] += _SHUNNED_TOLL
-            action = navigator.search(Quest(targets, tolls)) if len(wanted) else None
+            action = navigator.search(RouteQuery(targets, tolls)) if len(wanted) else None
             if action is None:
                 del self.stages[0]
         return action
@@ -103,7 +103,7 @@ class Visits(Probe):
 
 @dataclass
 class Pursuit(Probe):
-    """Drives an automaton, `targets[event, state]` as in a `Quest`, over one of its goals."""
+    """Drives an automaton, `targets[event, state]` as in a `RouteQuery`, over one of its goals."""
 
     targets: Ints
     state: int
@@ -113,8 +113,8 @@ class Pursuit(Probe):
             return None
         action = navigator.follow(self.state)
         if action is None and len(self.targets) == len(navigator.targets):
-            quest = Quest(self.targets, np.zeros_like(self.targets))
-            action = navigator.search(quest, self.state)
+            query = RouteQuery(self.targets, np.zeros_like(self.targets))
+            action = navigator.search(query, self.state)
         return action
 
     def observe(self, event: int) -> bool:

@@ -10,14 +10,14 @@ from rm_learning.policies.exploration.navigator import Navigator
 from rm_learning.policies.exploration.probes import Pursuit
 from rm_learning.policies.exploration.routes import BARRED, GOAL
 from rm_learning.policies.exploration.sequences import Recent, letters, patience
-from rm_learning.policies.planning.planner import ENDS
+from rm_learning.policies.planning.planner import ENDS, by_event
 
 _DRAWS = 20
 _MOST_PAIRS = 400
 
 
 class Rival(NamedTuple):
-    """A machine over the known events, in the form of `Plan`."""
+    """A machine over the known events, in the form of `PlanTables`."""
 
     targets: Ints
     rewards: Floats
@@ -25,9 +25,7 @@ class Rival(NamedTuple):
 
 def tabulated(navigator: Navigator, machine: RewardMachine) -> Rival:
     """A rival that inference has proposed."""
-    labels, states = navigator.model.events.items_seen, range(len(machine))
-    table = np.array([[machine.outcome(u, label) for u in states] for label in labels])
-    return Rival(np.where(table[..., 2], ENDS, table[..., 0]).astype(np.int32), table[..., 1])
+    return Rival(*by_event(machine, navigator.model.events.items_seen))
 
 
 def mutant(navigator: Navigator, initial: int, recent: Recent) -> Rival | None:

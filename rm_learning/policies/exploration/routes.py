@@ -19,14 +19,14 @@ from rm_learning.policies.model.world_model import (
     NEXT_OUT,
     NONE,
     TARGET,
-    Tables,
+    ModelTables,
     claims,
     wide,
 )
 from rm_learning.policies.planning.planner import unexplained_ending
 
 BARRED, GOAL = -1, -2
-"""What `Quest.targets` holds in place of a state."""
+"""What `RouteQuery.targets` holds in place of a state."""
 
 _ENDING_TOLL = 60.0
 _SLACK = 8  # How much further than the nearest unsettled action a less remote one is sought.
@@ -35,7 +35,7 @@ _MOST_ENTRIES = 1 << 18
 _NODE, _COST, _PARENT, _ACTION, _NEXT = range(5)
 
 
-class Quest(NamedTuple):
+class RouteQuery(NamedTuple):
     """Where a route may go and where it stops.
 
     Its goals are the steps marked `GOAL` and, if `level` is positive, the unsettled actions: those
@@ -53,13 +53,13 @@ class Quest(NamedTuple):
 
 @allocating_kernel
 def find_route(
-    model: Tables, explained: Bools, quest: Quest, state: int, source: int, turn: int
+    model: ModelTables, explained: Bools, query: RouteQuery, state: int, source: int, turn: int
 ) -> Ints:
     """Rows of (state, observation, action) from the last step to the first; none if no goal.
 
     Ties between unsettled actions go to the first from `turn` on. This is Dial's algorithm.
     """
-    outcomes, heads, targets = model.outcomes, model.heads, quest.targets
+    outcomes, heads, targets = model.outcomes, model.heads, query.targets
     states, prices = targets.shape[1], np.empty(len(model.slips))
     costs = np.zeros(len(heads) * states, np.int32)  # 0 is unreached, so costs start at 1.
     entries = np.empty((min(2 * len(outcomes) * states, _MOST_ENTRIES), 5), np.int32)
@@ -78,13 +78,13 @@ def find_route(
         if costs[entries[entry, _NODE]] < cost:
             continue
         source, state = divmod(wide(entries[entry, _NODE]), states)
-        total = cost + quest.remoteness[min(source, len(quest.remoteness) - 1)]
-        if quest.level and total < best:
-            action = _unsettled(model, quest.level, quest.lead, source, turn)
+        total = cost + query.remoteness[min(source, len(query.remoteness) - 1)]
+        if query.level and total < best:
+            action = _unsettled(model, query.level, query.lead, source, turn)
             if action >= 0:
                 best, last, last_action = total, entry, action
                 horizon = min(horizon, cost + _SLACK)
-        _price(outcomes, model.chances, heads, explained, quest, state, source, prices)
+        _price(outcomes, model.chances, heads, explained, query, state, source, prices)
         upcoming = wide(heads[source, FIRST_OUT])
         while upcoming != NONE:
             outcome, upcoming = upcoming, wide(outcomes[upcoming, NEXT_OUT])
@@ -138,7 +138,7 @@ def _price(
     chances: Floats,
     heads: Ints,
     explained: Bools,
-    quest: Quest,
+    query: RouteQuery,
     state: int,
     source: int,
     prices: Floats,
@@ -148,9 +148,9 @@ def _price(
         prices[action] = 1.0
     outcome = wide(heads[source, FIRST_OUT])
     while outcome != NONE:
-        following = quest.targets[outcomes[outcome, EVENT], state]
+        following = query.targets[outcomes[outcome, EVENT], state]
         toll = (
-            _ENDING_TOLL if following == BARRED else quest.tolls[outcomes[outcome, EVENT], state]
+            _ENDING_TOLL if following == BARRED else query.tolls[outcomes[outcome, EVENT], state]
         )
         if outcomes[outcome, ENDED] and following != BARRED:
             toll += _ENDING_TOLL * unexplained_ending(outcomes, heads, explained, outcome)
@@ -178,7 +178,7 @@ def _cheapest(
 
 
 @kernel
-def _unsettled(model: Tables, level: int, lead: int, source: int, turn: int) -> int:
+def _unsettled(model: ModelTables, level: int, lead: int, source: int, turn: int) -> int:
     """An action that needs another try, or -1."""
     outcomes, usual, actions = model.outcomes, model.usual, len(model.slips)
     if lead and _has_unclaimed_move(outcomes, usual, source, model.heads[source, FIRST_OUT]):
@@ -206,7 +206,7 @@ def _has_unclaimed_move(outcomes: Ints, usual: Ints, source: int, outcome: int) 
 
 
 @allocating_kernel
-def distances(model: Tables, origins: Ints, known: int) -> Ints:
+def distances(model: ModelTables, origins: Ints, known: int) -> Ints:
     """Steps from the nearest of `origins` to each observation; last, the most of them."""
     found = np.zeros(known + 1, np.int32)
     queue = np.empty(known, np.int32)

@@ -21,10 +21,10 @@ from rm_learning.machine import EMPTY, Label
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.numbering import Numbering, grown
 
-# Columns of `Tables.outcomes`. The NEXT columns link outcomes that share a source, a target or a
-# move. JUDGED counts the steps of which it is known whether they ENDED.
+# Columns of `ModelTables.outcomes`. The NEXT columns link outcomes that share a source, a target
+# or a move. JUDGED counts the steps of which it is known whether they ENDED.
 SOURCE, TARGET, EVENT, MOVE, NEXT_OUT, NEXT_IN, NEXT_ALIKE, ENDED, JUDGED = range(9)
-# Columns of `Tables.heads`: where the lists of outcomes from and into an observation begin.
+# Columns of `ModelTables.heads`: where the lists of outcomes from and into an observation begin.
 FIRST_OUT, FIRST_IN = range(2)
 NONE = 0
 """Outcome 0 is unused, so that it can end a list and stand for 'no outcome'."""
@@ -37,7 +37,7 @@ wide = cast('Callable[[Any], int]', np.int64)
 """Widens a table's entry, so that the kernel it is passed to is compiled only once."""
 
 
-class Tables(NamedTuple):
+class ModelTables(NamedTuple):
     """The model as kernels read it. There are spare rows, all zero, at the end of each table."""
 
     outcomes: Ints  # [outcome, column]
@@ -67,7 +67,7 @@ class WorldModel:
         outcomes, heads = np.zeros((64, 9), np.int32), np.zeros((64, 2), np.int32)
         counts, moves, tries, usual = np.zeros((4, 64, actions), np.int32)
         chances, slips = np.zeros((64, actions)), np.eye(actions)
-        self.tables = Tables(outcomes, counts, moves, chances, heads, tries, usual, slips)
+        self.tables = ModelTables(outcomes, counts, moves, chances, heads, tries, usual, slips)
 
     @property
     def pairs(self) -> int:
@@ -126,7 +126,9 @@ class WorldModel:
 
     def _double(self, *names: str) -> None:
         tables = self.tables._asdict()
-        self.tables = Tables(**tables | {n: grown(tables[n], 2 * len(tables[n])) for n in names})
+        self.tables = ModelTables(
+            **tables | {n: grown(tables[n], 2 * len(tables[n])) for n in names}
+        )
 
     def save(self) -> Saved:
         return {
@@ -142,7 +144,9 @@ class WorldModel:
         self.observations = Numbering(map(_hashable, saved['observations']))
         self.events = Numbering(map(frozenset, saved['events']))
         self.steps, self.noise = saved['steps'], saved['noise']
-        self.tables = Tables(**{name: table.copy() for name, table in saved['tables'].items()})
+        self.tables = ModelTables(
+            **{name: table.copy() for name, table in saved['tables'].items()}
+        )
         for key in self.tables.outcomes[1 : saved['outcomes'] + 1, : EVENT + 1].tolist():
             self._add(*key)
 
@@ -159,7 +163,13 @@ def _is_round(count: int) -> bool:
 
 @kernel
 def _count(
-    tables: Tables, outcome: int, source: int, action: int, target: int, event: int, ending: int
+    tables: ModelTables,
+    outcome: int,
+    source: int,
+    action: int,
+    target: int,
+    event: int,
+    ending: int,
 ) -> bool:
     outcomes, heads, row = tables.outcomes, tables.heads, tables.outcomes[outcome]
     if row[MOVE] == NONE:
@@ -190,14 +200,14 @@ def _count(
 
 
 @kernel
-def _uncount(tables: Tables, outcome: int, source: int, action: int) -> None:
+def _uncount(tables: ModelTables, outcome: int, source: int, action: int) -> None:
     tables.counts[outcome, action] -= 1
     tables.moves[tables.outcomes[outcome, MOVE], action] -= 1
     tables.tries[source, action] -= 1
 
 
 @kernel
-def _estimate(tables: Tables, source: int) -> None:
+def _estimate(tables: ModelTables, source: int) -> None:
     """Refresh the usual moves and the chances at one observation."""
     _find_usual(tables, source)
     outcomes, counts, moves, chances, heads, tries, _, _ = tables
@@ -227,7 +237,7 @@ def _total(table: Ints, row: int) -> int:
 
 
 @allocating_kernel
-def _find_usual(tables: Tables, source: int) -> None:
+def _find_usual(tables: ModelTables, source: int) -> None:
     """Each action's most frequent move; on a tie, the one that other actions make least."""
     best = np.zeros(len(tables.slips))
     move = tables.heads[source, FIRST_OUT]
@@ -242,7 +252,7 @@ def _find_usual(tables: Tables, source: int) -> None:
 
 
 @kernel
-def _foresee(tables: Tables, source: int, action: int) -> float:
+def _foresee(tables: ModelTables, source: int, action: int) -> float:
     """Write the pooled chances of moves; give the probability, by BIC, that they are right."""
     outcomes, _, moves, chances, heads, tries, usual, slips = tables
     foreseen = 0.0
@@ -271,7 +281,7 @@ def claims(usual: Ints, source: int, move: int) -> int:
 
 
 @allocating_kernel
-def _pool(tables: Tables, known: int) -> int:
+def _pool(tables: ModelTables, known: int) -> int:
     """Estimate `slips` from all counts and refresh all chances. Gives the unusual steps."""
     outcomes, _, moves, _, heads, _, usual, slips = tables
     actions, unusual = len(slips), 0

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, Longs, allocating_kernel, kernel
-from rm_learning.machine import EMPTY, RewardMachine
+from rm_learning.machine import EMPTY, Label, RewardMachine
+from rm_learning.machine.tabulation import tabulate
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.model.world_model import (
     ENDED,
@@ -22,14 +23,14 @@ from rm_learning.policies.model.world_model import (
     NONE,
     SOURCE,
     TARGET,
-    Tables,
+    ModelTables,
     WorldModel,
     wide,
 )
 from rm_learning.policies.numbering import grown
 
 ENDS = -1
-"""What `Plan.targets` holds for an edge that ends the episode."""
+"""What `PlanTables.targets` holds for an edge that ends the episode."""
 
 _ACCURACY = 1e-3
 _NEGLIGIBLE, _ROUNDING = 1e-100, 1e-14
@@ -54,7 +55,7 @@ class Scale(NamedTuple):
         return cls(gamma, least / (1 - gamma), waiting / (1 - gamma))
 
 
-class Plan(NamedTuple):
+class PlanTables(NamedTuple):
     """The machine and the values as kernels read them."""
 
     targets: Ints  # [event, state]
@@ -75,7 +76,7 @@ class Planner:
     def adopt(self, machine: RewardMachine) -> None:
         """Plan for another machine, from nothing."""
         self._machine, self.scale, states = machine, Scale.of(machine, self._gamma), len(machine)
-        self.tables = Plan(
+        self.tables = PlanTables(
             np.zeros((0, states), np.int32),
             np.zeros((0, states)),
             np.zeros(0, np.bool_),
@@ -116,7 +117,7 @@ class Planner:
     def greedy(self) -> Ints:
         """The best actions by [state, observation], planned to the end on a copy of the values."""
         self._grow()
-        model, plan = self.model.tables, Plan._make(table.copy() for table in self.tables)
+        model, plan = self.model.tables, PlanTables._make(table.copy() for table in self.tables)
         _sweep(model, plan, self.scale, _MOST_SWEEPS * plan.values.size)
         actions = np.zeros((len(self._machine), len(self.model.observations)), np.int32)
         _choose_all(model, plan, self.scale, actions)
@@ -131,7 +132,7 @@ class Planner:
         """In place of the first `adopt`. It restores the model too."""
         self.model.restore(saved['model'])
         self._machine, self.scale = machine, Scale.of(machine, self._gamma)
-        self.tables = Plan(**{name: table.copy() for name, table in saved['tables'].items()})
+        self.tables = PlanTables(**{name: table.copy() for name, table in saved['tables'].items()})
 
     def _grow(self) -> None:
         """Make room for the observations and events that the model has met since."""
@@ -147,17 +148,17 @@ class Planner:
                 span=np.array([0, len(waiting)], np.int64),
             )
         if len(plan.targets) < len(self.model.events):
-            self._read_machine(len(plan.targets))
+            targets, rewards = by_event(self._machine, self.model.events.items_seen)
+            explained = np.asarray((targets == ENDS).any(axis=1))
+            self.tables = self.tables._replace(
+                targets=targets, rewards=rewards, explained=explained
+            )
 
-    def _read_machine(self, first: int) -> None:
-        events, plan = self.model.events.items_seen, self.tables
-        targets, rewards = grown(plan.targets, len(events)), grown(plan.rewards, len(events))
-        for event in range(first, len(events)):
-            for state in range(targets.shape[1]):
-                target, reward, ends = self._machine.outcome(state, events[event])
-                targets[event, state], rewards[event, state] = ENDS if ends else target, reward
-        explained = np.asarray((targets == ENDS).any(axis=1))
-        self.tables = plan._replace(targets=targets, rewards=rewards, explained=explained)
+
+def by_event(machine: RewardMachine, events: list[Label]) -> tuple[Ints, Floats]:
+    """The machine's targets and rewards, as `PlanTables` holds them."""
+    _, targets, rewards, ends = tabulate(machine, events)
+    return np.where(ends, ENDS, targets).T.copy(), rewards.T.copy()
 
 
 @kernel
@@ -171,7 +172,7 @@ def unexplained_ending(outcomes: Ints, heads: Ints, explained: Bools, outcome: i
 
 
 @kernel
-def _back_up(model: Tables, plan: Plan, scale: Scale, source: int, q: Floats) -> None:
+def _back_up(model: ModelTables, plan: PlanTables, scale: Scale, source: int, q: Floats) -> None:
     """Write one observation's q-values to `q[state, action]`."""
     outcomes, chances, heads = model.outcomes, model.chances, model.heads
     for state in range(q.shape[0]):
@@ -202,7 +203,7 @@ def _best(q: Floats, state: int) -> int:
 
 
 @kernel
-def _enqueue(plan: Plan, first: int, stop: int) -> None:
+def _enqueue(plan: PlanTables, first: int, stop: int) -> None:
     for observation in range(first, stop):
         if not plan.queued[observation]:
             plan.queued[observation] = True
@@ -211,7 +212,7 @@ def _enqueue(plan: Plan, first: int, stop: int) -> None:
 
 
 @allocating_kernel
-def _sweep(model: Tables, plan: Plan, scale: Scale, work: int) -> int:
+def _sweep(model: ModelTables, plan: PlanTables, scale: Scale, work: int) -> int:
     values, span, done = plan.values, plan.span, 0
     tolerance, floor = _ACCURACY * (1 - scale.gamma), _NEGLIGIBLE - _ROUNDING * scale.idle
     q = np.empty((values.shape[1], len(model.slips)))
@@ -236,7 +237,7 @@ def _sweep(model: Tables, plan: Plan, scale: Scale, work: int) -> int:
 
 
 @allocating_kernel
-def _choose_all(model: Tables, plan: Plan, scale: Scale, actions: Ints) -> None:
+def _choose_all(model: ModelTables, plan: PlanTables, scale: Scale, actions: Ints) -> None:
     q = np.empty((actions.shape[0], len(model.slips)))
     for source in range(actions.shape[1]):
         _back_up(model, plan, scale, source, q)

@@ -5,6 +5,7 @@ from pydantic import Field
 
 from rm_learning.compiled import Floats, Stream, below, kernel, random_stream, uniform
 from rm_learning.machine import Label, Observation, RewardMachine, equivalent_states
+from rm_learning.machine.tabulation import tabulate
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.history import History
@@ -89,8 +90,8 @@ def _update_and_choose(
 
 def label_effects(machine: RewardMachine, label: Label, trains: bool = True) -> Floats:
     """What `label` does in each state of `machine`, as `qrm_update` reads it."""
-    outcomes = [(*machine.outcome(state, label), trains) for state in range(len(machine))]
-    return np.array(outcomes, np.float64)
+    columns = tabulate(machine, [label])[1:]
+    return np.column_stack([*columns, np.full(len(machine), trains)])
 
 
 class QTable:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rm_learning.compiled import Floats, Longs, Stream, kernel, uniform
-from rm_learning.inference.rewards.local.cost import MAX_STAGES, Course, Weights, length, misfit
+from rm_learning.inference.rewards.local.cost import MAX_STAGES, Weights, Workspace, length, misfit
 from rm_learning.inference.rewards.local.moves import propose
 from rm_learning.inference.rewards.local.rules import MAX_RULES, MAX_STATES
 
@@ -40,7 +40,7 @@ class Walk(NamedTuple):
         return cls(*shapes, *paces, np.zeros(256, np.int64))
 
 
-class Schedule(NamedTuple):
+class Annealing(NamedTuple):
     """How a walk proceeds.
 
     It moves to the best of each `batch` trials, and stops after `patience` trials without a new
@@ -56,11 +56,16 @@ class Schedule(NamedTuple):
 
 @kernel
 def anneal(
-    walk: Walk, course: Course, weights: Weights, schedule: Schedule, guards: Longs, stream: Stream
+    walk: Walk,
+    workspace: Workspace,
+    weights: Weights,
+    schedule: Annealing,
+    guards: Longs,
+    stream: Stream,
 ) -> tuple[float, int, float]:
     """Improve the `BEST` machine. Returns its cost, the trials since it was found and the work."""
     rules, sizes, paces, limits, numbers = walk
-    last, outputs = course.stages.shape[1] - 1, course.counts.shape[1]
+    last, outputs = workspace.stages.shape[1] - 1, workspace.counts.shape[1]
     best = current = bar = math.inf
     idle, trials, work, led = 0, 0, 0.0, False
     source = BEST
@@ -77,7 +82,7 @@ def anneal(
         if source == BEST or (own < bar and count <= MAX_RULES and states <= MAX_STATES):
             _set_limits(limits, paces[CURRENT], last, bar - own, weights.doubt + weights.error)
             cost, errors, cells, read = misfit(
-                trial, states, course, weights, limits, paces[TRIAL]
+                trial, states, workspace, weights, limits, paces[TRIAL]
             )
             work += _WORK_PER_RUN * read + _WORK_PER_CELL * cells * (count + outputs)
             if source == BEST or own + cost < bar:

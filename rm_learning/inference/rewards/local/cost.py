@@ -42,7 +42,7 @@ class Weights(NamedTuple):
     error: float
 
 
-class Course(NamedTuple):
+class Workspace(NamedTuple):
     """Episodes laid out for `misfit`, in stages after each of which it may give up.
 
     `runs` has rows (letter, output, repeats, starts an episode), in two views: 0 leaves out the
@@ -62,7 +62,7 @@ class Course(NamedTuple):
     counts: Ints
 
     @classmethod
-    def of(cls, sample: Sample, letters: Longs) -> 'Course':
+    def of(cls, sample: Sample, letters: Longs) -> 'Workspace':
         """Lay out `sample`, whose letters hold the propositions in the masks `letters`."""
         plain, starts = sample.runs()
         eventful = np.flatnonzero(plain[:, 0] | plain[:, 1])
@@ -110,14 +110,14 @@ def length(rules: Longs, states: int, weights: Weights) -> float:
 
 @kernel
 def misfit(
-    rules: Longs, states: int, course: Course, weights: Weights, limits: Floats, pace: Floats
+    rules: Longs, states: int, workspace: Workspace, weights: Weights, limits: Floats, pace: Floats
 ) -> tuple[float, int, int, int]:
-    """Run the rules over the course, noting in `pace` the cost after each stage.
+    """Run the rules over the workspace, noting in `pace` the cost after each stage.
 
     Returns the cost (infinite once a stage's is over its limit), the wrong rewards, the cells
     filled in and the runs read.
     """
-    runs, _, stages, letters, table, cells, counts = course
+    runs, _, stages, letters, table, cells, counts = workspace
     width = len(letters)
     slots = states * width  # Past this, the table holds the cell of each state and rule.
     for entry in range(slots + states * (len(rules) + 1)):

@@ -9,9 +9,9 @@ import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Longs, random_stream
 from rm_learning.inference.rewards.budget import SLICE, Budget
-from rm_learning.inference.rewards.local.anneal import BEST, Schedule, Walk, anneal
+from rm_learning.inference.rewards.local.anneal import BEST, Annealing, Walk, anneal
 from rm_learning.inference.rewards.local.checklist import checklist
-from rm_learning.inference.rewards.local.cost import Course, Weights, length, misfit
+from rm_learning.inference.rewards.local.cost import Weights, Workspace, length, misfit
 from rm_learning.inference.rewards.local.flags import with_a_flag
 from rm_learning.inference.rewards.local.moves import prune
 from rm_learning.inference.rewards.local.rules import (
@@ -36,7 +36,7 @@ _WORK_PER_CALL = 1e-4
 
 
 class Style(NamedTuple):
-    """The prices and the pace of one attempt. See `Weights` and `Schedule`.
+    """The prices and the pace of one attempt. See `Weights` and `Annealing`.
 
     With `first_rewards`, it starts on episodes cut after their first unusual reward.
     """
@@ -55,7 +55,7 @@ LATTICES = Style(
     2.0, move=0.5, doubt=1.0, error=0.5, batch=200, temperature=2.0, first_rewards=True
 )
 REPAIRS = LATTICES._replace(error=2.0, batch=60)
-TANGLES = Style(state=4.0, move=0.5, doubt=1.0, error=1.0, batch=1, temperature=2.0)
+RANDOM_WALK = Style(state=4.0, move=0.5, doubt=1.0, error=1.0, batch=1, temperature=2.0)
 _PLAUSIBLE = Style(state=4.0, move=1.0, doubt=0.0, error=0.0, batch=1, temperature=1.5)
 _TOLERANT = Style(state=0.0, move=3.0, doubt=0.0, error=0.0, batch=1, temperature=0.3)
 _NOISE_NATS = 18.0
@@ -85,7 +85,7 @@ class LocalSearch:
         self._vocabulary = Vocabulary(sample)
         self._stream, self._random = random_stream(seed), np.random.default_rng(seed)
         self._walk = Walk.blank()
-        self._whole = self._course(sample)
+        self._whole = self._workspace(sample)
         self.blank = self._draft(np.zeros((0, 4), np.int64), 1)
 
     def draft(self, machine: RewardMachine) -> Draft | None:
@@ -105,13 +105,13 @@ class LocalSearch:
         """The machine that `draft` stands for."""
         if draft.machine:
             return draft.machine
-        course = self._whole
-        used = self._measure(draft.rules, draft.states, course, self._weights(_PLAUSIBLE))[2]
-        cells = [(state, rule) for state, rule in course.cells[:used].tolist()]
-        paid = dict(zip(cells[1:], course.counts[1:used].argmax(axis=1).tolist(), strict=True))
-        table = course.table[: draft.states * len(course.letters)]
+        workspace = self._whole
+        used = self._measure(draft.rules, draft.states, workspace, self._weights(_PLAUSIBLE))[2]
+        cells = [(state, rule) for state, rule in workspace.cells[:used].tolist()]
+        paid = dict(zip(cells[1:], workspace.counts[1:used].argmax(axis=1).tolist(), strict=True))
+        table = workspace.table[: draft.states * len(workspace.letters)]
         taken = np.flatnonzero(table >> 8 > 0)
-        labels = course.letters[taken % len(course.letters)].tolist()
+        labels = workspace.letters[taken % len(workspace.letters)].tolist()
         met = [
             (*cells[cell], label) for cell, label in zip(table[taken] >> 8, labels, strict=True)
         ]
@@ -119,9 +119,9 @@ class LocalSearch:
 
     def checklist(self, until: float) -> Draft:
         """The checklist that explains the first rewards best, or else the blank draft."""
-        sample, course = self._early
+        sample, workspace = self._early
         rules = checklist(sample, self._vocabulary.letters, self._budget, until)
-        return self.blank if rules is None else self._continued(self._pruned(rules), course)
+        return self.blank if rules is None else self._continued(self._pruned(rules), workspace)
 
     def fit(self, draft: Draft, style: Style, until: float) -> Draft:
         """Grow `draft` until it fits, the work is done or it is stuck.
@@ -139,14 +139,16 @@ class LocalSearch:
             order, count = _with_misfits(order, count, self._wrong(draft, whole))
         stalls = 0
         while draft.errors and stalls < _MAX_STALLS and self._budget.spent < until:
-            course = whole if count >= len(order) else self._course(sample.episodes(order[:count]))
-            if course is whole and not stalls:
-                style = self._sharpened(style, draft, course)
-            patience = _PATIENCE * (2 if course is whole else 1)
-            grown, errors = self._anneal(draft, course, style, patience, until)
+            workspace = (
+                whole if count >= len(order) else self._workspace(sample.episodes(order[:count]))
+            )
+            if workspace is whole and not stalls:
+                style = self._sharpened(style, draft, workspace)
+            patience = _PATIENCE * (2 if workspace is whole else 1)
+            grown, errors = self._anneal(draft, workspace, style, patience, until)
             wrong = self._wrong(grown, whole)
             stalls += 1 + (stalls > 2 and errors > _MANY_ERRORS) if errors else 0
-            if errors and (course is whole or stalls > 2 or errors < _FEW_ERRORS):
+            if errors and (workspace is whole or stalls > 2 or errors < _FEW_ERRORS):
                 style = style._replace(doubt=2 * style.doubt, error=2 * style.error + 2)
             if whole is not self._whole and (stalls > 2 or not wrong.any()):
                 grown = self._continued(grown, whole)
@@ -193,11 +195,11 @@ class LocalSearch:
         return self._draft(rules[:count], states)
 
     @cached_property
-    def _early(self) -> tuple[Sample, Course]:
+    def _early(self) -> tuple[Sample, Workspace]:
         sample = self._sample.through(*self._sample.first(self._sample.outputs != 0))
-        return sample, self._course(sample)
+        return sample, self._workspace(sample)
 
-    def _continued(self, draft: Draft, early: Course) -> Draft:
+    def _continued(self, draft: Draft, early: Workspace) -> Draft:
         """A draft for first rewards that then stops, starts again or goes on, as fits best."""
         paying, used = self._paying(draft, early)
         drafts = [draft]
@@ -207,25 +209,25 @@ class LocalSearch:
                 drafts.append(self._pruned(np.concatenate((paying, draft.rules))))
         return min(drafts, key=lambda option: option.errors)
 
-    def _paying(self, draft: Draft, course: Course) -> tuple[Longs, int]:
-        """The rules that pay on `course`, once for each such state, and the cells in use."""
-        used = self._measure(draft.rules, draft.states, course, self._weights(_PLAUSIBLE))[2]
-        states, rules = course.cells[1:used][course.counts[1:used].argmax(axis=1) > 0].T
+    def _paying(self, draft: Draft, workspace: Workspace) -> tuple[Longs, int]:
+        """The rules that pay on `workspace`, once for each such state, and the cells in use."""
+        used = self._measure(draft.rules, draft.states, workspace, self._weights(_PLAUSIBLE))[2]
+        states, rules = workspace.cells[1:used][workspace.counts[1:used].argmax(axis=1) > 0].T
         taken = rules < len(draft.rules)
         paying = draft.rules[rules[taken]]
         paying[:, SOURCE] = states[taken]
         return paying, used
 
-    def _sharpened(self, style: Style, draft: Draft, course: Course) -> Style:
+    def _sharpened(self, style: Style, draft: Draft, workspace: Workspace) -> Style:
         """Raise the price of misfit on a sample so small that no state would pay for itself."""
-        cost = self._measure(draft.rules, draft.states, course, self._weights(style))[0]
+        cost = self._measure(draft.rules, draft.states, workspace, self._weights(style))[0]
         factor = min(max(_LEAST_MISFIT / (cost + 1), 1), 8)
         return style._replace(doubt=factor * style.doubt, error=factor * style.error)
 
     def _anneal(
-        self, draft: Draft, course: Course, style: Style, patience: float, until: float
+        self, draft: Draft, workspace: Workspace, style: Style, patience: float, until: float
     ) -> tuple[Draft, int]:
-        """The best draft of one walk, and its wrong rewards on `course`."""
+        """The best draft of one walk, and its wrong rewards on `workspace`."""
         if draft.machine:
             return draft, draft.errors
         walk, guards, budget = self._walk, self._vocabulary.guards, self._budget
@@ -238,11 +240,11 @@ class LocalSearch:
             if trials <= 0:
                 break
             work = min(SLICE, until - budget.spent)
-            schedule = Schedule(
+            schedule = Annealing(
                 style.temperature, min(style.batch, trials // 4), trials, work, self.max_states
             )
             cost, since, work = budget.call(
-                anneal, walk, course, self._weights(style), schedule, guards, self._stream
+                anneal, walk, workspace, self._weights(style), schedule, guards, self._stream
             )
             idle, best = since + idle * (cost > best - 1e-6), cost
             budget.spend(work + _WORK_PER_CALL)
@@ -255,30 +257,30 @@ class LocalSearch:
         nats = self._budget.call(length, rules, states, weights)
         return Draft(rules, states, nats + paying, errors)
 
-    def _wrong(self, draft: Draft, course: Course) -> Bools:
+    def _wrong(self, draft: Draft, workspace: Workspace) -> Bools:
         """Which episodes add to the draft's wrong rewards."""
-        course = course._replace(stages=course.episodes)
-        pace = np.zeros(course.stages.shape[1])
-        self._measure(draft.rules, draft.states, course, _ERRORS_ONLY, pace)
+        workspace = workspace._replace(stages=workspace.episodes)
+        pace = np.zeros(workspace.stages.shape[1])
+        self._measure(draft.rules, draft.states, workspace, _ERRORS_ONLY, pace)
         return np.diff(pace) > 0
 
     def _measure(
         self,
         rules: Longs,
         states: int,
-        course: Course,
+        workspace: Workspace,
         weights: Weights,
         pace: Floats | None = None,
     ) -> tuple[float, int, int, int]:
-        limits = np.full(course.stages.shape[1], math.inf)
+        limits = np.full(workspace.stages.shape[1], math.inf)
         pace = limits.copy() if pace is None else pace
-        result = self._budget.call(misfit, rules, states, course, weights, limits, pace)
+        result = self._budget.call(misfit, rules, states, workspace, weights, limits, pace)
         self._budget.spent += _WORK_PER_RUN * result[3]
         return result
 
-    def _course(self, sample: Sample) -> Course:
+    def _workspace(self, sample: Sample) -> Workspace:
         self._budget.spent += _WORK_PER_CALL + 5 * _WORK_PER_RUN * len(sample.letters)
-        return Course.of(sample, self._vocabulary.letters)
+        return Workspace.of(sample, self._vocabulary.letters)
 
     def _weights(self, style: Style) -> Weights:
         literal = math.log(len(self._vocabulary) + 2)

@@ -15,12 +15,13 @@ from rm_learning.inference.rewards.levels import MAX_VALUES, diagnose, levelled
 from rm_learning.inference.rewards.merging import HEAVIEST, SHALLOWEST, SUREST, TIGHTEST, Merger
 from rm_learning.inference.rewards.patterns import foreseeable_share
 from rm_learning.inference.rewards.portfolio import LAST_RESORT, STRICT_PROOF, Portfolio
+from rm_learning.inference.rewards.prediction import Prediction
 from rm_learning.inference.rewards.proof import MERGING, SAT, Prover
-from rm_learning.inference.rewards.replay import MAX_CELLS, Replay
 from rm_learning.inference.rewards.sample import Sample
-from rm_learning.inference.settings import Settings
+from rm_learning.inference.settings import SearchSettings
 from rm_learning.machine import RewardMachine, from_table
 from rm_learning.machine.automaton import MAX_STATES
+from rm_learning.machine.tabulation import MAX_CELLS
 
 _REWIRING = 0.5
 _OVERTIME = 4.0
@@ -30,11 +31,11 @@ _PART_EVENTS = 100_000
 _EPISODE_EVENTS = 3000
 
 
-class Inquiry:
+class StagedSearch:
     """Infers `machine` from `sample`. Time limits and Ctrl-C leave the best one so far."""
 
     def __init__(
-        self, sample: Sample, settings: Settings, budget: Budget, start: RewardMachine | None
+        self, sample: Sample, settings: SearchSettings, budget: Budget, start: RewardMachine | None
     ) -> None:
         self._settings, self._budget = settings, budget
         self.diagnosis = diagnose(sample)
@@ -85,7 +86,7 @@ class Inquiry:
             self._search(part if whole else part.episodes(np.flatnonzero(np.diff(part.starts))))
             if whole or (self.noisy and not self._may_be_clean(self.machine, part)):
                 return
-            episodes, steps = sample.first(Replay(self.machine, sample, self._budget).wrong)
+            episodes, steps = sample.first(Prediction(self.machine, sample, self._budget).wrong)
             new = steps >= ends[episodes]
             if not new.any():
                 return
@@ -185,7 +186,7 @@ class Inquiry:
         margin = 0.0 if portfolio.fitting[0].length > 4 * tolerant.length else 0.2
         return noise.predicts_better(tolerant.machine, sample, fit_exactly, margin)
 
-    def _brief_settings(self) -> Settings:
+    def _brief_settings(self) -> SearchSettings:
         effort = self._settings.effort / 2
         return replace(self._settings, strict=False, effort=effort, patient=False, prove=False)
 

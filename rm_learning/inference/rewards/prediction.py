@@ -5,17 +5,15 @@ from functools import cached_property
 import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
-from rm_learning.errors import InputError
 from rm_learning.inference.encoding import LabelSequences
 from rm_learning.inference.result import Misfit
 from rm_learning.inference.rewards.budget import Budget
 from rm_learning.inference.rewards.sample import Sample
-from rm_learning.machine import Guard, RewardMachine
+from rm_learning.machine import RewardMachine
+from rm_learning.machine.tabulation import tabulate
 
-MAX_CELLS = 50_000_000
 
-
-class Replay:
+class Prediction:
     """What `machine` does on each step of `sample`.
 
     A *cell* is a state with a letter, numbered `state * len(alphabet) + letter`. `cells` holds
@@ -24,7 +22,7 @@ class Replay:
 
     def __init__(self, machine: RewardMachine, sample: Sample, budget: Budget) -> None:
         self.machine, self.sample = machine, sample
-        edges, targets = tabulate(machine, sample)
+        edges, targets, _, _ = tabulate(machine, sample.alphabet)
         self.edges: Ints = edges.ravel()
         self.cells = visited_cells(targets, machine.initial, sample, budget)
 
@@ -56,41 +54,11 @@ class Replay:
         return np.bincount(self.cells, minlength=len(self.edges)).reshape(len(self.machine), -1)
 
 
-def tabulate(machine: RewardMachine, sample: Sample) -> tuple[Ints, Ints]:
-    """For each state and letter, the position of its edge (or -1) and its target."""
-    width = len(sample.alphabet)
-    if len(machine) * width > MAX_CELLS:
-        raise InputError(
-            f'{len(machine):,} states times {width:,} distinct labels is over the limit of '
-            f'{MAX_CELLS:,}'
-        )
-    edges = np.full((len(machine), width), -1, np.int32)
-    targets = np.repeat(np.arange(len(machine), dtype=np.int32), width).reshape(-1, width)
-    letters = {guard: _letters(guard, sample) for guard in {edge.guard for edge in machine.edges}}
-    for index, edge in reversed(list(enumerate(machine.edges))):
-        edges[edge.source, letters[edge.guard]] = index
-        targets[edge.source, letters[edge.guard]] = edge.target
-    return edges, targets
-
-
 def visited_cells(targets: Ints, initial: int, sample: LabelSequences, budget: Budget) -> Ints:
     """Each step's cell, for the machine that goes to `targets[state, letter]`."""
     cells = np.empty_like(sample.letters)
     budget.call(_walk, targets, initial, sample.letters, sample.starts, cells)
     return cells
-
-
-def _letters(guard: Guard, sample: Sample) -> Longs:
-    """The letters on which `guard` holds."""
-    holds = np.zeros(len(sample.alphabet), np.bool_)
-    for required, forbidden in guard.terms:
-        matched = np.zeros(len(holds), np.int32)
-        for name in required & sample.holding.keys():
-            matched[sample.holding[name]] += 1
-        for name in forbidden & sample.holding.keys():
-            matched[sample.holding[name]] -= 1
-        holds |= matched == len(required)
-    return np.flatnonzero(holds)
 
 
 @kernel
