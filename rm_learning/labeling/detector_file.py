@@ -117,7 +117,7 @@ class Proposition(Schema):
         return self
 
 
-class Names(Schema):
+class NamesTopic(Schema):
     """A String topic on which the user's own node publishes proposition names."""
 
     topic: Topic
@@ -196,7 +196,7 @@ class DetectorFile(Schema):
     """A whole detector file. Make one with `load_detectors` or `parse_detectors`."""
 
     propositions: dict[Name, Proposition] = Field({}, max_length=MAX_PROPOSITIONS)
-    names: Names | None = None
+    names: NamesTopic | None = None
     step: StepRule = Field(default_factory=StepRule)
     episode: EpisodeRule = Field(default_factory=EpisodeRule)
     reward: RewardRule = Field(default_factory=RewardRule)

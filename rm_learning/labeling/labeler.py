@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from rm_learning.errors import InputError
 from rm_learning.labeling.detector_file import NEVER, SECOND, DetectorFile, Region, nanoseconds
-from rm_learning.labeling.detectors.areas import Area, Survey
+from rm_learning.labeling.detectors.areas import Area, AreaWatch
 from rm_learning.labeling.detectors.frames import Frames, NoTransformError
 from rm_learning.labeling.detectors.values import Detector
 from rm_learning.labeling.fields import FieldPath
-from rm_learning.labeling.observation import Observer
+from rm_learning.labeling.observation import ObservationMaker
 from rm_learning.labeling.propositions import Propositions
 from rm_learning.labeling.signals import Signals
 from rm_learning.labeling.steps import Event, Signal, Stepper
@@ -24,7 +24,7 @@ MAX_IDLE_STEPS = 100_000
 Keys = tuple[object, ...]
 
 
-class Status(NamedTuple):
+class DetectorStatus(NamedTuple):
     """How a proposition's detector is doing. `age` is in seconds, and None before any message."""
 
     name: str
@@ -54,7 +54,7 @@ class Labeler:
         self._frames = Frames()
         self.propositions = Propositions(file, self._frames, keep_history)
         self._unplaced: dict[Keys, tuple[Detector | Reader, Any, int]] = {}
-        self._observer = Observer(file, self.propositions, self._frames)
+        self._observer = ObservationMaker(file, self.propositions, self._frames)
         self._signals = Signals(file, self.propositions, self._signal)
         self._connect()
         self.stepper = Stepper(file, self._signals.window, self._observer.observe)
@@ -95,10 +95,10 @@ class Labeler:
         silences = [source.silence(self.now, self._since) for source in self.sources.values()]
         return [*filter(None, silences), *self.faults.values()]
 
-    def status(self) -> list[Status]:
+    def status(self) -> list[DetectorStatus]:
         """The state of each proposition that reads a topic."""
         return [
-            Status(
+            DetectorStatus(
                 detector.name,
                 source.topic,
                 detector.holds,
@@ -304,7 +304,7 @@ class Labeler:
                     limit = nanoseconds(rule.stale_after)
                     source.stale_after = min(limit, source.stale_after or NEVER)
         for source in self.sources.values():
-            if (survey := Survey(source.detectors)).areas:
+            if (survey := AreaWatch(source.detectors)).areas:
                 source.survey = survey
         for index, gauge in self._observer.gauges.items():
             topic = file.observation[index].topic or file.transforms[0]

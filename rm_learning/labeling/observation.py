@@ -13,7 +13,7 @@ from rm_learning.machine import Label, Observation
 from rm_learning.machine.guard import quote
 
 
-class Gauge:
+class FeatureValue:
     """The latest value of an observation entry that reads a topic. None stands for unknown."""
 
     def __init__(self, feature: Feature, frames: Frames) -> None:
@@ -45,15 +45,15 @@ class Gauge:
             self.values = (bisect_right(bins, values[0]) if bins else values[0],)
 
 
-class Observer:
+class ObservationMaker:
     """Puts the file's entries together as one flat tuple. `gauges` are keyed by entry."""
 
     def __init__(self, file: DetectorFile, propositions: Propositions, frames: Frames) -> None:
         self._features, self._propositions = file.observation, propositions
-        self.gauges: dict[int, Gauge] = {}
+        self.gauges: dict[int, FeatureValue] = {}
         for index, feature in enumerate(file.observation):
             if feature.proposition is None:
-                self.gauges[index] = Gauge(feature, frames)
+                self.gauges[index] = FeatureValue(feature, frames)
             else:
                 file.guard(quote(feature.proposition), 'observation', index)
 

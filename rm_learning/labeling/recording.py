@@ -18,7 +18,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
 
 from rm_learning.errors import InputError
 from rm_learning.files import PathLike
-from rm_learning.labeling.bags.reading import HOLE, Bag, Part
+from rm_learning.labeling.bags.reading import HOLE, Bag, BagPart
 from rm_learning.labeling.message_types import standard_types
 from rm_learning.machine import Label, Observation, Trace, as_label
 from rm_learning.robot.protocol import Interface, LabelsMessage, StateMessage, decode
@@ -102,7 +102,7 @@ class _Run:
             self.disputed.add(sequence)
 
 
-class Recording:
+class RecordedRuns:
     """Collects the `state` and `labels` documents of a bag, in any namespaces and any order."""
 
     def __init__(self, bag: Bag) -> None:
@@ -114,7 +114,7 @@ class Recording:
     def __bool__(self) -> bool:
         return bool(self._runs)
 
-    def read(self, part: Part) -> None:
+    def read(self, part: BagPart) -> None:
         strings = {
             topic for topic, channel in self._bag.channels.items() if channel.kind == STRING
         }

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from rm_learning.labeling.detector_file import MAX_SECONDS, NEVER, SECOND
-from rm_learning.labeling.detectors.areas import Survey
+from rm_learning.labeling.detectors.areas import AreaWatch
 from rm_learning.labeling.detectors.values import Detector
 from rm_learning.labeling.fields import FieldPath, type_name
 
@@ -41,7 +41,7 @@ class Source:
         self.topic = topic
         self.detectors: list[Detector] = []
         self.readers: list[Reader] = []
-        self.survey: Survey | None = None
+        self.survey: AreaWatch | None = None
         self.optional = True
         self.stale_after: int | None = None
         self.kind = ''

@@ -13,7 +13,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from rosbags.highlevel import AnyReader
-from rosbags.rosbag2.storage_mcap import McapReader
 
 from bag_making import (
     DEFINITIONS,
@@ -217,11 +216,8 @@ def test_a_file_cut_by_power_loss_gives_what_is_readable_and_says_so(name, stora
 
 def test_a_damaged_chunk_costs_only_the_episodes_that_it_touches():
     file = write_bag('run', rounds(30, padding=100_000), compression='storage') / 'run.mcap'
-    reader = McapReader(file)
-    reader.open()
-    offset = reader.chunks[1].chunk_start_offset + 53
-    reader.close()
     data = file.read_bytes()
+    offset = [frame.start() for frame in re.finditer(rb'\x28\xb5\x2f\xfd', data)][1]
     file.write_bytes(data[:offset] + b'oops' + data[offset + 4 :])
     result = label('run')
     assert result.traces == [EPISODE] * 18
@@ -241,9 +237,11 @@ def test_a_write_ahead_log_is_part_of_its_database():
     assert label('crashed').traces == [EPISODE] * 4
 
 
-def test_a_reader_that_yields_too_few_messages_is_never_silent(monkeypatch):
-    monkeypatch.setattr(McapReader, 'messages', lambda *_: iter(()))
-    assert told(label(write_bag('run', rounds(2))), 'gave 0 of the 8 messages')
+def test_a_file_that_yields_too_few_messages_is_never_silent():
+    file = write_bag('run', rounds(2)) / 'run.mcap'
+    record = b'\x05' + (22 + 12).to_bytes(8, 'little')  # A reward becomes a record of no kind.
+    file.write_bytes(file.read_bytes().replace(record, b'\x80' + record[1:], 1))
+    assert told(label('run'), 'gave 7 of the 8 messages')
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])

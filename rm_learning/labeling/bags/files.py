@@ -1,5 +1,6 @@
 """Which files make up each bag, and what its `metadata.yaml` declares."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -11,8 +12,8 @@ from ruamel.yaml.error import YAMLError
 
 from rm_learning.errors import InputError
 from rm_learning.files import PathLike, read_text, reading
-from rm_learning.labeling import STORAGE_FILE, is_bag
 
+STORAGE_FILE = re.compile(r'.*\.(mcap|db3|bag)(\.zstd?|\.active)?', re.IGNORECASE | re.DOTALL)
 _PART = re.compile(r'(.*?)(?:_(\d+))?\.(mcap|db3|bag)(?:\.\w+)?', re.IGNORECASE | re.DOTALL)
 
 
@@ -24,6 +25,18 @@ class BagFiles:
     files: list[Path]
     declared: dict[str, int] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+
+
+def is_bag(path: PathLike) -> bool:
+    """Whether `path` is named like a bag's folder or one of its files, or is a folder of bags."""
+    path = Path(path).expanduser()
+    try:
+        names = os.listdir(path)  # noqa: PTH208
+    except OSError:
+        return path.name == 'metadata.yaml' or bool(STORAGE_FILE.fullmatch(path.name))
+    if 'metadata.yaml' in names or any(map(STORAGE_FILE.fullmatch, names)):
+        return True
+    return 'traces.jsonl' not in names and any(path.glob('*/metadata.yaml'))
 
 
 def find_bags(paths: Iterable[PathLike]) -> Iterator[BagFiles]:

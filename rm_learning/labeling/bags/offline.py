@@ -11,10 +11,10 @@ from rm_learning.errors import suggest
 from rm_learning.files import PathLike, composed, read_yaml
 from rm_learning.labeling.bags.files import find_bags
 from rm_learning.labeling.bags.preview import Preview
-from rm_learning.labeling.bags.reading import HOLE, Bag, Part
+from rm_learning.labeling.bags.reading import HOLE, Bag, BagPart
 from rm_learning.labeling.detector_file import SECOND, DetectorFile, load_detectors
 from rm_learning.labeling.labeler import Labeler
-from rm_learning.labeling.recording import Recording
+from rm_learning.labeling.recording import RecordedRuns
 from rm_learning.labeling.steps import Event, Start, Step
 from rm_learning.machine import Label, Trace
 from rm_learning.schema import Name, validate
@@ -34,7 +34,10 @@ class _Outcomes(RootModel[dict[Name, FiniteFloat | list[FiniteFloat]]]):
 
 
 def label_bags(paths: Iterable[PathLike], detectors: PathLike | None = None) -> Labelled:
-    """See `rm_learning.labeling.label_bags`."""
+    """The `traces` in bags, and the `problems` met. One bad bag does not stop the rest.
+
+    A recording of rm_learning's own topics needs no detector file.
+    """
     file = None if detectors is None else load_detectors(detectors)
     folders = [file.beside(folder) for folder in file.messages] if file else []
     outcomes = None
@@ -42,20 +45,20 @@ def label_bags(paths: Iterable[PathLike], detectors: PathLike | None = None) -> 
         path = file.beside(file.reward.file)
         outcomes = validate(_Outcomes, read_yaml(path), path).root
     result = Labelled()
-    sources: list[Replay | list[Trace]] = []
+    sources: list[BagLabeler | list[Trace]] = []
     for files in find_bags([paths] if isinstance(paths, str | Path) else paths):
         bag = Bag(files, folders)
-        recording, replay = Recording(bag), file and Replay(bag, file)
+        recording, labelling = RecordedRuns(bag), file and BagLabeler(bag, file)
         for part in bag.parts():
             recording.read(part)
-            if replay:
-                replay.read(part)
-        if recording and not (replay and replay.suits):
+            if labelling:
+                labelling.read(part)
+        if recording and not (labelling and labelling.suits):
             sources.append(list(recording.traces()))
-        elif replay and bag.channels:
-            replay.finish(outcomes)
-            sources.append(replay)
-            result.previews.append(replay.preview)
+        elif labelling and bag.channels:
+            labelling.finish(outcomes)
+            sources.append(labelling)
+            result.previews.append(labelling.preview)
         elif bag.channels:
             bag.report(
                 "it has no `state` and `labels` topics of rm_learning's, so it needs a detector "
@@ -64,9 +67,9 @@ def label_bags(paths: Iterable[PathLike], detectors: PathLike | None = None) -> 
         elif not bag.problems:
             bag.report('it holds no messages')
         result.problems += bag.problems
-    rewarded = any(source.rewarded for source in sources if isinstance(source, Replay))
+    rewarded = any(source.rewarded for source in sources if isinstance(source, BagLabeler))
     for source in sources:
-        if isinstance(source, Replay):
+        if isinstance(source, BagLabeler):
             result.traces += (t if rewarded else replace(t, rewards=()) for t in source.traces)
         else:
             result.traces += source
@@ -81,7 +84,7 @@ def find_topic(name: str, topics: Collection[str]) -> str | None:
     return exact[0] if exact else nested[0] if len(nested) == 1 else None
 
 
-class Replay:
+class BagLabeler:
     """One bag going through a labeler. `sound` is false if `finish` distrusts its labels."""
 
     def __init__(self, bag: Bag, file: DetectorFile) -> None:
@@ -107,10 +110,10 @@ class Replay:
         reward = self._file.reward
         return bool(reward.proposition or reward.file or reward.topic in self._found)
 
-    def read(self, part: Part) -> None:
+    def read(self, part: BagPart) -> None:
         deque(self.play(part), 0)
 
-    def play(self, part: Part) -> Iterator[Event]:
+    def play(self, part: BagPart) -> Iterator[Event]:
         """Read a part as this is iterated, yielding the events of the episodes that are kept."""
         labeler = self.labeler
         names: dict[str, list[str]] = {}

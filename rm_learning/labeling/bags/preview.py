@@ -47,7 +47,7 @@ class Preview:
 
 
 @dataclass
-class Summary:
+class Sightings:
     """One proposition over all bags. `share` is of the time; `low` to `high` is the range seen."""
 
     name: str
@@ -60,12 +60,12 @@ class Summary:
     hints: list[str]
 
 
-def summarize(previews: Sequence[Preview]) -> list[Summary]:
+def summarize(previews: Sequence[Preview]) -> list[Sightings]:
     names = dict.fromkeys(name for preview in previews for name in preview.names)
     return [_summary(name, previews) for name in names]
 
 
-def _summary(name: str, previews: Sequence[Preview]) -> Summary:
+def _summary(name: str, previews: Sequence[Preview]) -> Sightings:
     found = [preview.labeler.propositions.detectors.get(name) for preview in previews]
     detectors = [detector for detector in found if detector]
     spells = [preview.spells(name) for preview in previews]
@@ -79,11 +79,10 @@ def _summary(name: str, previews: Sequence[Preview]) -> Summary:
     if numeric := low <= high:
         seen = f'{low:.4g} to {high:.4g}'
         if isinstance(area := detectors[0], Area):
-            seen = (
-                f'about {low:.1f} to {high:.1f} from the {"center" if area.center else "polygon"}'
-            )
+            shape = 'center' if area.center else 'polygon'
+            seen = f'about {low:.1f} to {high:.1f} from the {shape}'
             seen += f', in frame {area.locator.frame}' * bool(area.locator.frame)
-    return Summary(
+    return Sightings(
         name,
         sum(map(len, spells)),
         min(1.0, max(0.0, held / (duration or 1))),
@@ -112,7 +111,7 @@ def _hints(detectors: Sequence[Detector], spells: Sequence[Any], high: float) ->
         yield f'chatters: {quick:,} times it came back within {CHATTER_GAP / SECOND} s; add {cure}'
 
 
-def format_summaries(summaries: Sequence[Summary]) -> str:
+def format_summaries(summaries: Sequence[Sightings]) -> str:
     rows = [('proposition', 'fired', 'true', 'seen')]
     rows += [(quote(s.name), f'{s.fired:,}', f'{s.share:.0%}', s.seen) for s in summaries]
     hints = [f'{quote(summary.name)}: {hint}' for summary in summaries for hint in summary.hints]
@@ -121,11 +120,10 @@ def format_summaries(summaries: Sequence[Summary]) -> str:
 
 def list_topics(bag: Bag) -> list[dict[str, Any]]:
     """Each topic of a bag, with its type, its number of messages and its field paths."""
-    fields: dict[str, dict[str, None]] = {}
+    fields: dict[str, list[str]] = {}
     for part in bag.parts():
         for topic in part.channels:
             if topic not in fields and part.counts[topic]:
-                fields[topic] = {}
                 with closing(part.sample(topic)) as messages:
                     fields[topic] = _paths(islice(messages, SAMPLED_MESSAGES))
     return [
@@ -133,13 +131,13 @@ def list_topics(bag: Bag) -> list[dict[str, Any]]:
             'topic': topic,
             'type': channel.kind,
             'messages': bag.counts[topic],
-            'fields': list(fields.get(topic, ())),
+            'fields': fields.get(topic, []),
         }
         for topic, channel in sorted(bag.channels.items())
     ]
 
 
-def _paths(messages: Iterable[Any]) -> dict[str, None]:
+def _paths(messages: Iterable[Any]) -> list[str]:
     """The paths in the first message that has no empty array to hide some, or the most found."""
     best: list[str] = []
     for message in messages:
@@ -147,7 +145,7 @@ def _paths(messages: Iterable[Any]) -> dict[str, None]:
         best = max(best, paths, key=lambda each: (len(each), len(''.join(each))))
         if not any(path.endswith('[]') for path in paths):
             break
-    return dict.fromkeys(best)
+    return best
 
 
 def format_topics(name: str, topics: Sequence[dict[str, Any]]) -> str:

@@ -1,4 +1,8 @@
-"""Stream the messages of a bag, part by part, and say what could not be read."""
+"""Stream the messages of a bag, part by part, and say what could not be read.
+
+rosbags' front door refuses a bag with faulty metadata, so its readers of single files are used.
+They are not public, which is why setup.py bounds its version.
+"""
 
 import re
 from collections import Counter
@@ -16,7 +20,7 @@ from rm_learning.errors import InputError
 from rm_learning.labeling.bags import salvage
 from rm_learning.labeling.bags.files import BagFiles
 from rm_learning.labeling.bags.ros1_reader import Ros1Reader
-from rm_learning.labeling.bags.salvage import Channel, zstd
+from rm_learning.labeling.bags.salvage import RecordedTopic, zstd
 from rm_learning.labeling.message_types import Decoder, decoders
 
 _ZSTD, _MCAP, _SQLITE, _ROS1 = b'\x28\xb5\x2f\xfd', b'\x89MCA', b'SQLi', b'#ROS'
@@ -38,7 +42,7 @@ class Bag:
         self.files = files
         self.message_folders = message_folders
         self.problems = [f'{self.name}: {problem}' for problem in files.problems]
-        self.channels: dict[str, Channel] = {}
+        self.channels: dict[str, RecordedTopic] = {}
         self.counts: Counter[str] = Counter()
         self.undecoded: Counter[str] = Counter()
         self._causes: dict[str, str] = {}
@@ -51,13 +55,13 @@ class Bag:
         self.undecoded[topic] += 1
         self._causes.setdefault(topic, str(error))
 
-    def parts(self) -> Iterator['Part']:
+    def parts(self) -> Iterator['BagPart']:
         """Each part in order, open until the next is asked for."""
         lost = False
         for file in self.files.files:
             with ExitStack() as stack:
                 try:
-                    part = Part(self, file, stack, follows_hole=lost)
+                    part = BagPart(self, file, stack, follows_hole=lost)
                 except Exception as error:  # noqa: BLE001  Readers raise anything on bad bytes.
                     cause = getattr(error, 'strerror', None) or str(error) or type(error).__name__
                     self.report(f'cannot read {file.name}: {cause}')
@@ -75,13 +79,13 @@ class Bag:
             self.report(f'fewer messages than metadata.yaml declares: {", ".join(losses)}')
 
 
-class Part:
+class BagPart:
     """One storage file, of whichever format its first bytes say."""
 
     def __init__(self, bag: Bag, file: Path, stack: ExitStack, follows_hole: bool) -> None:
         self._bag, self._name, self._stack = bag, file.name, stack
         self._follows_hole = follows_hole
-        self._salvaged: dict[str, Channel] = {}
+        self._salvaged: dict[str, RecordedTopic] = {}
         self.whole = True
         self._ros1 = False
         self._reader = reader = self._open(file)
@@ -154,12 +158,12 @@ class Part:
     def _chunks(self) -> Sequence[Any]:
         return self._reader.chunks if isinstance(self._reader, McapReader) else ()
 
-    def _channel(self, connection: Any) -> Channel:
+    def _channel(self, connection: Any) -> RecordedTopic:
         about = connection.ext
         latched = getattr(about, 'latching', None) or salvage.is_latched(
             getattr(about, 'offered_qos_profiles', ())
         )
-        return self._salvaged.get(connection.topic) or Channel(
+        return self._salvaged.get(connection.topic) or RecordedTopic(
             connection.topic, connection.msgtype, connection.msgdef.data, bool(latched)
         )
 
@@ -247,7 +251,7 @@ class Part:
 class _Slot:
     """A connection's decoder and its last message."""
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: RecordedTopic) -> None:
         self.channel, self.topic, self.kind = channel, channel.topic, channel.kind
         self.decode: Any = None
         self.data: bytes | None = None

@@ -1,4 +1,7 @@
-"""Read what is left of a storage file that has no index, as after a power loss."""
+"""Read what is left of a storage file that has no index, as after a power loss.
+
+The `mcap` library drops the chunk that was open, which is all of a short recording.
+"""
 
 import bz2
 import io
@@ -20,7 +23,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-__all__ = ['Channel', 'is_latched', 'mcap_messages', 'mend_database', 'ros1_messages', 'zstd']
+__all__ = ['zstd']
 
 MAX_RECORD_BYTES = 1 << 30
 
@@ -32,7 +35,7 @@ _UNPACKERS: dict[str, Callable[[], Any]] = {
 _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _DATA_END = 3, 4, 5, 6, 15
 
 
-class Channel(NamedTuple):
+class RecordedTopic(NamedTuple):
     """A topic as a storage file describes it. `definition` may be empty."""
 
     topic: str
@@ -41,7 +44,7 @@ class Channel(NamedTuple):
     latched: bool
 
 
-Messages = Iterator[tuple[Channel, int, bytes]]
+Messages = Iterator[tuple[RecordedTopic, int, bytes]]
 
 
 def is_latched(profiles: Any) -> bool:
@@ -81,7 +84,7 @@ def mcap_messages(stream: IO[bytes]) -> Messages:
     """The messages of an mcap file in the order written. Raises where the file breaks off."""
     stream.seek(8)
     schemas = {0: ('', '')}
-    channels: dict[int, Channel] = {}
+    channels: dict[int, RecordedTopic] = {}
     for operation, body in _mcap_records(stream):
         if operation == _MESSAGE:
             channel, _, time = struct.unpack_from('<HIQ', body)
@@ -95,7 +98,7 @@ def mcap_messages(stream: IO[bytes]) -> Messages:
             record = io.BytesIO(body[4:])
             topic, _ = read_string(record), read_string(record)
             latched = is_latched(get_qos(read_bytes(record)))
-            channels[channel] = Channel(topic, *schemas[schema], latched)
+            channels[channel] = RecordedTopic(topic, *schemas[schema], latched)
 
 
 def _ros1_fields(data: bytes) -> dict[bytes, bytes]:
@@ -122,14 +125,14 @@ def _ros1_records(stream: IO[bytes]) -> Iterator[tuple[dict[bytes, bytes], bytes
 def ros1_messages(stream: IO[bytes]) -> Messages:
     """The messages of a ROS 1 bag in the order written. It always ends by raising."""
     stream.readline(20)
-    channels: dict[bytes, Channel] = {}
+    channels: dict[bytes, RecordedTopic] = {}
     for header, data in _ros1_records(stream):
         if header[b'op'] == b'\x02':
             seconds, nanoseconds = struct.unpack('<II', header[b'time'])
             yield channels[header[b'conn']], seconds * 10**9 + nanoseconds, data
         elif header[b'op'] == b'\x07':
             about = _ros1_fields(data)
-            channels[header[b'conn']] = Channel(
+            channels[header[b'conn']] = RecordedTopic(
                 header[b'topic'].decode(),
                 normalize_msgtype(about[b'type'].decode()),
                 about[b'message_definition'].decode(),

@@ -40,9 +40,8 @@ class Area(Detector):
         else:
             self._see(seen)
             slack = min(slack, RANGE_PRECISION)
-        return distance <= (
-            self._exit if self.matches else self._radius
-        ), 0 if self.pulse else slack
+        reach = self._exit if self.matches else self._radius
+        return distance <= reach, 0 if self.pulse else slack
 
     def _from_sides(self, x: float, y: float) -> float:
         """The distance to the polygon's outline, negative inside it."""
@@ -56,7 +55,7 @@ class Area(Detector):
         return -nearest if inside else nearest
 
 
-class Survey:
+class AreaWatch:
     """Tests a topic's regions only when the pose has travelled far enough to tell them news."""
 
     def __init__(self, detectors: Sequence[Detector]) -> None:

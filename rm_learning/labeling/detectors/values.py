@@ -11,11 +11,7 @@ import numpy as np
 
 from rm_learning.errors import InputError
 from rm_learning.files import composed
-from rm_learning.labeling.detector_file import (
-    NEVER,
-    Proposition,
-    nanoseconds,
-)
+from rm_learning.labeling.detector_file import NEVER, Proposition, nanoseconds
 from rm_learning.labeling.detectors.scans import FLOAT32, least_range, sector
 from rm_learning.labeling.fields import (
     FieldPath,

@@ -7,7 +7,7 @@ from time import monotonic
 from rm_learning.errors import InputError
 from rm_learning.labeling import label_bags
 from rm_learning.labeling.bags.files import BagFiles, find_bags
-from rm_learning.labeling.bags.offline import Replay, find_topic
+from rm_learning.labeling.bags.offline import BagLabeler, find_topic
 from rm_learning.labeling.bags.reading import Bag
 from rm_learning.labeling.detector_file import SECOND, DetectorFile, load_detectors
 from rm_learning.labeling.labeler import Labeler
@@ -93,7 +93,7 @@ class PlayerNode(LiveLabeler):
 
     def _messages(self, files: BagFiles, file: DetectorFile) -> Playing:
         bag, played = Bag(files, [file.beside(folder) for folder in file.messages]), self._next
-        replay = Replay(bag, file)
+        replay = BagLabeler(bag, file)
         self.labeler = replay.labeler
         for event in chain(chain.from_iterable(map(replay.play, bag.parts())), replay.play_out()):
             yield played + (event.time - replay.preview.start) / SECOND
