@@ -9,6 +9,7 @@ import gymnasium
 from rm_learning.errors import InputError
 from rm_learning.files import PathLike
 from rm_sim.env import WorldEnv
+from rm_sim.messy_env import MessyEnv, is_messy
 from rm_sim.rooms import Cookie, Keys, Symbol
 from rm_sim.rules import DATA, Rules
 from rm_sim.task_file import load_task
@@ -48,6 +49,7 @@ def make_world(rules: Rules[Any], render_mode: str | None = None) -> gymnasium.E
 
 
 def _environment(rules: Rules[Any], render_mode: str | None) -> gymnasium.Env[int, int]:
+    kind = MessyEnv if is_messy(rules) else WorldEnv
     if render_mode == 'human':
-        return gymnasium.wrappers.HumanRendering(WorldEnv(rules, 'rgb_array'))
-    return WorldEnv(rules, render_mode)
+        return gymnasium.wrappers.HumanRendering(kind(rules, 'rgb_array'))
+    return kind(rules, render_mode)

@@ -18,7 +18,7 @@ from rm_learning.machine import Label, RewardMachine
 from rm_sim.rules import Frame, Rules
 from rm_sim.solution import Solution
 from rm_sim.tables import Row, tabulate
-from rm_sim.witness import mispayment, misprediction
+from rm_sim.witness import counterexample
 
 # Draws are cut from a hash of the seed and a counter, a block at a time. Seeding a numpy
 # generator would cost more than a whole short episode.
@@ -55,7 +55,7 @@ class WorldEnv(gymnasium.Env[int, int]):
         self.render_mode = render_mode
         self._tables = tables = tabulate(rules)
         self.action_names = tuple(rules.action_names)
-        self.default_steps = rules.default_steps
+        self.default_steps, self.default_gamma = rules.default_steps, rules.default_gamma
         self.observations = tables.observations
         self.observation_space = gymnasium.spaces.Discrete(len(tables.observations))  # type: ignore[assignment]
         self.action_space = gymnasium.spaces.Discrete(tables.actions)  # type: ignore[assignment]
@@ -165,5 +165,4 @@ class WorldEnv(gymnasium.Env[int, int]):
         return self._solution.measure(episodes, gamma)
 
     def witness(self, machine: RewardMachine) -> tuple[Label, ...] | None:
-        find = misprediction if self.rules.partially_observable else mispayment
-        return find(self._tables, machine)
+        return counterexample(self._tables, machine)

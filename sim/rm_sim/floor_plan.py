@@ -22,6 +22,16 @@ class FloorPlan(NamedTuple):
     marks: dict[Cell, str]
     neighbours: dict[Cell, tuple[Cell, ...]]
 
+    def distances(self, goals: list[Cell]) -> dict[Cell, int]:
+        """The fewest moves to a goal, from each cell that is joined to one."""
+        found, queue = dict.fromkeys(goals, 0), list(goals)
+        for cell in queue:
+            for beside in self.neighbours[cell]:
+                if beside not in found:
+                    found[beside] = found[cell] + 1
+                    queue.append(beside)
+        return found
+
 
 def parse_plan(text: str, legend: Collection[str], source: object, first_line: int) -> FloorPlan:
     """Parse a map that starts on `first_line` of `source`. One that begins with + is thin."""

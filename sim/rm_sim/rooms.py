@@ -33,6 +33,7 @@ class Rooms(Rules[Scene]):
 
     partially_observable = True
     default_steps = 100_000
+    default_gamma = 0.9
     name: str
     fixtures: Things = ()
 

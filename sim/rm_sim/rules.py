@@ -1,7 +1,7 @@
 """A world is its rules. The environment and the exact solutions both come from them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rm_learning.machine import EMPTY, Label, RewardMachine
+from rm_sim.mess import DetectorNoise, RewardNoise
 
 DATA = Path(__file__).parent / 'data'
 
@@ -33,6 +34,13 @@ class Move(NamedTuple):
     ends: bool = False
 
 
+class Change(NamedTuple):
+    """Episodes that start `after` so many steps in all follow other `rules`."""
+
+    after: int
+    rules: 'Rules[Any]'
+
+
 class Rules(ABC, Generic[State]):
     """A finite world. States are any hashable values; those reachable from a start count.
 
@@ -44,6 +52,14 @@ class Rules(ABC, Generic[State]):
         flicker: Propositions that join each step's label at random, and their chances.
         episode_steps: The time limit of an episode.
         default_steps: The length of a training run when none is given.
+        default_gamma: The discount of a training run when none is given, if the world names one.
+        step_reward: What `machine` pays on a step on which nothing else applies.
+        detectors: How the reported labels differ from the true ones.
+        rewards: How the rewards paid differ from those earned.
+        potential: For shaping, a value for each observation. A step also pays the rise in it.
+        change: What the world turns into, and when.
+        other_observations: Observations that keep a number although no state shows them, so that
+            the numbers mean the same before and after a change.
     """
 
     action_names: Sequence[str] = COMPASS_NAMES
@@ -52,6 +68,13 @@ class Rules(ABC, Generic[State]):
     flicker: Mapping[str, float] = MappingProxyType({})
     episode_steps = 1000
     default_steps = 10_000
+    default_gamma: float | None = None
+    step_reward = 0.0
+    detectors = DetectorNoise()
+    rewards = RewardNoise()
+    potential: Mapping[Any, float] = MappingProxyType({})
+    change: Change | None = None
+    other_observations: Collection[Any] = ()
 
     @abstractmethod
     def starts(self) -> Iterable[Move]:

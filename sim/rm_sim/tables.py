@@ -44,7 +44,7 @@ class Tables:
             for action in range(self.actions)
         ]
         seen = [rules.observe(state) for state in self.states]
-        self.observations = sorted(set(seen))
+        self.observations = sorted({*seen, *rules.other_observations})
         numbers = {observation: number for number, observation in enumerate(self.observations)}
         self.observation_of = [numbers[observation] for observation in seen]
 

@@ -1,6 +1,8 @@
 """Read a task file: a map, a legend and a reward machine in one YAML document."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from operator import eq
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,12 +10,14 @@ from pydantic import BeforeValidator, Field, PlainValidator
 
 from rm_learning.errors import InputError, suggest
 from rm_learning.files import MAX_YAML_BYTES, PathLike, composed, read_text, read_yaml
-from rm_learning.machine import EMPTY, Edge, Guard, RewardMachine
+from rm_learning.machine import EMPTY, Edge, Guard, Label, RewardMachine
 from rm_learning.machine.formats.json_format import EdgeDocument
 from rm_learning.schema import Schema, as_name, place, validate
 from rm_sim.floor_plan import START, WALL, FloorPlan, parse_plan
-from rm_sim.grid import Grid
+from rm_sim.grid import DoorGrid, Grid
+from rm_sim.mess import Chance, DetectorNoise, RewardNoise
 from rm_sim.monitor import flickers
+from rm_sim.rules import Cell, Change
 from rm_sim.tables import tabulate
 from rm_sim.witness import mispayment
 
@@ -45,7 +49,6 @@ def _guard(value: object) -> Guard:
 _Guard = Annotated[Guard, PlainValidator(_guard)]
 _Mark = Annotated[str, BeforeValidator(_mark)]
 _Name = Annotated[str, Field(min_length=1), BeforeValidator(as_name)]
-_Chance = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
 class _Event(Schema):
@@ -54,63 +57,125 @@ class _Event(Schema):
     ends: bool = False
 
 
-class _Task(Schema):
+class _Shaping(Schema):
+    towards: _Guard
+    reward: float
+
+
+class _Changeable(Schema):
     map: str | None = None
     map_file: str | None = None
     legend: dict[_Mark, Annotated[list[_Name], BeforeValidator(_listed)]] = Field({})
     start: Annotated[list[_Mark], Field(min_length=1), BeforeValidator(_listed)] = Field([START])
-    slip: _Chance = 0.0
-    flicker: dict[_Name, _Chance] = Field({}, max_length=MAX_FLICKERING)
+    doors: dict[_Mark, _Guard] = Field({})
+    slip: Chance = 0.0
+    flicker: dict[_Name, Chance] = Field({}, max_length=MAX_FLICKERING)
     sequence: list[_Guard] | None = Field(None, min_length=1)
     repeat: bool = False
+    strict: bool = False
     edges: list[EdgeDocument] | None = None
     machine: str | None = None
     events: list[_Event] = Field([])
     step_reward: float = 0.0
+    shaping: _Shaping | None = None
+
+
+class _Change(_Changeable):
+    after: int = Field(ge=1)
+
+
+class _Task(_Changeable):
+    detectors: DetectorNoise = DetectorNoise()
+    rewards: RewardNoise = RewardNoise()
+    change: _Change | None = None
     episode_steps: int = Field(1000, ge=1, le=MAX_EPISODE_STEPS)
     default_steps: int | None = Field(None, ge=1)
+    gamma: float | None = Field(None, gt=0, lt=1)
     theme: Literal['indoors', 'outdoors'] = 'indoors'
+
+    def changed(self, change: _Change) -> '_Task':
+        """With the keys of `change`. A new map or task replaces the old, however it was given."""
+        given = change.model_fields_set - {'after'}
+        if given & {'map', 'map_file'}:
+            given |= {'map', 'map_file'}
+        if given & {'edges', 'machine'}:
+            given |= {'repeat', 'strict'}
+        if given & {'sequence', 'edges', 'machine'}:
+            given |= {'sequence', 'edges', 'machine'}
+        return self.model_copy(update={key: getattr(change, key) for key in given})
 
 
 def load_task(path: PathLike) -> Grid:
     """The world that a task file describes. Files that it names are found beside it."""
-    file = _TaskFile(path)
-    grid = file.grid()
-    file.check_attainable(grid)
-    return grid
+    document = read_yaml(path)
+    task = validate(_Task, document, path)
+    grid = _TaskFile(path, document, task).grid()
+    if task.change is None:
+        return grid
+    later = _TaskFile(path, document, task.changed(task.change), changed=True).grid()
+    cells = {*tabulate(grid).observations, *tabulate(later).observations}
+    change = Change(task.change.after, replace(later, other_observations=cells))
+    steps = task.default_steps or change.after + later.default_steps
+    return replace(grid, other_observations=cells, change=change, default_steps=steps)
 
 
 class _TaskFile:
-    def __init__(self, path: PathLike) -> None:
-        self._path = path
+    def __init__(self, path: PathLike, document: Any, task: _Task, changed: bool = False) -> None:
+        self._path, self._document, self._task, self._changed = path, document, task, changed
         self._folder = Path(path).expanduser().parent
-        self._document = read_yaml(path)
-        self._task = validate(_Task, self._document, path)
 
     def grid(self) -> Grid:
         task, plan, machine = self._task, self._plan(), self._machine()
-        for mark in task.start:
-            if mark not in plan.marks.values():
-                raise self._error(['start'], f'the map has no {mark} to start on')
+        for key, marks, lack in (
+            ('start', task.start, 'to start on'),
+            ('doors', task.doors, 'door'),
+        ):
+            for mark in marks:
+                if mark not in plan.marks.values():
+                    raise self._error([key], f'the map has no {mark} {lack}')
         if len(plan.marks) * len(machine) > MAX_CELLS_BY_STATES:
             raise InputError(
                 f'{self._path}: {len(plan.marks):,} cells times {len(machine):,} machine states '
                 f'is over the limit of {MAX_CELLS_BY_STATES:,}'
             )
+        if task.rewards.at_end and any(task.rewards.delay):
+            raise self._error(['rewards', 'delay'], 'give delay or at_end, not both')
         legend = {mark: frozenset(names) for mark, names in task.legend.items()}
-        return Grid(
+        labels = {cell: legend.get(mark, EMPTY) for cell, mark in plan.marks.items()}
+        for mark, guard in task.doors.items():
+            self._cells_where(guard, labels, ['doors', mark])
+        grid = (DoorGrid if task.doors else Grid)(
             plan=plan,
-            labels={cell: legend.get(mark, EMPTY) for cell, mark in plan.marks.items()},
+            labels=labels,
             start_cells=[cell for cell, mark in plan.marks.items() if mark in task.start],
+            doors=task.doors,
             slip=task.slip,
+            step_reward=task.step_reward,
             machine=machine,
             flicker=task.flicker,
+            detectors=task.detectors,
+            rewards=task.rewards,
+            potential=self._potential(plan, labels),
             episode_steps=task.episode_steps,
             default_steps=task.default_steps or max(8000, 1000 * (len(plan.marks) // 25)),
+            default_gamma=task.gamma,
             theme=task.theme,
         )
+        self._check_attainable(grid)
+        return grid
 
-    def check_attainable(self, grid: Grid) -> None:
+    def _cells_where(self, guard: Guard, labels: dict[Cell, Label], keys: list[str]) -> list[Cell]:
+        if cells := [cell for cell, label in labels.items() if guard.holds(label)]:
+            return cells
+        raise self._error(keys, f'{guard} holds on no cell of the map')
+
+    def _potential(self, plan: FloorPlan, labels: dict[Cell, Label]) -> dict[Cell, float]:
+        if (shaping := self._task.shaping) is None:
+            return {}
+        away = plan.distances(self._cells_where(shaping.towards, labels, ['shaping', 'towards']))
+        return {cell: -shaping.reward * away.get(cell, 0) for cell in labels}
+
+    def _check_attainable(self, grid: Grid) -> None:
         """Refuse a task whose prize is out of reach, on which any policy would pass as optimal."""
         tables, machine = tabulate(grid), grid.machine
         for index, guard in enumerate(self._task.sequence or ()):
@@ -119,15 +184,22 @@ class _TaskFile:
                 raise self._error(['sequence', index], f'{guard} holds on no reachable cell')
         if any(edge.reward > 0 for edge in machine.edges):
             unpaid = [edge._replace(reward=min(edge.reward, 0)) for edge in machine.edges]
-            if not mispayment(tables, RewardMachine(len(machine), unpaid, machine.initial)):
+            if not mispayment(tables, RewardMachine(len(machine), unpaid, machine.initial), eq):
+                when = 'after the change, ' if self._changed else ''
                 raise InputError(
-                    f'{self._path}: no episode of {grid.episode_steps:,} steps can earn a '
+                    f'{self._path}: {when}no episode of {grid.episode_steps:,} steps can earn a '
                     'positive reward; check the walls, the events and episode_steps'
                 )
 
     def _error(self, keys: list[Any], message: str) -> InputError:
+        keys = self._located(keys)
         name = '.'.join(map(str, keys))
-        return InputError(f'{place(self._path, self._document, keys)}: {name}: {message}')
+        when = 'after the change, ' if self._changed and keys[0] != 'change' else ''
+        return InputError(f'{place(self._path, self._document, keys)}: {name}: {when}{message}')
+
+    def _located(self, keys: list[Any]) -> list[Any]:
+        """The keys within the document of a value of the task."""
+        return ['change', *keys] if self._changed and keys[0] in self._document['change'] else keys
 
     def _one_of(self, *keys: str, required: bool) -> None:
         given = [key for key in keys if getattr(self._task, key) is not None]
@@ -139,15 +211,16 @@ class _TaskFile:
     def _plan(self) -> FloorPlan:
         task = self._task
         self._one_of('map', 'map_file', required=True)
+        marks = [*task.legend, *task.doors]
         if task.map_file is not None:
             file = self._folder / task.map_file
             try:
                 text = read_text(file, MAX_YAML_BYTES)
             except InputError as error:
                 raise self._error(['map_file'], str(error)) from error
-            return parse_plan(text, task.legend, file, 1)
-        line = place('', self._document, ['map']).lstrip(':')
-        return parse_plan(task.map or '', task.legend, self._path, int(line or 0) + 1)
+            return parse_plan(text, marks, file, 1)
+        line = place('', self._document, self._located(['map'])).lstrip(':')
+        return parse_plan(task.map or '', marks, self._path, int(line or 0) + 1)
 
     def _machine(self) -> RewardMachine:
         """The task's own edges, after the events and before the reward of any other step."""
@@ -155,6 +228,8 @@ class _TaskFile:
         self._one_of('sequence', 'edges', 'machine', required=not task.events)
         if task.repeat and task.sequence is None:
             raise self._error(['repeat'], 'only a sequence can repeat')
+        if task.strict and task.sequence is None:
+            raise self._error(['strict'], 'only a sequence can be strict')
         own = self._own_machine()
         self._check_propositions(own)
         states = range(len(own))
@@ -174,6 +249,9 @@ class _TaskFile:
                 edges = [Edge(u, guard, u + 1) for u, guard in enumerate(task.sequence)]
                 last, guard = edges.pop()[:2]
                 edges.append(Edge(last, guard, 0 if task.repeat else last, 1, not task.repeat))
+                if task.strict:  # These come second, so the guard whose turn it is wins.
+                    guards = dict.fromkeys(task.sequence)
+                    edges += [Edge(u, g, u, ends=True) for u in range(last + 1) for g in guards]
             highest = max((max(edge.source, edge.target) for edge in edges), default=0)
             return RewardMachine(highest + 1, edges)
         except InputError as error:

@@ -21,6 +21,7 @@ class Vehicle(Rules[Cell]):
     action_names = ('straight', 'left', 'right', 'stay')
     episode_steps = EPISODE_STEPS['vehicle']
     default_steps = 3000
+    default_gamma = 0.9
 
     def __init__(self) -> None:
         self.plan = read_plan('vehicle.txt')

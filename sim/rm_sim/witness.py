@@ -1,15 +1,18 @@
 """Find a shortest label sequence that can happen in a world and on which a machine is wrong."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from rm_learning.machine import Label, Outcome, RewardMachine
+from rm_sim.mess import is_set
 from rm_sim.monitor import flickers
 from rm_sim.tables import Tables
 
 _ENDED = -1
+_LEEWAY = 0.25  # Of the task's smallest prize, where a learner can only estimate rewards.
 
 
 class _Situation(NamedTuple):
@@ -29,8 +32,8 @@ class _Search:
             _Situation(state, *initial, label): None for _, state, label, _, _ in tables.starts
         }
 
-    def steps(self) -> Iterator[tuple[_Situation, Label, bool]]:
-        """Each situation, a label that can follow it, and whether the machines then pay alike."""
+    def steps(self) -> Iterator[tuple[_Situation, Label, float, float]]:
+        """Each situation, a label that can follow it, and what the two machines then pay."""
         readings, onward = cache(self._readings), cache(self._onward)
         level = list(self._parents)
         for _ in range(self._tables.rules.episode_steps):
@@ -38,7 +41,7 @@ class _Search:
             for situation in situations:
                 for world, shown, ends in onward(situation.world):
                     for label, true, other in readings(*situation[1:3], shown):
-                        yield situation, label, true.reward == other.reward
+                        yield situation, label, true.reward, other.reward
                         after = _Situation(world, true.target, other.target, label)
                         if not (ends or true.ends or after in self._parents):
                             self._parents[after] = situation
@@ -71,16 +74,35 @@ class _Search:
         return tuple(reversed(labels))
 
 
-def mispayment(tables: Tables, machine: RewardMachine) -> tuple[Label, ...] | None:
+def counterexample(tables: Tables, machine: RewardMachine) -> tuple[Label, ...] | None:
+    """Labels on which `machine` is wrong. It should pay means, and may omit the cost of a step."""
+    rules = tables.rules
+    if rules.partially_observable:
+        return _misprediction(tables, machine)
+    prizes = [e.reward for e in rules.machine.edges if e.reward > max(0, rules.step_reward)]
+    estimated = is_set(rules.rewards) or bool(rules.potential)
+    leeway = _LEEWAY * rules.rewards.chance * min(prizes, default=0) * estimated
+
+    def alike(true: float, paid: float) -> bool:
+        mean = true * rules.rewards.chance if true > 0 else true
+        fair = mean, mean - rules.step_reward
+        return any(math.isclose(paid, reward, abs_tol=leeway) for reward in fair)
+
+    return mispayment(tables, machine, alike)
+
+
+def mispayment(
+    tables: Tables, machine: RewardMachine, alike: Callable[[float, float], bool]
+) -> tuple[Label, ...] | None:
     """Labels whose last one `machine` pays wrongly. Once it has ended an episode it pays 0."""
     search = _Search(tables, machine)
-    for situation, label, agreed in search.steps():
-        if not agreed:
+    for situation, label, true, paid in search.steps():
+        if not alike(true, paid):
             return (*search.labels_to(situation), label)
     return None
 
 
-def misprediction(tables: Tables, machine: RewardMachine) -> tuple[Label, ...] | None:
+def _misprediction(tables: Tables, machine: RewardMachine) -> tuple[Label, ...] | None:
     """Labels after which `machine` and the perfect machine disagree on whether the last can come.
 
     A machine predicts N(state, label): all that follows that label in that state, on any history.
@@ -89,7 +111,7 @@ def misprediction(tables: Tables, machine: RewardMachine) -> tuple[Label, ...] |
     perfect: dict[tuple[int, Label], set[Label]] = defaultdict(set)
     predicted: dict[tuple[int, Label], set[Label]] = defaultdict(set)
     situations: dict[_Situation, None] = {}  # In the order found, so shortest first.
-    for situation, label, _ in search.steps():
+    for situation, label, _, _ in search.steps():
         perfect[situation.true_state, situation.label].add(label)
         predicted[situation.state, situation.label].add(label)
         situations[situation] = None

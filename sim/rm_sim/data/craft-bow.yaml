@@ -1,6 +1,7 @@
 # From a workbench, fetch wood back to one, then go to a factory.
 map_file: craft.txt
 legend: {w: wood, t: toolshed, b: workbench, f: factory, i: iron}
+gamma: 0.9
 theme: outdoors
 slip: 0.1
 episode_steps: 400

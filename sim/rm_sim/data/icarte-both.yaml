@@ -1,6 +1,7 @@
 # Take coffee and the mail, fetched in either order, to the office.
 map_file: icarte.txt
 legend: {a: a, b: b, c: c, d: d, m: mail, f: coffee, o: office, '*': plant}
+gamma: 0.9
 events: [{when: plant, ends: true}]
 edges:
   - {from: 0, when: mail, to: 1}

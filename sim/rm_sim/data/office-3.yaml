@@ -1,5 +1,6 @@
 # Take coffee to the office, then take coffee to place c.
 map_file: office.txt
 legend: {a: a, b: b, c: c, m: mail, f: coffee, o: office}
+gamma: 0.9
 slip: 0.1
 sequence: [coffee, office, coffee, c]

@@ -16,9 +16,10 @@ _THEMES = {  # Two shades of floor, and the wall.
 _WALL = 0.14
 
 
-def draw_grid(grid: Grid, agent: Cell) -> Frame:
+def draw_grid(grid: Grid, agent: Cell, shut_doors: list[Cell]) -> Frame:
     pixels = cell_pixels(grid.plan.rows, grid.plan.columns)
-    return to_frame(_background(grid, pixels), [(agent, icon('agent', pixels))])
+    things = [*((cell, 'door') for cell in shut_doors), (agent, 'agent')]
+    return to_frame(_background(grid, pixels), [(c, icon(name, pixels)) for c, name in things])
 
 
 @lru_cache(maxsize=8)
