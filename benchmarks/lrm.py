@@ -20,9 +20,9 @@ import numpy as np
 import rm_learning
 from benchmarks.report import cpu_seconds, table
 from rm_learning.inference.lrm import memory_cost
+from rm_learning.inference.lrm.flat_sample import FlatSample
 from rm_learning.inference.lrm.problems import paper_problem
-from rm_learning.inference.lrm.search import Search, cost_of
-from rm_learning.inference.lrm.steps import Steps
+from rm_learning.inference.lrm.search import TabuSearch, cost_of
 from rm_learning.inference.rewards.budget import Budget, OutOfTimeError
 from rm_learning.machine import Trace
 
@@ -46,7 +46,7 @@ def _random_traces(world: str, steps: int) -> Sequence[Trace]:
 def _seconds_to_reach(traces: Sequence[Trace], cost: float, seed: int, limit: float) -> float:
     """The CPU time from traces in memory to a machine of that cost; infinite past `limit`."""
     started, seen, reached = process_time(), None, np.inf
-    problem = paper_problem(Steps(traces))
+    problem = paper_problem(FlatSample(traces))
 
     class Watch(Budget):
         def spend(self, work: float) -> None:
@@ -56,7 +56,7 @@ def _seconds_to_reach(traces: Sequence[Trace], cost: float, seed: int, limit: fl
             if reached < np.inf or process_time() - started > limit:
                 raise OutOfTimeError
 
-    search = Search(problem, 10, seed, Watch(), thorough=True)
+    search = TabuSearch(problem, 10, seed, Watch(), thorough=True)
     try:
         search.run(np.inf)
     except OutOfTimeError:
@@ -155,7 +155,14 @@ def main() -> None:
         header = ['Sample', perfect, 'Seeds at the lowest known cost in 2 s']
         table(header, _file_rows(arguments.folder))
         return
-    header = ['Method', 'World', 'Steps', 'Steps to 95%', 'Final reward', 'Seeds ending at 90%']
+    header = [
+        'Method',
+        'World',
+        'Steps',
+        'Steps to 95%',
+        'Final reward',
+        'Seeds ending at 90%',
+    ]
     table([*header, 'Perfect machines', 'CPU a run'], _learning_rows(arguments.seeds))
     header = ['Tea room, 50,000 steps', 'Right tea, median', 'Seeds at 95%']
     table(header, _tea_room_rows(arguments.seeds // 2 or 1))

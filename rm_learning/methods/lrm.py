@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from rm_learning.compiled import Ints
+from rm_learning.inference.lrm.flat_sample import FlatSample
 from rm_learning.inference.lrm.objective import Problem
 from rm_learning.inference.lrm.offline import DEFAULT_STATES
 from rm_learning.inference.lrm.problems import likelihood_problem
-from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered
-from rm_learning.inference.lrm.steps import Steps
+from rm_learning.inference.lrm.search import MAX_STATES, TabuSearch, cost_of, renumbered
 from rm_learning.inference.rewards.budget import Budget
 from rm_learning.machine import Label
 from rm_learning.methods.contract import Inferrer, Method
@@ -36,6 +36,13 @@ class LrmOptions(MemoryActorOptions, MemoryOptions):
     """Settings of `lrm`."""
 
 
+class _Revision(Schema):
+    revised: int = 0  # The step of the last search.
+    changed: int = 0  # That of the last new machine or label.
+    known: list[tuple[list[str], bool]] = Field([])  # Each label, with whether it paid.
+    given: bool | None = None  # Whether the machine is still the user's.
+
+
 class MemoryInferrer(Inferrer):
     """Searches on all experience, at gaps that grow with the run, so the time per step does not.
 
@@ -48,11 +55,11 @@ class MemoryInferrer(Inferrer):
 
     def adopt(self, hypothesis: Hypothesis) -> None:
         self._machine = hypothesis.machine
-        self._details = details = hypothesis.details
-        revised, changed = details.get('revised', 0), details.get('changed', 0)
+        self._last = last = _Revision.model_validate(hypothesis.details)
+        revised, changed = last.revised, last.changed
         self._soonest = revised + max(_LEAST_GAP, int(_LEAST_GROWTH * revised))
         self._latest = max(self._soonest, revised + (revised - changed))
-        self._known = {(frozenset(names), paid) for names, paid in details.get('known', ())}
+        self._known = {(frozenset(names), paid) for names, paid in last.known}
 
     def begin(self) -> None:
         pass
@@ -64,24 +71,26 @@ class MemoryInferrer(Inferrer):
         )
 
     def revise(self) -> Hypothesis:
-        now, machine, details = self._history.steps, self._machine, self._details
-        steps = Steps(self._history.traces())
-        known = [[sorted(label), paid] for label, paid in steps.sightings()]
-        changed = details['changed'] if known == details.get('known') else now
-        given = details.get('given', len(machine) > 1)
+        now, machine, last = self._history.steps, self._machine, self._last
+        steps = FlatSample(self._history.traces())
+        known = [(sorted(label), paid) for label, paid in steps.sightings()]
+        changed = last.changed if known == last.known else now
+        given = len(machine) > 1 if last.given is None else last.given
         table = steps.table(machine)
         if problem := likelihood_problem(steps):
-            found = self._search(problem, table, now - details.get('revised', 0) or len(steps))
+            found = self._search(problem, table, now - last.revised or len(steps))
             # A machine that the user gave has no need to earn its edges.
             held = cost_of(problem.priced(0.0) if given else problem, table)
             if cost_of(problem, found) < held - _MARGIN:
                 table, changed, given = renumbered(found), now, False
-        details = {'revised': now, 'changed': changed, 'known': known, 'given': given}
-        return Hypothesis(machine if given else steps.machine(table), details)
+        details = _Revision(revised=now, changed=changed, known=known, given=given)
+        return Hypothesis(
+            machine if given else steps.machine(table), details.model_dump(mode='json')
+        )
 
     def _search(self, problem: Problem, table: Ints, new_steps: int) -> Ints:
         states = max(len(table), min(self._options.max_states, len(table) + _SPARE_STATES))
-        search = Search(problem, states, self._seed + self._history.steps, Budget())
+        search = TabuSearch(problem, states, self._seed + self._history.steps, Budget())
         work = self._options.search_work * (1 + new_steps / _STEPS_PER_WORK)
         search.run(work + search.step_work(len(table)), table, _PATIENCE)
         return search.best

@@ -3,10 +3,16 @@
 from pydantic import Field
 
 from rm_learning.compiled import Ints
+from rm_learning.inference.lrm.flat_sample import FlatSample
 from rm_learning.inference.lrm.objective import Problem
 from rm_learning.inference.lrm.problems import SET_EDGE_COST, paper_problem
-from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered, scout
-from rm_learning.inference.lrm.steps import Steps
+from rm_learning.inference.lrm.search import (
+    MAX_STATES,
+    TabuSearch,
+    cheap_edge_search,
+    cost_of,
+    renumbered,
+)
 from rm_learning.inference.lrm.tabu import TOLERANCE
 from rm_learning.inference.rewards.budget import Budget
 from rm_learning.machine import Label
@@ -14,7 +20,7 @@ from rm_learning.methods.contract import Inferrer, Method
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
 from rm_learning.policies.lrm.partial_qrm import PartialQrmActor, PartialQrmOptions
-from rm_learning.policies.lrm.predictions import Predictions
+from rm_learning.policies.lrm.predictions import PaperDetails, Predictions
 from rm_learning.schema import Schema
 
 
@@ -31,10 +37,7 @@ class LrmPaperOptions(PartialQrmOptions, SurpriseOptions):
 
 
 class SurpriseInferrer(Inferrer):
-    """Learns after the warm-up, and again after each episode that held a surprise.
-
-    The sample is the first `details['warmup']` episodes and those in `details['surprising']`.
-    """
+    """Learns after the warm-up, and again after each episode that held a surprise."""
 
     def __init__(self, task: Task, history: History, options: SurpriseOptions) -> None:
         self._seed, self._history, self._options = task.seed, history, options
@@ -42,7 +45,7 @@ class SurpriseInferrer(Inferrer):
         self.adopt(Hypothesis())
 
     def adopt(self, hypothesis: Hypothesis) -> None:
-        self._details, self._predictions = hypothesis.details, Predictions(hypothesis)
+        self._hypothesis, self._predictions = hypothesis, Predictions(hypothesis)
 
     def begin(self) -> None:
         pass
@@ -56,23 +59,25 @@ class SurpriseInferrer(Inferrer):
         return self._recorded + self._history.steps >= self._options.warmup
 
     def revise(self) -> Hypothesis:
-        machine, generation = self._predictions.machine, self._predictions.generation
+        machine, last = self._predictions.machine, self._predictions.details
         if not self._warm():
-            return Hypothesis(machine, self._details)
+            return self._hypothesis
         traces = self._history.traces()
-        warmup = self._details.get('warmup', len(traces))
-        unchecked = range(max(warmup, self._details.get('checked', 0)), len(traces))
+        generation, warmup = last.generation, last.warmup or len(traces)
+        unchecked = range(max(warmup, last.checked), len(traces))
         new = [index for index in unchecked if self._predictions.surprises(traces[index])]
-        surprising = sorted({*self._details.get('surprising', ()), *new})
-        steps = Steps([*traces[:warmup], *(traces[index] for index in surprising)])
+        surprising = sorted({*last.surprising, *new})
+        steps = FlatSample([*traces[:warmup], *(traces[index] for index in surprising)])
         problem, table = paper_problem(steps), steps.table(machine)
         found = self._search(problem, self._seed + len(steps))
         if not generation or cost_of(problem, found) < cost_of(problem, table) - TOLERANCE:
             table, generation = renumbered(found), generation + 1
-        details = Predictions.details(generation, steps.alphabet, steps.successions(table))
-        checked = len(self._history.episodes)
-        details |= {'warmup': warmup, 'surprising': surprising, 'checked': checked}
-        return Hypothesis(steps.machine(table), details)
+        details = PaperDetails(
+            generation=generation, labels=list(map(sorted, steps.alphabet)),
+            successions=steps.successions(table), warmup=warmup, surprising=surprising,
+            checked=len(self._history.episodes),
+        )  # fmt: skip
+        return Hypothesis(steps.machine(table), details.model_dump(mode='json'))
 
     def _search(self, problem: Problem, seed: int) -> Ints:
         """A local minimum of the objective, near the best machine whose edges all gain much.
@@ -81,11 +86,11 @@ class SurpriseInferrer(Inferrer):
         needs. A policy that avoids those accidents is never surprised, and so never recovers.
         """
         states, work = self._options.max_states, self._options.search_work
-        first = scout(problem, states, seed, Budget())
+        first = cheap_edge_search(problem, states, seed, Budget())
         first.run(work / 2)
-        coarse = Search(problem.priced(SET_EDGE_COST), states, seed, Budget())
+        coarse = TabuSearch(problem.priced(SET_EDGE_COST), states, seed, Budget())
         coarse.run(work / 2, first.best)
-        fine = Search(problem, states, seed, Budget())
+        fine = TabuSearch(problem, states, seed, Budget())
         fine.run(work, coarse.best, patience=0)
         return fine.best
 

@@ -17,7 +17,7 @@ from rm_learning.errors import InputError, suggest
 from rm_learning.machine import Label, RewardMachine
 from rm_sim.rules import Frame, Rules
 from rm_sim.solution import Solution
-from rm_sim.tables import Row, tabulate
+from rm_sim.tables import Row, tables_of
 from rm_sim.witness import counterexample
 
 # Draws are cut from a hash of the seed and a counter, a block at a time. Seeding a numpy
@@ -53,7 +53,7 @@ class WorldEnv(gymnasium.Env[int, int]):
             raise InputError(f'no render mode {render_mode!r}; {suggest(str(render_mode), modes)}')
         self.rules = rules
         self.render_mode = render_mode
-        self._tables = tables = tabulate(rules)
+        self._tables = tables = tables_of(rules)
         self.action_names = tuple(rules.action_names)
         self.default_steps, self.default_gamma = rules.default_steps, rules.default_gamma
         self.observations = tables.observations
@@ -142,8 +142,12 @@ class WorldEnv(gymnasium.Env[int, int]):
         return _label(tuple(info['label']))
 
     def render(self) -> Frame | None:
-        state = self._tables.states[max(self._state, 0)]
-        return self.rules.draw(state) if self.render_mode else None
+        if not self.render_mode:
+            return None
+        from rm_sim.drawing.worlds import draw_world
+
+        own = self.rules.draw(state := self._tables.states[max(self._state, 0)])
+        return draw_world(self.rules, state) if own is None else own
 
     @cached_property
     def _solution(self) -> Solution:

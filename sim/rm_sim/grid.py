@@ -7,7 +7,7 @@ from typing import Any
 from rm_learning.machine import Guard, Label, RewardMachine
 from rm_sim.floor_plan import FloorPlan
 from rm_sim.mess import DetectorNoise, RewardNoise
-from rm_sim.rules import Cell, Change, Frame, Move, Rules
+from rm_sim.rules import Cell, Change, Move, Rules
 
 
 @dataclass(eq=False, kw_only=True)
@@ -46,11 +46,6 @@ class Grid(Rules[Any]):
             Move(self.slip / 2, left, self.labels[left]),
             Move(self.slip / 2, right, self.labels[right]),
         ]
-
-    def draw(self, state: Any) -> Frame:
-        from rm_sim.drawing.grid import draw_grid
-
-        return draw_grid(self, self.observe(state), self.shut_doors(state))
 
     def shut_doors(self, state: Any) -> list[Cell]:
         return []

@@ -12,7 +12,7 @@ from rm_learning.machine import Label, RewardMachine
 from rm_sim.env import WorldEnv
 from rm_sim.mess import RewardNoise, is_set
 from rm_sim.rules import Frame, Rules
-from rm_sim.tables import tabulate
+from rm_sim.tables import tables_of
 from rm_sim.witness import counterexample
 
 
@@ -106,7 +106,7 @@ class MessyEnv(gymnasium.Env[int, int]):
     @cached_property
     def _propositions(self) -> list[str]:
         phases = [self.rules, *([self.rules.change.rules] if self.rules.change else [])]
-        labels = [label for rules in phases for label in (*tabulate(rules).labels, rules.flicker)]
+        labels = [label for rules in phases for label in (*tables_of(rules).labels, rules.flicker)]
         return sorted({name for label in labels for name in label})
 
     def _detect(self, true: Sequence[str]) -> dict[str, Any]:
@@ -154,4 +154,4 @@ class MessyEnv(gymnasium.Env[int, int]):
     ) -> tuple[Label, ...] | None:
         """True labels on which `machine` pays otherwise than the task does, on average."""
         rules = self._rules_after(self.steps_taken if steps is None else steps)
-        return counterexample(tabulate(rules), machine)
+        return counterexample(tables_of(rules), machine)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rm_learning.compiled import Floats, Ints, Longs, allocating_kernel, kernel
-from rm_sim.monitor import Monitor
+from rm_sim.machine_pairs import MachinePairs
 from rm_sim.tables import Dynamics, Tables
 
 _NEGLIGIBLE = 1e-13  # A chance this small is not followed further.
@@ -27,7 +27,7 @@ class Product(NamedTuple):
     reward: Floats
 
 
-def product(tables: Tables, monitor: Monitor, weights: Floats) -> Product:
+def product(tables: Tables, pairs: MachinePairs, weights: Floats) -> Product:
     """Follow the actions that have weight in `weights[memory state, world state, action]`."""
     chances, states, *_ = zip(*tables.starts, strict=True)
     start = np.bincount(states, chances).astype(np.float64)
@@ -35,10 +35,10 @@ def product(tables: Tables, monitor: Monitor, weights: Floats) -> Product:
     while True:
         first, node = np.zeros(room, np.int32), np.empty(room, np.int32)
         chance, reward = np.empty(room), np.empty(room)
-        queue = np.empty(len(monitor.memory_state) * len(tables.states) + 1, np.int64)
+        queue = np.empty(len(pairs.memory_state) * len(tables.states) + 1, np.int64)
         numbers = np.zeros(len(queue), np.int32)
         graph = Product(tables.actions, start, first, chance, node, reward)
-        rows, edges = _explore(tables.dynamics, monitor, weights, graph, queue, numbers)
+        rows, edges = _explore(tables.dynamics, pairs, weights, graph, queue, numbers)
         if max(rows, edges) < room:
             start = np.pad(start, (1, rows // tables.actions - len(start) - 1))
             return graph._replace(start=start, first=first[: rows + 1], chance=chance[:edges])
@@ -47,31 +47,36 @@ def product(tables: Tables, monitor: Monitor, weights: Floats) -> Product:
 
 @kernel
 def _explore(
-    world: Dynamics, monitor: Monitor, weights: Floats, out: Product, queue: Longs, numbers: Ints
+    world: Dynamics,
+    pairs: MachinePairs,
+    weights: Floats,
+    out: Product,
+    queue: Longs,
+    numbers: Ints,
 ) -> tuple[int, int]:
     """Breadth-first search that fills `out` as far as it has room. Counts rows and edges."""
     states, room = weights.shape[1], len(out.node)
-    labels = (len(monitor.first) - 1) // len(monitor.memory_state)
+    labels = (len(pairs.first) - 1) // len(pairs.memory_state)
     for state in range(len(out.start)):
         numbers[state], queue[state + 1] = state + 1, state
     found, rows, edges = len(out.start) + 1, out.width, 0
     while rows < found * out.width:
         key, action = queue[rows // out.width], rows % out.width
         pair, state = key // states, key % states
-        weight = weights[monitor.memory_state[pair], state, action]
+        weight = weights[pairs.memory_state[pair], state, action]
         row = state * out.width + action
         for move in range(world.first[row], world.first[row + 1] if weight > 0 else 0):
             reading = pair * labels + world.label[move]
-            for branch in range(monitor.first[reading], monitor.first[reading + 1]):
-                key = monitor.pair[branch] * states + world.state[move]
-                ends = world.ends[move] | monitor.ends[branch]
+            for branch in range(pairs.first[reading], pairs.first[reading + 1]):
+                key = pairs.pair[branch] * states + world.state[move]
+                ends = world.ends[move] | pairs.ends[branch]
                 if not ends and numbers[key] == 0:
                     numbers[key], queue[found] = found, key
                     found += 1
                 if edges < room:
-                    out.chance[edges] = weight * world.chance[move] * monitor.chance[branch]
+                    out.chance[edges] = weight * world.chance[move] * pairs.chance[branch]
                     out.node[edges] = 0 if ends else numbers[key]
-                    out.reward[edges] = world.reward[move] + monitor.reward[branch]
+                    out.reward[edges] = world.reward[move] + pairs.reward[branch]
                 edges += 1
         rows += 1
         if rows < room:
@@ -79,18 +84,18 @@ def _explore(
     return rows, edges
 
 
-def follow(chain: Product, steps: int, gamma: float) -> tuple[float, float, float]:
+def episode_figures(chain: Product, steps: int, gamma: float) -> tuple[float, float, float]:
     """An episode's expected return, its expected length and its chance of a positive reward."""
     mass = np.zeros((2, len(chain.start), 2))
     mass[0] = chain.start[:, None]
     # Unsigned indices spare the kernel its checks for negative ones.
     first = np.ascontiguousarray(chain.first[:: chain.width]).view(np.uint32)
     edges = first, chain.chance, chain.node.view(np.uint32), chain.reward
-    return _follow(*edges, mass[0], mass[1], steps, gamma)
+    return _propagate(*edges, mass[0], mass[1], steps, gamma)
 
 
 @kernel
-def _follow(
+def _propagate(
     first: NDArray[np.uint32],
     chance: Floats,
     target: NDArray[np.uint32],

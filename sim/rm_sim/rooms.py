@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rm_learning.machine import RewardMachine
 from rm_sim import EPISODE_STEPS
-from rm_sim.rules import COMPASS, DATA, Cell, Frame, Move, Rules, read_plan, shifted
+from rm_sim.rules import COMPASS, DATA, Cell, Move, Rules, read_plan, shifted
 
 SLIP = 0.05
 START = (8, 2)
@@ -72,11 +72,6 @@ class Rooms(Rules[Scene]):
     def observe(self, state: Scene) -> Scene:
         room = self.room[state.cell]
         return state._replace(things=tuple(t for t in state.things if self.room[t[0]] == room))
-
-    def draw(self, state: Scene) -> Frame:
-        from rm_sim.drawing.rooms import draw_rooms
-
-        return draw_rooms(self, state)
 
 
 class Cookie(Rooms):

@@ -10,8 +10,8 @@ import numpy as np
 from rm_learning.compiled import Ints
 from rm_learning.errors import InputError
 from rm_learning.machine import RewardMachine
-from rm_sim.monitor import monitor
-from rm_sim.product import Product, best_return, follow, product
+from rm_sim.machine_pairs import pair_machines
+from rm_sim.product import Product, best_return, episode_figures, product
 from rm_sim.rules import Move, Rules
 from rm_sim.tables import Tables
 
@@ -44,8 +44,8 @@ class Solution:
         if (question := (memory, actions.tobytes(), gamma, epsilon)) != self._last[0]:
             mixes = (1 - epsilon) * np.eye(tables.actions) + epsilon / tables.actions
             weights = np.ascontiguousarray(mixes[actions[:, self._observation_of]])
-            value, length, success = follow(
-                product(tables, monitor(tables, memory), weights),
+            value, length, success = episode_figures(
+                product(tables, pair_machines(tables, memory), weights),
                 tables.rules.episode_steps,
                 1.0 if self._by_rate else float(gamma),
             )
@@ -74,7 +74,7 @@ def _optimum(tables: Tables, gamma: float, epsilon: float) -> float:
 
 def _process(tables: Tables) -> Product:
     every_action = np.ones((1, len(tables.states), tables.actions))
-    return product(tables, monitor(tables, RewardMachine()), every_action)
+    return product(tables, pair_machines(tables, RewardMachine()), every_action)
 
 
 def _best_rate(process: Product, steps: int, epsilon: float) -> float:

@@ -90,6 +90,6 @@ class Tables:
 
 
 @lru_cache(maxsize=16)
-def tabulate(rules: Rules[Any]) -> Tables:
+def tables_of(rules: Rules[Any]) -> Tables:
     """The tables of `rules`, shared by the environments that follow them."""
     return Tables(rules)

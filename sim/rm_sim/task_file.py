@@ -15,10 +15,10 @@ from rm_learning.machine.formats.json_format import EdgeDocument
 from rm_learning.schema import Schema, as_name, place, validate
 from rm_sim.floor_plan import START, WALL, FloorPlan, parse_plan
 from rm_sim.grid import DoorGrid, Grid
+from rm_sim.machine_pairs import flickers
 from rm_sim.mess import Chance, DetectorNoise, RewardNoise
-from rm_sim.monitor import flickers
 from rm_sim.rules import Cell, Change
-from rm_sim.tables import tabulate
+from rm_sim.tables import tables_of
 from rm_sim.witness import mispayment
 
 MAX_FLICKERING = 12
@@ -113,7 +113,7 @@ def load_task(path: PathLike) -> Grid:
     if task.change is None:
         return grid
     later = _TaskFile(path, document, task.changed(task.change), changed=True).grid()
-    cells = {*tabulate(grid).observations, *tabulate(later).observations}
+    cells = {*tables_of(grid).observations, *tables_of(later).observations}
     change = Change(task.change.after, replace(later, other_observations=cells))
     steps = task.default_steps or change.after + later.default_steps
     return replace(grid, other_observations=cells, change=change, default_steps=steps)
@@ -177,7 +177,7 @@ class _TaskFile:
 
     def _check_attainable(self, grid: Grid) -> None:
         """Refuse a task whose prize is out of reach, on which any policy would pass as optimal."""
-        tables, machine = tabulate(grid), grid.machine
+        tables, machine = tables_of(grid), grid.machine
         for index, guard in enumerate(self._task.sequence or ()):
             cases = flickers(grid.flicker, [(machine, index)])
             if not any(guard.holds(label | lit) for label in tables.labels for _, lit in cases):

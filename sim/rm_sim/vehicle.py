@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rm_learning.machine import EMPTY, RewardMachine
 from rm_sim import EPISODE_STEPS
-from rm_sim.rules import COMPASS, DATA, Cell, Frame, Move, Rules, read_plan, shifted
+from rm_sim.rules import COMPASS, DATA, Cell, Move, Rules, read_plan, shifted
 
 HEADINGS = {**dict(zip('^>v<', COMPASS, strict=True)), 'A': (0, 1), 'B': (0, 1)}
 JUNCTION = '+'
@@ -42,8 +42,3 @@ class Vehicle(Rules[Cell]):
         cell = shifted(shifted(state, heading, forward), left, leftward)
         holding = {'j': True, 'sp': action == STAY, 'pr': HEADINGS[self.plan[cell]][0] == 0}
         yield Move(1, cell, frozenset(name for name, holds in holding.items() if holds))
-
-    def draw(self, state: Cell) -> Frame:
-        from rm_sim.drawing.roads import draw_roads
-
-        return draw_roads(self, state)

@@ -7,8 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from rm_learning.machine import Label, Outcome, RewardMachine
+from rm_sim.machine_pairs import flickers
 from rm_sim.mess import is_set
-from rm_sim.monitor import flickers
 from rm_sim.tables import Tables
 
 _ENDED = -1

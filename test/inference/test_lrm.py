@@ -15,11 +15,11 @@ import rm_learning
 from memory_worlds import CueCorridor, LeverCorridor, play, random_traces
 from rm_learning import InputError, RewardMachine, Trace
 from rm_learning.inference.lrm import infer_memory, memory_cost
+from rm_learning.inference.lrm.flat_sample import MAX_LABELS, FlatSample
+from rm_learning.inference.lrm.incremental import accept_trial, new_run
 from rm_learning.inference.lrm.problems import likelihood_problem, paper_problem
-from rm_learning.inference.lrm.replay import accept, new_replay
-from rm_learning.inference.lrm.search import Search
-from rm_learning.inference.lrm.steps import MAX_LABELS, Steps
-from rm_learning.inference.lrm.tabu import all_moves, choose, propose
+from rm_learning.inference.lrm.search import TabuSearch
+from rm_learning.inference.lrm.tabu import all_moves, choose_move, write_move
 from rm_learning.inference.rewards.budget import Budget
 
 words = st.lists(st.text('abcd', min_size=2, max_size=14), min_size=1, max_size=6)
@@ -72,29 +72,33 @@ def test_a_result_has_the_printed_cost_and_keeps_the_papers_constraints(words, m
 @settings(max_examples=8)
 @given(seed=st.integers(0, 1000))
 def test_a_moves_incremental_change_is_that_of_a_full_replay(build, seed):
-    tree, objective = build(Steps(random_traces(CueCorridor(), 12, seed))).priced(0.0)
-    replay = new_replay((tree, objective), 5)
+    tree, objective = build(FlatSample(random_traces(CueCorridor(), 12, seed))).priced(0.0)
+    replay = new_run((tree, objective), 5)
     moves = np.random.default_rng(seed).permutation(all_moves(*replay.table.shape))
-    free, cost, taken = np.zeros(replay.table.shape, bool), accept(tree, objective, replay), 0
+    free, cost, taken = (
+        np.zeros(replay.table.shape, bool),
+        accept_trial(tree, objective, replay),
+        0,
+    )
     for position in range(len(moves)):
-        found, change, _, _ = choose(
+        found, change, _, _ = choose_move(
             tree, objective, replay, moves[position:][:1], free, 0.0, math.inf
         )
         if found == 0:
-            propose(objective, replay, moves[position])
-            before, cost = cost, accept(tree, objective, replay)
+            write_move(objective, replay, moves[position])
+            before, cost = cost, accept_trial(tree, objective, replay)
             assert cost - before == pytest.approx(change, abs=1e-6)
             taken += 1
     assert taken
 
 
 def test_a_tabu_entry_changes_only_for_a_change_below_the_aspiration():
-    tree, objective = paper_problem(Steps(traces_of(['xaxb', 'xcxd'] * 3)))
-    replay = new_replay((tree, objective), 3)
-    accept(tree, objective, replay)
+    tree, objective = paper_problem(FlatSample(traces_of(['xaxb', 'xcxd'] * 3)))
+    replay = new_run((tree, objective), 3)
+    accept_trial(tree, objective, replay)
     moves, tabu = all_moves(*replay.table.shape), np.ones(replay.table.shape, bool)
-    assert choose(tree, objective, replay, moves, tabu, -1e9, 5.0)[0] == -1
-    assert choose(tree, objective, replay, moves, tabu, 0.0, 5.0)[1] < 0
+    assert choose_move(tree, objective, replay, moves, tabu, -1e9, 5.0)[0] == -1
+    assert choose_move(tree, objective, replay, moves, tabu, 0.0, 5.0)[1] < 0
 
 
 @pytest.mark.parametrize('world', ['cookie', 'symbol', 'keys'])
@@ -223,7 +227,7 @@ def test_ctrl_c_gives_the_best_so_far(monkeypatch, method):
 
 
 def test_a_start_that_breaks_the_constraints_is_repaired():
-    search = Search(paper_problem(Steps(traces_of(['xaxb', 'xcxd']))), 3, 0, Budget())
+    search = TabuSearch(paper_problem(FlatSample(traces_of(['xaxb', 'xcxd']))), 3, 0, Budget())
     search.run(1e-9, np.array([[1] * 6, [2] * 6, [0] * 6], np.int32))
     assert (np.take_along_axis(search.best, search.best, 0) == search.best).all()
 

@@ -12,7 +12,6 @@ from rm_learning.methods.learner import Learner
 from rm_learning.methods.registry import find_method
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.lrm.predictions import Predictions
 from toy_envs import Corridor, Treadmill, corridor_labeler
 
 torch = pytest.importorskip('torch', reason='needs the deep extra')
@@ -51,7 +50,9 @@ def q_values(learner):
 
 
 def lrm_hypothesis(generation, machine=A_THEN_B, successions=()):
-    return Hypothesis(machine, Predictions.details(generation, [NONE, A, B], list(successions)))
+    labels = [sorted(label) for label in (NONE, A, B)]
+    details = {'generation': generation, 'labels': labels, 'successions': list(successions)}
+    return Hypothesis(machine, details)
 
 
 class LitCorridor(Corridor):

@@ -1,3 +1,5 @@
+from statistics import median
+
 import gymnasium
 import numpy as np
 import pytest
@@ -11,14 +13,19 @@ from rm_learning.methods.lrm_paper import LRM_PAPER
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
 from rm_learning.policies.lrm.predictions import Predictions
-from toy_envs import Treadmill, array_labeler
 
 CUES = RewardMachine(3, [Edge(0, Guard.parse('cue_0'), 1), Edge(0, Guard.parse('cue_1'), 2)])
+SEEDS = range(3)
 QUICK_PAPER = {'warmup': 4000, 'random_steps': 500, 'search_work': 0.02}
 
 
 def train(env, method='lrm', **settings):
     return rm_learning.train(env, method=method, out=False, **settings)
+
+
+def usual_return(env, method='lrm', **settings):
+    runs = (train(env, method, seed=seed, **settings) for seed in SEEDS)
+    return median(mean_return(CueCorridor(), run) for run in runs)
 
 
 def start(method, hypothesis=None, episodes=(), kind=Learner, **options):
@@ -41,42 +48,37 @@ def feed(follower, word, rewards=None):
 
 @pytest.mark.parametrize('world', ['cookie', 'symbol', 'keys'])
 def test_lrm_nears_the_optimal_reward_rate_from_scratch(world):
-    run = train(world, steps=50_000, eval_every=10_000)
+    ends = [train(world, steps=40_000, eval_every=10_000, seed=seed).curve[-1] for seed in SEEDS]
     optimum = gymnasium.make(f'rm_sim:rm_sim/{world}-v0').unwrapped.optimum(0.9, epsilon=0.1)
-    assert run.curve[-1].reward >= 0.93 * optimum
-    assert run.curve[-1].value >= 0.95
+    assert median(point.reward for point in ends) >= 0.93 * optimum
+    assert median(point.value for point in ends) >= 0.95
 
 
 @pytest.mark.parametrize(('method', 'options'), [('lrm', {}), ('lrm-paper', QUICK_PAPER)])
 def test_a_users_memory_task_is_solved(method, options):
-    run = train(CueCorridor(), method, steps=12_000, **options)
-    assert mean_return(CueCorridor(), run) == 1
+    assert usual_return(CueCorridor(), method, steps=12_000, **options) == 1
 
 
 def test_memoryless_q_learning_fails_on_it():
-    assert mean_return(CueCorridor(), train(CueCorridor(), 'q', steps=12_000)) < 0.5
+    assert usual_return(CueCorridor(), 'q', steps=12_000) < 0.5
 
 
 def test_lrm_copes_with_rewards_that_come_by_chance():
-    run = train(CueCorridor(honesty=0.85), steps=15_000)
-    assert mean_return(CueCorridor(), run) == 1
+    assert usual_return(CueCorridor(honesty=0.85), steps=15_000) == 1
 
 
 def test_lrm_keeps_a_given_machine_that_nothing_predicts_better_than():
-    run = train(CueCorridor(), steps=3000, machine=CUES)
-    assert run.machine == CUES
-    assert mean_return(CueCorridor(), run) == 1
+    assert train(CueCorridor(), steps=3000, machine=CUES).machine == CUES
+    assert usual_return(CueCorridor(), steps=3000, machine=CUES) == 1
 
 
 def test_lrm_replaces_a_given_machine_that_forgets():
-    run = train(CueCorridor(), steps=8000, machine=RewardMachine(2, CUES.edges[:1]))
-    assert mean_return(CueCorridor(), run) == 1
+    assert usual_return(CueCorridor(), steps=8000, machine=RewardMachine(2, CUES.edges[:1])) == 1
 
 
 def test_recorded_experience_gives_lrm_a_policy_at_once():
     rm_learning.save_traces(random_traces(CueCorridor(), 800), 'old.jsonl')
-    run = train(CueCorridor(), steps=1, experience='old.jsonl')
-    assert mean_return(CueCorridor(), run) == 1
+    assert usual_return(CueCorridor(), steps=1, experience='old.jsonl') == 1
 
 
 def test_a_world_model_teaches_lrm_moves_but_not_rewards():
@@ -88,9 +90,21 @@ def test_a_world_model_teaches_lrm_moves_but_not_rewards():
     assert learner.actor.policy().actions(['here']).tolist() == [[1]]
 
 
-def test_truncation_bootstraps_in_lrm():
-    run = train(Treadmill(), labeler=array_labeler, steps=600, episode_limit=5)
-    assert run._actor.save()['model']['values'][1, 0, 0] == pytest.approx(10)
+def test_lrm_values_what_lies_beyond_a_time_limit():
+    class CashOrWage(gymnasium.Env):
+        observation_space, action_space = (
+            gymnasium.spaces.Discrete(1),
+            gymnasium.spaces.Discrete(2),
+        )
+
+        def reset(self, *, seed=None, options=None):
+            return 0, {}
+
+        def step(self, action):
+            return 0, (3, 1)[action], action == 0, False, {}
+
+    run = train(CashOrWage(), labeler=lambda *_: (), steps=600, episode_limit=1, gamma=0.9)
+    assert run.policy(0, 0) == 1
 
 
 def test_lrm_revises_ever_more_rarely_until_a_new_label_or_reward_comes():
@@ -120,9 +134,13 @@ def test_the_paper_keeps_its_machine_unless_another_costs_less():
 
 
 def predicting(successions, generation=1):
-    labels = [frozenset(letter) for letter in 'xabc']
+    details = {
+        'generation': generation,
+        'labels': [[c] for c in 'xabc'],
+        'successions': successions,
+    }
     machine = RewardMachine(2, [Edge(0, Guard.parse('a'), 1, 1), Edge(1, Guard.parse('a'), 1, 1)])
-    return Hypothesis(machine, Predictions.details(generation, labels, successions))
+    return Hypothesis(machine, details)
 
 
 def test_prediction_sets_allow_repeats_and_a_labels_only_successor():

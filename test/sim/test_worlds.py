@@ -15,7 +15,7 @@ from rm_learning import InputError
 from rm_learning.experiments.world_contract import SolvedWorld
 from rm_sim.catalogue import built_in, make_world
 from rm_sim.rules import Move, Rules
-from rm_sim.tables import tabulate
+from rm_sim.tables import tables_of
 
 every_world = pytest.mark.parametrize('name', rm_sim.EPISODE_STEPS)
 
@@ -86,7 +86,7 @@ def test_consecutive_seeds_slip_as_often_as_the_rules_say():
     ],
 )
 def test_worlds_have_the_published_sizes(name, states, observations):
-    assert len(tabulate(built_in(name)).states) == states
+    assert len(tables_of(built_in(name)).states) == states
     assert make(name).observation_space.n == observations
 
 

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from rm_learning.compiled import Bools, Floats, Ints, kernel
-from rm_learning.inference.lrm.tree import Tree
+from rm_learning.inference.lrm.tree import CompressedTree
 
 OUTCOME_COST = 1.5
 """Under a likelihood, the price of each outcome past the first that a state must allow for."""
@@ -45,7 +45,7 @@ class Objective(NamedTuple):
 class Problem(NamedTuple):
     """A sample, and the objective to minimise on it."""
 
-    tree: Tree
+    tree: CompressedTree
     objective: Objective
 
     def priced(self, edge_cost: float) -> 'Problem':

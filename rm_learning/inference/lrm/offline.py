@@ -7,17 +7,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from rm_learning.errors import InputError, suggest
+from rm_learning.inference.lrm.flat_sample import FlatSample
 from rm_learning.inference.lrm.objective import Problem
 from rm_learning.inference.lrm.problems import (
     SET_EDGE_COST,
     likelihood_problem,
     paper_problem,
 )
-from rm_learning.inference.lrm.search import MAX_STATES, Search, cost_of, renumbered, scout
-from rm_learning.inference.lrm.steps import Steps
+from rm_learning.inference.lrm.search import (
+    MAX_STATES,
+    TabuSearch,
+    cheap_edge_search,
+    cost_of,
+    renumbered,
+)
 from rm_learning.inference.result import InferenceResult, Misfit
 from rm_learning.inference.rewards.budget import Budget, OutOfTimeError
 from rm_learning.machine import RewardMachine, Trace
+from rm_learning.machine.tabulation import tabulate
 
 DEFAULT_STATES = {'lrm-paper': 10, 'lrm': 24}
 
@@ -49,7 +56,7 @@ def infer_memory(
         InputError: There is no such method, or `max_states` is out of range.
     """
     started = time.monotonic()
-    steps = Steps(traces)
+    steps = FlatSample(traces)
     problem = _problem(steps, method)
     max_states = DEFAULT_STATES[method] if max_states is None else max_states
     work = (_LEAST_WORK + _WORK_PER_NODE * len(problem.tree.parent)) * (effort or 1)
@@ -59,11 +66,11 @@ def infer_memory(
         time_limit = _SEARCH_SHARE * max(time_limit / 2, time_limit - time.monotonic() + started)
         work = work if effort else math.inf
     budget = Budget(time_limit)
-    search = full = Search(problem, max_states, seed, budget, thorough=True)
+    search = full = TabuSearch(problem, max_states, seed, budget, thorough=True)
     interrupted = False
     try:
         if method == 'lrm':
-            search = scout(problem, max_states, seed, budget)
+            search = cheap_edge_search(problem, max_states, seed, budget)
             search.run(scouting)
         start, search = search.best, full
         search.run(work, start, _PATIENCE)
@@ -87,11 +94,11 @@ def memory_cost(machine: RewardMachine, traces: Sequence[Trace], method: str = '
     """What `infer_memory` minimises. The machine reads each run of equal labels once."""
     if len(machine) > MAX_STATES:
         raise InputError(f'a memory has at most {MAX_STATES} states, found {len(machine)}')
-    steps = Steps(traces)
+    steps = FlatSample(traces)
     return cost_of(_problem(steps, method), steps.table(machine))
 
 
-def _problem(steps: Steps, method: str) -> Problem:
+def _problem(steps: FlatSample, method: str) -> Problem:
     if method not in DEFAULT_STATES:
         raise InputError(f'unknown method {method!r}; {suggest(method, DEFAULT_STATES)}')
     if method == 'lrm-paper':
@@ -99,13 +106,11 @@ def _problem(steps: Steps, method: str) -> Problem:
     return likelihood_problem(steps) or paper_problem(steps).priced(SET_EDGE_COST)
 
 
-def _misfits(traces: Sequence[Trace], steps: Steps, machine: RewardMachine) -> tuple[Misfit, ...]:
+def _misfits(
+    traces: Sequence[Trace], steps: FlatSample, machine: RewardMachine
+) -> tuple[Misfit, ...]:
     """The first step of each episode whose reward is not the mean on its edge."""
-    states = range(len(machine))
-    paid = np.array(
-        [[machine.outcome(u, label).reward for label in steps.alphabet] for u in states]
-    )
-    expected = paid.ravel()[steps.cells(steps.table(machine))]
+    expected = tabulate(machine, steps.alphabet).rewards.ravel()[steps.cells(steps.table(machine))]
     wrong = np.flatnonzero(np.abs(expected - steps.rewards) > 0)
     episodes, first = np.unique(
         np.searchsorted(steps.starts, wrong, 'right') - 1, return_index=True

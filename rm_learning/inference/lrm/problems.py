@@ -6,8 +6,8 @@ import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
 from rm_learning.inference.encoding import numbered
+from rm_learning.inference.lrm.flat_sample import FlatSample
 from rm_learning.inference.lrm.objective import OUTCOME_COST, Objective, Problem
-from rm_learning.inference.lrm.steps import Steps
 from rm_learning.inference.lrm.tree import build_tree
 
 LIKELIHOOD_EDGE_COST = 6.0
@@ -20,7 +20,7 @@ _REWARD_CLASSES = 16
 _DISSENT_COUNT, _DISSENT_SHARE = 5, 0.3
 
 
-def paper_problem(steps: Steps) -> Problem:
+def paper_problem(steps: FlatSample) -> Problem:
     """The paper's objective: the sum of `ln |N(u, l)|` along the compressed traces."""
     changes = steps.previous != steps.letters
     problem, _ = _problem(steps, np.where(changes, steps.previous, -1), steps.letters)
@@ -28,7 +28,7 @@ def paper_problem(steps: Steps) -> Problem:
     return problem
 
 
-def likelihood_problem(steps: Steps) -> Problem | None:
+def likelihood_problem(steps: FlatSample) -> Problem | None:
     """The evidence for each step's result, given the machine's state, observation and action.
 
     With the action given, there is nothing to gain from predicting the policy. The answer is None
@@ -117,7 +117,9 @@ def _tally(contexts: Longs, results: Longs, stayed: Bools, tallies: Longs) -> No
         tallies[context, 0], tallies[context, 1] = moves, stays
 
 
-def _problem(steps: Steps, contexts: Longs | Ints, results: Longs | Ints) -> tuple[Problem, Longs]:
+def _problem(
+    steps: FlatSample, contexts: Longs | Ints, results: Longs | Ints
+) -> tuple[Problem, Longs]:
     """The sets of outcomes in the contexts that have several, and each outcome's count.
 
     Steps with a negative context are left out.

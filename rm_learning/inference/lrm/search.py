@@ -6,10 +6,10 @@ import numpy as np
 
 from rm_learning.compiled import Bools, Ints, Longs
 from rm_learning.errors import InputError
+from rm_learning.inference.lrm.flat_sample import rooted
+from rm_learning.inference.lrm.incremental import accept_trial, new_run
 from rm_learning.inference.lrm.objective import Problem
-from rm_learning.inference.lrm.replay import accept, new_replay
-from rm_learning.inference.lrm.steps import rooted
-from rm_learning.inference.lrm.tabu import TOLERANCE, all_moves, choose, propose
+from rm_learning.inference.lrm.tabu import TOLERANCE, all_moves, choose_move, write_move
 from rm_learning.inference.rewards.budget import SLICE, Budget
 
 MAX_STATES = 60  # Sets of states are the bits of one integer.
@@ -22,11 +22,11 @@ _HOPELESS, _STALE_RUNS = 5.0, 60
 _THOROUGH_HOPELESS, _THOROUGH_STALE_RUNS = 20.0, 200
 _SMALL_TREE = 4000
 _LEAST_PRICE = 1e-3  # Among machines that predict alike, the plainest wins.
-_SCOUT_PRICE, _SCOUT_STATES = 1.0, 8
+_CHEAP_PRICE, _CHEAP_STATES = 1.0, 8
 _NODE_WORK, _CELL_WORK, _MOVE_WORK, _CALL_WORK = 6e-9, 2e-9, 1e-6, 3e-5
 
 
-class Search:
+class TabuSearch:
     """Holds the `best` table so far, so that it outlives a time limit or Ctrl-C.
 
     A move that starts badly is dropped half way, though it might have ended well. A `thorough`
@@ -47,13 +47,13 @@ class Search:
         self._tree, self._objective = problem.priced(
             max(problem.objective.edge_cost, _LEAST_PRICE)
         )
-        self._replay = new_replay(problem, max_states)
-        self._empty = self._replay.table.copy()
+        self._run = new_run(problem, max_states)
+        self._empty = self._run.table.copy()
         self._budget = budget
         self._random = np.random.default_rng(seed)
         self._moves = self._random.permutation(all_moves(*self._empty.shape))
         self._position = 0
-        self._move_work = _MOVE_WORK + _CELL_WORK * self._replay.counts.size
+        self._move_work = _MOVE_WORK + _CELL_WORK * self._run.counts.size
         self._replay_work = _NODE_WORK * (len(self._tree.parent) + len(self._tree.event))
         self._hopeless, self._stale_runs = _HOPELESS, _STALE_RUNS
         if thorough:
@@ -94,21 +94,21 @@ class Search:
 
     def _tabu_run(self, table: Ints, climbs: int) -> tuple[Ints, float]:
         """Descend, take up to `climbs` steps uphill, and give the best machine on the way."""
-        replay, budget = self._replay, self._budget
-        replay.trial_table[:] = table
+        run, budget = self._run, self._budget
+        run.trial_table[:] = table
         free_from = np.zeros(table.shape, np.int64)
         lowest, step = math.inf, 0
         while True:
             if (cost := self._accept()) < lowest - TOLERANCE:
-                table, lowest = replay.table.copy(), cost
+                table, lowest = run.table.copy(), cost
             step += 1
             move, change = self._next_move(free_from > step, lowest - cost - TOLERANCE)
             climbs -= change > 0
             if move is None or climbs < 0:
                 return table, lowest
-            budget.call(propose, self._objective, replay, move)
+            budget.call(write_move, self._objective, run, move)
             if change > 0:
-                free_from[replay.table != replay.trial_table] = step + _TENURE
+                free_from[run.table != run.trial_table] = step + _TENURE
 
     def _reshaped(self, table: Ints, cost: float) -> tuple[Ints, float]:
         """Try what no move can do: merge the two ends of an edge, or start at the far one."""
@@ -118,15 +118,15 @@ class Search:
         shapes = [_merged(table, max(edge), min(edge)) for edge in sorted(edges)]
         shapes += [rooted(table, target) for target in sorted({target for _, target in edges})]
         for shape in shapes:
-            self._replay.trial_table[:] = self._repaired(shape)
+            self._run.trial_table[:] = self._repaired(shape)
             if (lower := self._accept()) < cost - TOLERANCE:
-                table, cost = self._replay.table.copy(), lower
+                table, cost = self._run.table.copy(), lower
         return table, cost
 
     def _accept(self) -> float:
-        cost = self._budget.call(accept, self._tree, self._objective, self._replay)
+        cost = self._budget.call(accept_trial, self._tree, self._objective, self._run)
         if cost < self._lowest - TOLERANCE:
-            self.best, self._lowest = self._replay.table.copy(), cost
+            self.best, self._lowest = self._run.table.copy(), cost
         self._budget.spend(self._replay_work + _CALL_WORK)
         return cost
 
@@ -137,7 +137,7 @@ class Search:
         while left and lowest > 0 and self._budget.spent < self._until:
             moves = self._moves[self._position : self._position + min(batch, left)]
             found, change, tried, visited = self._budget.call(
-                choose, self._tree, self._objective, self._replay, moves, tabu, aspiration,
+                choose_move, self._tree, self._objective, self._run, moves, tabu, aspiration,
                 self._hopeless,
             )  # fmt: skip
             if change < lowest:
@@ -180,12 +180,12 @@ class Search:
         return np.where(np.take_along_axis(full, full, 0) == full, full, self._empty)
 
 
-def scout(problem: Problem, max_states: int, seed: int, budget: Budget) -> Search:
+def cheap_edge_search(problem: Problem, max_states: int, seed: int, budget: Budget) -> TabuSearch:
     """A search with few states and cheap edges, whose best table is a good start for `problem`.
 
     An edge may pay only together with others, and the full price would stop the first of them.
     """
-    return Search(problem.priced(_SCOUT_PRICE), min(max_states, _SCOUT_STATES), seed, budget)
+    return TabuSearch(problem.priced(_CHEAP_PRICE), min(max_states, _CHEAP_STATES), seed, budget)
 
 
 def _merged(table: Ints, gone: int, heir: int) -> Ints:
@@ -198,9 +198,9 @@ def _merged(table: Ints, gone: int, heir: int) -> Ints:
 
 def cost_of(problem: Problem, table: Ints) -> float:
     """The objective's value for a table in which a repeated label changes nothing."""
-    replay = new_replay(problem, len(table))
-    replay.trial_table[:] = table
-    return accept(*problem, replay)
+    run = new_run(problem, len(table))
+    run.trial_table[:] = table
+    return accept_trial(*problem, run)
 
 
 def renumbered(table: Ints) -> Ints:

@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from rm_learning.compiled import Bools, Ints, Longs, kernel
+from rm_learning.inference.lrm.incremental import MachineRun, trial_change
 from rm_learning.inference.lrm.objective import Objective, edges_cost
-from rm_learning.inference.lrm.replay import Replay, trial_change
-from rm_learning.inference.lrm.tree import Tree
+from rm_learning.inference.lrm.tree import CompressedTree
 
 TOLERANCE = 1e-6
 
@@ -23,10 +23,10 @@ def all_moves(states: int, labels: int) -> Longs:
 
 
 @kernel
-def choose(
-    tree: Tree,
+def choose_move(
+    tree: CompressedTree,
     objective: Objective,
-    replay: Replay,
+    run: MachineRun,
     moves: Longs,
     tabu: Bools,
     aspiration: float,
@@ -40,15 +40,13 @@ def choose(
     Gives its position (or -1), its change, the moves tried and the nodes visited.
     """
     best, lowest, tried, visited = -1, math.inf, 0, 0
-    spare, targets = _targets(replay.table)
+    spare, targets = _targets(run.table)
     for position in range(len(moves)):
         source, label, target = moves[position, 0], moves[position, 1], moves[position, 2]
-        if not targets >> target & 1 or not _write(
-            objective, replay, source, label, target, spare
-        ):
+        if not targets >> target & 1 or not _write(objective, run, source, label, target, spare):
             continue
-        change, nodes = trial_change(tree, objective, replay, label, hopeless)
-        price, forbidden = _withdraw(objective, replay, label, spare, tabu)
+        change, nodes = trial_change(tree, objective, run, label, hopeless)
+        price, forbidden = _withdraw(objective, run, label, spare, tabu)
         change += price
         tried, visited = tried + 1, visited + nodes
         if change < lowest and abs(change) > TOLERANCE and (change < aspiration or not forbidden):
@@ -59,9 +57,9 @@ def choose(
 
 
 @kernel
-def propose(objective: Objective, replay: Replay, move: Longs) -> None:
+def write_move(objective: Objective, run: MachineRun, move: Longs) -> None:
     """Write a move to the trial table."""
-    _write(objective, replay, move[0], move[1], move[2], _targets(replay.table)[0])
+    _write(objective, run, move[0], move[1], move[2], _targets(run.table)[0])
 
 
 @kernel
@@ -81,15 +79,15 @@ def _targets(table: Ints) -> tuple[int, int]:
 
 @kernel
 def _write(
-    objective: Objective, replay: Replay, source: int, label: int, target: int, spare: int
+    objective: Objective, run: MachineRun, source: int, label: int, target: int, spare: int
 ) -> bool:
     """Write a move to the trial table, unless it would plainly change nothing."""
-    table, trial = replay.table, replay.trial_table
+    table, trial = run.table, run.trial_table
     states, labels = table.shape
     if source == states:
         if target == states:
             return False
-    elif not replay.uses[source, label] or table[source, label] == target:
+    elif not run.uses[source, label] or table[source, label] == target:
         return False
     elif target == states:
         copied, target = table[source, label], spare
@@ -99,7 +97,7 @@ def _write(
     for state in range(states):
         if state == target or (state == 0 and objective.pinned[label]):
             trial[state, label] = state
-        elif state == source or (source == states and replay.uses[state, label]):
+        elif state == source or (source == states and run.uses[state, label]):
             trial[state, label] = target
     for state in range(states):
         if trial[trial[state, label], label] != trial[state, label]:
@@ -109,10 +107,10 @@ def _write(
 
 @kernel
 def _withdraw(
-    objective: Objective, replay: Replay, label: int, spare: int, tabu: Bools
+    objective: Objective, run: MachineRun, label: int, spare: int, tabu: Bools
 ) -> tuple[float, bool]:
     """Take a move back. Gives the price of its edges, and whether it changed a tabu entry."""
-    table, trial = replay.table, replay.trial_table
+    table, trial = run.table, run.trial_table
     states, labels = table.shape
     price = edges_cost(objective, trial, label) - edges_cost(objective, table, label)
     forbidden = False

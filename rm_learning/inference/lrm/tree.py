@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rm_learning.compiled import Ints, Longs, kernel
-from rm_learning.inference.lrm.steps import Steps
+from rm_learning.inference.lrm.flat_sample import FlatSample
 
 
-class Tree(NamedTuple):
+class CompressedTree(NamedTuple):
     """Nodes in depth-first order, so that the subtree of node `i` is `i .. end[i] - 1`.
 
     Node 0 is the start of every episode. A run of equal labels is one node, and subtrees with
@@ -35,7 +35,7 @@ class Tree(NamedTuple):
     letter_start: Ints
 
 
-def build_tree(steps: Steps, outcomes: Ints) -> Tree:
+def build_tree(steps: FlatSample, outcomes: Ints) -> CompressedTree:
     """The tree in which step `t` observes `outcomes[t]`, or nothing if that is negative."""
     nodes = np.zeros((6, len(outcomes) + 1), np.int32)
     before = np.empty_like(outcomes)
@@ -59,7 +59,7 @@ def build_tree(steps: Steps, outcomes: Ints) -> Tree:
         by_letter,
         np.searchsorted(letter[kept][by_letter], np.arange(len(steps.alphabet) + 1)),
     )
-    return Tree(*(array.astype(np.int32) for array in arrays))
+    return CompressedTree(*(array.astype(np.int32) for array in arrays))
 
 
 @kernel

@@ -9,19 +9,20 @@ from pydantic import Field
 
 from rm_learning.compiled import Ints, random_stream
 from rm_learning.machine import Label, Observation, RewardMachine, Trace
+from rm_learning.machine.tabulation import tabulate
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.history import History
-from rm_learning.policies.lrm.explorer import EXPLORING, PATIENCE, STATE, WASTED, advance
-from rm_learning.policies.lrm.model import (
+from rm_learning.policies.lrm.counts import (
     NEXT,
-    Model,
+    Counts,
     blank_model,
     greedy,
     recount,
     settle,
     with_outcome,
 )
+from rm_learning.policies.lrm.explorer import EXPLORING, PATIENCE, STATE, WASTED, advance
 from rm_learning.policies.numbering import Numbering
 from rm_learning.schema import Schema
 
@@ -58,32 +59,26 @@ class MemoryActor(Actor):
             np.zeros((64, NEXT + 1), np.int32),
             np.zeros((64, task.actions), np.int32),
         )
-        self._model = blank_model(outcomes, heads, self._targets([_START]))
-        self._mind = np.zeros(WASTED + 1, np.int64)
-        self._mind[[PATIENCE, EXPLORING]] = options.patience, _GROWTH_PATIENCE * options.patience
+        self._model = blank_model(outcomes, heads, self._targets())
+        self._status = np.zeros(WASTED + 1, np.int64)
+        self._status[[PATIENCE, EXPLORING]] = options.patience, _GROWTH_PATIENCE * options.patience
         self._source = self._action = 0
 
-    def _targets(self, labels: Sequence[Label | object]) -> Ints:
-        machine, states = self._machine, range(len(self._machine))
-        rows = [
-            [machine.outcome(state, label).target for state in states]
-            if isinstance(label, frozenset)
-            else [machine.initial for _ in states]
-            for label in labels
-        ]
-        return np.array(rows, np.int32)
+    def _targets(self) -> Ints:
+        moves = tabulate(self._machine, self._labels.items_seen[1:]).targets.T
+        return np.insert(moves, 0, self._machine.initial, axis=0).copy(order='C')
 
     def adopt(self, hypothesis: Hypothesis) -> None:
         self._machine = hypothesis.machine
-        old, new = self._model.targets, self._targets(self._labels.items_seen)
+        old, new = self._model.targets, self._targets()
         if not np.array_equal(old, new):
-            patience = self._mind[PATIENCE] * (_GROWTH_PATIENCE if new.size > old.size else 1)
-            self._mind[EXPLORING] = max(self._mind[EXPLORING], patience)
+            patience = self._status[PATIENCE] * (_GROWTH_PATIENCE if new.size > old.size else 1)
+            self._status[EXPLORING] = max(self._status[EXPLORING], patience)
             self._recount(new)
 
     def _recount(self, targets: Ints) -> None:
         self._model = blank_model(self._model.outcomes, self._model.heads, targets)
-        self._mind[STATE] = recount(self._model, np.array(self._log).reshape(-1, 3))
+        self._status[STATE] = recount(self._model, np.array(self._log).reshape(-1, 3))
         settle(self._model, self._gamma)
         self._advance(0, 0.0, False)
 
@@ -118,14 +113,13 @@ class MemoryActor(Actor):
             outcome = self._outcomes[key]
             self._model = with_outcome(self._model, outcome, key)
             if letter == len(self._model.targets):
-                targets = np.concatenate([self._model.targets, self._targets([label])])
-                self._model = self._model._replace(targets=targets)
+                self._model = self._model._replace(targets=self._targets())
         self._log.extend((outcome, reward, ended))
         return outcome
 
     def _advance(self, outcome: int, reward: float, ended: bool) -> None:
         self._action = advance(
-            self._model, self._mind, self._stream, outcome, reward, ended, self._gamma,
+            self._model, self._status, self._stream, outcome, reward, ended, self._gamma,
             self._epsilon,
         )  # fmt: skip
 
@@ -152,7 +146,7 @@ class MemoryActor(Actor):
             'outcomes': len(self._outcomes),
             'log': np.array(self._log),
             'model': {name: table.copy() for name, table in self._model._asdict().items()},
-            'mind': self._mind.copy(),
+            'mind': self._status.copy(),
             'stream': self._stream.copy(),
             'source': self._source,
             'action': self._action,
@@ -160,11 +154,11 @@ class MemoryActor(Actor):
 
     def restore(self, saved: Saved, hypothesis: Hypothesis) -> None:
         self._machine = hypothesis.machine
-        self._model = Model(**{name: table.copy() for name, table in saved['model'].items()})
+        self._model = Counts(**{name: table.copy() for name, table in saved['model'].items()})
         self._observations = Numbering([_START, *map(as_observation, saved['observations'])])
         self._labels = Numbering([_START, *map(frozenset, saved['labels'])])
         keys = self._model.outcomes[1 : saved['outcomes'], :NEXT].tolist()
         self._outcomes = Numbering([None, *map(tuple, keys)])
         self._log = array('d', saved['log'].tobytes())
-        self._mind, self._stream = saved['mind'].copy(), saved['stream'].copy()
+        self._status, self._stream = saved['mind'].copy(), saved['stream'].copy()
         self._source, self._action = saved['source'], saved['action']

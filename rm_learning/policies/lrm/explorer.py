@@ -6,7 +6,7 @@ many orders. So, while it explores, a label drawn at random counts as novel unti
 """
 
 from rm_learning.compiled import Longs, Stream, below, kernel, uniform
-from rm_learning.policies.lrm.model import (
+from rm_learning.policies.lrm.counts import (
     GOAL,
     LETTER,
     NOVELTY,
@@ -15,13 +15,13 @@ from rm_learning.policies.lrm.model import (
     SOURCE,
     TARGET,
     WORTH,
-    Model,
+    Counts,
     back_up,
     count,
     sweep,
 )
 
-# Entries of `mind`: the observation and the state; the option `patience`; the steps left to
+# Entries of `status`: the observation and the state; the option `patience`; the steps left to
 # explore and to reach the goal; the steps since a reward or an ending, whether this episode has
 # had one, and the steps of earlier episodes that ran out of time with neither.
 HERE, STATE, PATIENCE, EXPLORING, CHASING, DROUGHT, FRUITFUL, WASTED = range(8)
@@ -33,8 +33,8 @@ _GOAL_SWEEPS = 6
 
 @kernel
 def advance(
-    model: Model,
-    mind: Longs,
+    model: Counts,
+    status: Longs,
     stream: Stream,
     outcome: int,
     reward: float,
@@ -44,18 +44,18 @@ def advance(
 ) -> int:
     """Take in a step, unless `outcome` is 0. Then plan for a bounded time and give an action."""
     if outcome:
-        _take_in(model, mind, outcome, reward, ended)
-    exploring = mind[EXPLORING] > 0
-    if exploring and mind[CHASING] <= 0:
+        _take_in(model, status, outcome, reward, ended)
+    exploring = status[EXPLORING] > 0
+    if exploring and status[CHASING] <= 0:
         _draw_goal(model, stream, gamma)
-        mind[CHASING] = _CHASE_STEPS
+        status[CHASING] = _CHASE_STEPS
     busy = exploring or model.agenda[OWED] > 0
     sweep(model, gamma, min(model.agenda[PLACES], _BUSY_BACKUPS if busy else _IDLE_BACKUPS))
     q, actions = model.q, model.heads.shape[1]
     first = best = below(stream, actions)
-    if uniform(stream) < epsilon or not mind[HERE] or ended:
+    if uniform(stream) < epsilon or not status[HERE] or ended:
         return first
-    back_up(model, mind[HERE], mind[STATE], gamma)
+    back_up(model, status[HERE], status[STATE], gamma)
     for offset in range(1, actions):
         action = (first + offset) % actions
         value = NOVELTY if exploring or q[WORTH, action] == q[WORTH, best] else WORTH
@@ -65,29 +65,29 @@ def advance(
 
 
 @kernel
-def _take_in(model: Model, mind: Longs, outcome: int, reward: float, ended: bool) -> None:
+def _take_in(model: Counts, status: Longs, outcome: int, reward: float, ended: bool) -> None:
     places = model.agenda[PLACES]
-    mind[HERE] = model.outcomes[outcome, TARGET]
-    mind[STATE] = count(model, outcome, mind[STATE], reward, ended)
+    status[HERE] = model.outcomes[outcome, TARGET]
+    status[STATE] = count(model, outcome, status[STATE], reward, ended)
     if not model.outcomes[outcome, SOURCE]:
-        mind[WASTED] += 0 if mind[FRUITFUL] else mind[DROUGHT]
-        mind[DROUGHT] = mind[FRUITFUL] = 0
+        status[WASTED] += 0 if status[FRUITFUL] else status[DROUGHT]
+        status[DROUGHT] = status[FRUITFUL] = 0
     if reward > 0 or ended:
-        mind[DROUGHT], mind[FRUITFUL] = 0, 1
-    if mind[EXPLORING]:
+        status[DROUGHT], status[FRUITFUL] = 0, 1
+    if status[EXPLORING]:
         reached = 0 < model.outcomes[outcome, LETTER] == model.agenda[GOAL]
-        mind[CHASING] = 0 if reached else mind[CHASING] - 1
-        mind[EXPLORING] -= 1
+        status[CHASING] = 0 if reached else status[CHASING] - 1
+        status[EXPLORING] -= 1
         if model.agenda[PLACES] > places:
-            mind[EXPLORING] = max(mind[EXPLORING], mind[PATIENCE])
-    elif mind[DROUGHT] + mind[WASTED] >= mind[PATIENCE]:
-        mind[EXPLORING], mind[DROUGHT], mind[WASTED] = mind[PATIENCE], 0, 0
+            status[EXPLORING] = max(status[EXPLORING], status[PATIENCE])
+    elif status[DROUGHT] + status[WASTED] >= status[PATIENCE]:
+        status[EXPLORING], status[DROUGHT], status[WASTED] = status[PATIENCE], 0, 0
     else:
-        mind[DROUGHT] += 1
+        status[DROUGHT] += 1
 
 
 @kernel
-def _draw_goal(model: Model, stream: Stream, gamma: float) -> None:
+def _draw_goal(model: Counts, stream: Stream, gamma: float) -> None:
     """Choose a letter, or with letter 0 no goal, and plan the novelty afresh."""
     places = model.agenda[PLACES]
     model.agenda[GOAL] = below(stream, len(model.targets))

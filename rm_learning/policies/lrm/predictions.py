@@ -3,38 +3,35 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
 
 from rm_learning.machine import Label, Trace
 from rm_learning.policies.contract import Hypothesis
+from rm_learning.schema import Schema
+
+
+class PaperDetails(Schema):
+    """What the paper's loop keeps with a machine. States keep their meaning in a generation."""
+
+    generation: int = 0  # How often the transitions have been replaced; 0 during the warm-up.
+    labels: Sequence[Sequence[str]] = ()
+    successions: Sequence[Sequence[int]] = ()  # State, label and next label, as positions.
+    warmup: int = 0  # The sample is this many episodes, and the surprising ones.
+    surprising: Sequence[int] = ()
+    checked: int = 0  # The episodes searched for surprises.
 
 
 class Predictions:
-    """Reads an LRM hypothesis. Edge rewards and endings are on the edges of `machine`.
-
-    Attributes:
-        machine: The memory.
-        generation: How many times its transitions have been replaced; 0 during the warm-up. While
-            this stays the same, states keep their meaning though rewards and sets may change.
-    """
+    """Reads an LRM hypothesis. Edge rewards and endings are on the edges of `machine`."""
 
     def __init__(self, hypothesis: Hypothesis) -> None:
-        self.machine = hypothesis.machine
-        self.generation: int = hypothesis.details.get('generation', 0)
-        labels = [frozenset(names) for names in hypothesis.details.get('labels', ())]
+        self.details = details = PaperDetails.model_validate(hypothesis.details)
+        self.machine, self.generation = hypothesis.machine, details.generation
+        labels = [frozenset(names) for names in details.labels]
         self._seen: set[tuple[int, Label, Label]] = set()
         self._successors: dict[Label, set[Label]] = defaultdict(set)
-        for state, before, after in hypothesis.details.get('successions', ()):
+        for state, before, after in details.successions:
             self._seen.add((state, labels[before], labels[after]))
             self._successors[labels[before]].add(labels[after])
-
-    @staticmethod
-    def details(
-        generation: int, labels: Sequence[Label], successions: list[list[int]]
-    ) -> dict[str, Any]:
-        """The details that hold `[state, label, next label]`, as positions in `labels`."""
-        names = [sorted(label) for label in labels]
-        return {'generation': generation, 'labels': names, 'successions': successions}
 
     def possible(self, state: int, label: Label, following: Label) -> bool:
         """Whether `following` is in N(state, label), where `state` has already read `label`.

@@ -18,13 +18,13 @@ import numpy as np
 from rm_learning.compiled import Floats, Ints, Longs, kernel
 from rm_learning.policies.numbering import grown
 
-# Columns of `Model.outcomes`. Outcome 0 is unused, so that it can end a list.
+# Columns of `Counts.outcomes`. Outcome 0 is unused, so that it can end a list.
 SOURCE, ACTION, TARGET, LETTER, NEXT = range(5)
-# Of `Model.tallies`. JUDGED counts the steps over which REWARD and ENDED are summed.
+# Of `Counts.tallies`. JUDGED counts the steps over which REWARD and ENDED are summed.
 SEEN, JUDGED, REWARD, ENDED = range(4)
-# Of `Model.values`.
+# Of `Counts.values`.
 WORTH, NOVELTY, MET = range(3)
-# Of `Model.agenda`: how many places are met, the next to back up, the backups owed since a worth
+# Of `Counts.agenda`: how many places are met, the next to back up, the backups owed since a worth
 # last moved, and the letter that counts as novel for now.
 PLACES, POSITION, OWED, GOAL = range(4)
 
@@ -34,7 +34,7 @@ _SETTLED = 0.01
 _MOST_SWEEPS = 1000
 
 
-class Model(NamedTuple):
+class Counts(NamedTuple):
     """Counts and values. The arrays have spare rows, all zero, at the end."""
 
     outcomes: Ints  # [outcome, column]
@@ -47,10 +47,10 @@ class Model(NamedTuple):
     q: Floats  # [WORTH or NOVELTY, action], from the last backup.
 
 
-def blank_model(outcomes: Ints, heads: Ints, targets: Ints) -> Model:
+def blank_model(outcomes: Ints, heads: Ints, targets: Ints) -> Counts:
     """A model that has counted nothing."""
     states = targets.shape[1]
-    return Model(
+    return Counts(
         outcomes,
         heads,
         targets,
@@ -62,13 +62,13 @@ def blank_model(outcomes: Ints, heads: Ints, targets: Ints) -> Model:
     )
 
 
-def with_outcome(model: Model, outcome: int, key: tuple[int, int, int, int]) -> Model:
+def with_outcome(model: Counts, outcome: int, key: tuple[int, int, int, int]) -> Counts:
     """List a new outcome. Gives the model, with longer arrays if they were full."""
     full = ('outcomes', 'tallies') * (outcome == len(model.outcomes))
     full += ('heads', 'values', 'places') * (key[TARGET] == len(model.heads))
     if full:
         tables = model._asdict()
-        model = Model(
+        model = Counts(
             **tables | {name: grown(tables[name], 2 * len(tables[name])) for name in full}
         )
     model.outcomes[outcome] = *key, model.heads[key[SOURCE], key[ACTION]]
@@ -77,7 +77,7 @@ def with_outcome(model: Model, outcome: int, key: tuple[int, int, int, int]) -> 
 
 
 @kernel
-def count(model: Model, outcome: int, state: int, reward: float, ended: bool) -> int:
+def count(model: Counts, outcome: int, state: int, reward: float, ended: bool) -> int:
     """Count a step taken in `state`, and give the next state. `reward` is NaN if unknown."""
     state = state if model.outcomes[outcome, SOURCE] else 0
     for column in (state, model.targets.shape[1]):
@@ -97,7 +97,7 @@ def count(model: Model, outcome: int, state: int, reward: float, ended: bool) ->
 
 
 @kernel
-def recount(model: Model, log: Floats) -> int:
+def recount(model: Counts, log: Floats) -> int:
     """Count the steps of `log`, rows of (outcome, reward, ended), and give the last state."""
     state: Any = np.int64(0)
     for step in range(len(log)):
@@ -106,7 +106,7 @@ def recount(model: Model, log: Floats) -> int:
 
 
 @kernel
-def back_up(model: Model, source: int, state: int, gamma: float) -> None:
+def back_up(model: Counts, source: int, state: int, gamma: float) -> None:
     """Fill `model.q` and update the values of a place. What no state has tried is worth -inf."""
     outcomes, heads, targets, tallies, values, _, agenda, q = model
     pooled, best, newest = targets.shape[1], -math.inf, 0.0
@@ -146,7 +146,7 @@ def back_up(model: Model, source: int, state: int, gamma: float) -> None:
 
 
 @kernel
-def sweep(model: Model, gamma: float, backups: int) -> None:
+def sweep(model: Counts, gamma: float, backups: int) -> None:
     """Carry on round the places met, newest first, and then the start of an episode."""
     agenda = model.agenda
     for _ in range(backups):
@@ -159,7 +159,7 @@ def sweep(model: Model, gamma: float, backups: int) -> None:
         back_up(model, source, state, gamma)
 
 
-def settle(model: Model, gamma: float) -> None:
+def settle(model: Counts, gamma: float) -> None:
     """Sweep until no worth moves."""
     for _ in range(_MOST_SWEEPS):
         sweep(model, gamma, int(model.agenda[PLACES]) + 1)
@@ -167,7 +167,7 @@ def settle(model: Model, gamma: float) -> None:
             break
 
 
-def greedy(model: Model, gamma: float, observations: int) -> Ints:
+def greedy(model: Counts, gamma: float, observations: int) -> Ints:
     """The action of most worth by [state, observation], planned on a copy of the values."""
     model = model._replace(values=model.values.copy(), agenda=model.agenda.copy())
     settle(model, gamma)
@@ -177,7 +177,7 @@ def greedy(model: Model, gamma: float, observations: int) -> Ints:
 
 
 @kernel
-def _choose_all(model: Model, gamma: float, actions: Ints) -> None:
+def _choose_all(model: Counts, gamma: float, actions: Ints) -> None:
     for state in range(actions.shape[0]):
         for source in range(1, actions.shape[1]):
             worth = model.values[source, state, WORTH]

@@ -12,7 +12,7 @@ from rm_learning.machine import EMPTY, Label, RewardMachine
 from rm_sim.tables import Tables
 
 
-class Monitor(NamedTuple):
+class MachinePairs(NamedTuple):
     """Pairs (task state, memory state), from pair 0, the initial one.
 
     The branches of row `pair * labels + label` start at `first[row]`. There are several only
@@ -41,7 +41,7 @@ def flickers(
 
 
 @lru_cache(maxsize=16)
-def monitor(tables: Tables, memory: RewardMachine) -> Monitor:
+def pair_machines(tables: Tables, memory: RewardMachine) -> MachinePairs:
     task = tables.rules.task
     pairs = [(task.initial, memory.initial)]
     numbers = {pairs[0]: 0}
@@ -60,7 +60,7 @@ def monitor(tables: Tables, memory: RewardMachine) -> Monitor:
             branches += [(chance, *branch) for branch, chance in chances.items()]
             first.append(len(branches))
     columns = np.array(branches, np.float64).T.copy()
-    return Monitor(
+    return MachinePairs(
         np.array([memory_state for _, memory_state in pairs], np.int32),
         np.array(first, np.int32),
         columns[0],

@@ -12,11 +12,12 @@ from rm_learning.inference.encoding import LabelSequences, encode_labels
 from rm_learning.inference.rewards.budget import Budget
 from rm_learning.inference.rewards.prediction import visited_cells
 from rm_learning.machine import Label, Outcome, RewardMachine, Trace, from_table
+from rm_learning.machine.tabulation import tabulate
 
 MAX_LABELS = 5000
 
 
-class Steps:
+class FlatSample:
     """All steps of some traces, end to end.
 
     Attributes:
@@ -63,11 +64,7 @@ class Steps:
 
     def table(self, machine: RewardMachine) -> Ints:
         """The next state by [state, letter], with the initial state as 0."""
-        targets = [
-            [machine.outcome(state, label).target for label in self.alphabet]
-            for state in range(len(machine))
-        ]
-        return rooted(np.array(targets, np.int32), machine.initial)
+        return rooted(tabulate(machine, self.alphabet).targets, machine.initial)
 
     def cells(self, table: Ints) -> Ints:
         """The entry of the flattened `table` that each step takes."""

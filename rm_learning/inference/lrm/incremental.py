@@ -12,12 +12,12 @@ from rm_learning.inference.lrm.objective import (
     edges_cost,
     state_cost,
 )
-from rm_learning.inference.lrm.tree import Tree
+from rm_learning.inference.lrm.tree import CompressedTree
 
 FIRST_REVIEW = 32
 
 
-class Replay(NamedTuple):
+class MachineRun(NamedTuple):
     """The machine `table[state, label]` and its run. The `trial` arrays are scratch space.
 
     Attributes:
@@ -50,14 +50,14 @@ def empty_table(states: int, labels: int) -> Ints:
     return np.repeat(np.arange(states, dtype=np.int32)[:, None], labels, axis=1)
 
 
-def new_replay(problem: Problem, states: int) -> Replay:
+def new_run(problem: Problem, states: int) -> MachineRun:
     """Room to replay machines of up to `states` states."""
     tree, objective = problem
     table = empty_table(states, len(objective.pinned))
     state = np.zeros_like(tree.parent)
     counts = np.zeros((len(objective.context), states), np.int32)
     contexts = len(objective.bounds) - 1
-    return Replay(
+    return MachineRun(
         table,
         state,
         np.zeros_like(table),
@@ -72,9 +72,9 @@ def new_replay(problem: Problem, states: int) -> Replay:
 
 
 @kernel
-def accept(tree: Tree, objective: Objective, replay: Replay) -> float:
+def accept_trial(tree: CompressedTree, objective: Objective, run: MachineRun) -> float:
     """Make the trial table, less the edges that never fire, the machine; return its cost."""
-    table, state, uses, counts = replay.trial_table, replay.state, replay.uses, replay.counts
+    table, state, uses, counts = run.trial_table, run.state, run.uses, run.counts
     states, labels = table.shape
     uses.fill(0)
     counts.fill(0)
@@ -90,24 +90,24 @@ def accept(tree: Tree, objective: Objective, replay: Replay) -> float:
         for label in range(labels):
             if not uses[source, label]:
                 table[source, label] = source
-            replay.table[source, label] = table[source, label]
+            run.table[source, label] = table[source, label]
         for outcome in range(len(counts)):
-            replay.trial_counts[outcome, source] = counts[outcome, source]
+            run.trial_counts[outcome, source] = counts[outcome, source]
     for label in range(labels):
         cost += edges_cost(objective, table, label)
-    for context in range(len(replay.costs)):
+    for context in range(len(run.costs)):
         by_state = 0.0
         for source in range(states):
-            replay.costs[context, source] = state_cost(objective, counts, context, source)
-            by_state += replay.costs[context, source]
-        replay.costs[context, states] = context_cost(objective, context, by_state)
-        cost += replay.costs[context, states]
+            run.costs[context, source] = state_cost(objective, counts, context, source)
+            by_state += run.costs[context, source]
+        run.costs[context, states] = context_cost(objective, context, by_state)
+        cost += run.costs[context, states]
     return cost
 
 
 @kernel
 def trial_change(
-    tree: Tree, objective: Objective, replay: Replay, label: int, hopeless: float
+    tree: CompressedTree, objective: Objective, run: MachineRun, label: int, hopeless: float
 ) -> tuple[float, int]:
     """What the trial table changes in the cost of predictions, and the nodes visited to know.
 
@@ -116,8 +116,8 @@ def trial_change(
     the change has passed `hopeless`.
     """
     parent, letter, end, first, event, times = tree[:6]
-    table, state, mark = replay.trial_table, replay.state, replay.trial_mark
-    trial_state, counts, touched = replay.trial_state, replay.trial_counts, replay.touched
+    table, state, mark = run.trial_table, run.state, run.trial_mark
+    trial_state, counts, touched = run.trial_state, run.trial_counts, run.touched
     mark[0] += 1
     trial, visited, review = mark[0], 0, FIRST_REVIEW
     for index in range(tree.letter_start[label], tree.letter_start[label + 1]):
@@ -126,7 +126,7 @@ def trial_change(
         if table[state[above], label] == state[node] or (above and mark[above] == trial):
             continue
         if visited > review:
-            if _touched_change(objective, replay) > hopeless:
+            if _touched_change(objective, run) > hopeless:
                 break
             review = 3 * visited
         trial_state[above] = state[above]
@@ -144,27 +144,27 @@ def trial_change(
                 counts[outcome, new] += times[position]
                 touched[objective.context[outcome]] |= (1 << old) | (1 << new)
             node += 1
-    change = _touched_change(objective, replay)
+    change = _touched_change(objective, run)
     for context in range(len(touched)):
         if touched[context]:
             touched[context] = 0
             for outcome in range(objective.bounds[context], objective.bounds[context + 1]):
                 for source in range(len(table)):
-                    counts[outcome, source] = replay.counts[outcome, source]
+                    counts[outcome, source] = run.counts[outcome, source]
     return change, visited
 
 
 @kernel
-def _touched_change(objective: Objective, replay: Replay) -> float:
-    costs, states = replay.costs, len(replay.table)
+def _touched_change(objective: Objective, run: MachineRun) -> float:
+    costs, states = run.costs, len(run.table)
     change = 0.0
     for context in range(len(costs)):
-        touched = replay.touched[context]
+        touched = run.touched[context]
         if touched:
             by_state = 0.0
             for state in range(states):
                 if touched >> state & 1:
-                    by_state += state_cost(objective, replay.trial_counts, context, state)
+                    by_state += state_cost(objective, run.trial_counts, context, state)
                 else:
                     by_state += costs[context, state]
             change += context_cost(objective, context, by_state) - costs[context, states]
