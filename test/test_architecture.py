@@ -1,6 +1,7 @@
 """Imports point one way."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -45,3 +46,22 @@ def test_the_package_has_one_version():
 
     assert f"version='{rm_learning.__version__}'" in (ROOT / 'setup.py').read_text()
     assert f'<version>{rm_learning.__version__}<' in (ROOT / 'package.xml').read_text()
+
+
+def test_no_source_files_import_each_other_in_a_cycle():
+    modules = {
+        tuple(
+            part for part in path.relative_to(top).with_suffix('').parts if part != '__init__'
+        ): path
+        for top, package in ((ROOT, 'rm_learning'), (ROOT / 'sim', 'rm_sim'))
+        for path in (top / package).rglob('*.py')
+    }
+
+    def home(name):
+        return name if name in modules or not name else home(name[:-1])
+
+    needs = {
+        '.'.join(module): {'.'.join(home(tuple(name))) for name in imports(path)}
+        for module, path in modules.items()
+    }
+    TopologicalSorter(needs).prepare()  # Its error lists the cycle.
