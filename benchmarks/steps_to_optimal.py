@@ -11,8 +11,9 @@ import numpy as np
 
 import rm_learning
 from benchmarks.report import cpu_seconds, table
+from rm_learning.machine import Step
+from rm_learning.methods.driver import Driver
 from rm_learning.methods.jirp import JIRP
-from rm_learning.methods.learner import Learner
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
 
@@ -65,22 +66,19 @@ def open_map(side: int, folder: Path) -> gymnasium.Env:
 def cost_of_steps(env: gymnasium.Env, steps: int) -> tuple[float, float, int]:
     """CPU time per step, with inference and world; the 99th percentile of `act`; the rewards."""
     history, latencies, rewards = History(), [], 0
-    learner = Learner(JIRP, Task(int(env.action_space.n)), JIRP.options(), history, Hypothesis())
-    learner.start()
+    learner = Driver(JIRP, Task(int(env.action_space.n)), JIRP.options(), history, Hypothesis())
+    learner.prime()
     started = process_time()
     while history.steps < steps:
         if not history.observations:
-            learner.begin(env.reset(seed=len(history.episodes))[0], frozenset())
+            learner.start(env.reset(seed=len(history.episodes))[0], frozenset())
         asked = thread_time()
         action = learner.act()
         latencies.append(thread_time() - asked)
         observation, reward, terminated, truncated, info = env.step(action)
         rewards += reward > 0
         label = frozenset(info['label'])
-        if learner.observe(action, observation, label, reward, terminated, truncated):
-            learner.adopt(learner.revise())
-        if terminated or truncated:
-            learner.close()
+        learner.step(Step(action, observation, label, reward, terminated, truncated))
     return (process_time() - started) / steps, float(np.quantile(latencies, 0.99)), rewards
 
 

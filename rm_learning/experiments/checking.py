@@ -16,6 +16,7 @@ from rm_learning.experiments.settings import resolve
 from rm_learning.files import PathLike
 from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import Trace, format_label
+from rm_learning.methods.loop import Loop
 from rm_learning.methods.simulation import Env, Labeler, Labelling, Simulation
 from rm_learning.policies.history import History
 
@@ -78,15 +79,12 @@ def check(
 
 
 def _wander(simulation: Simulation, labelling: Labelling, steps: int, seed: int) -> list[Trace]:
-    history = History()
+    history, loop = History(), Loop(simulation, labelling)
     for action in np.random.default_rng(seed).integers(simulation.actions, size=steps).tolist():
         if not history.observations:
-            simulation.reset(len(history.episodes))
-            history.begin(simulation.observation, labelling.start(simulation.raw, simulation.info))
-        reward, terminated, truncated = simulation.step(action)
-        label = labelling.step(action + simulation.first_action, simulation.raw, simulation.info)
-        history.record(action, simulation.observation, label, reward, terminated)
-        if terminated or truncated:
+            history.begin(*loop.reset(len(history.episodes)))
+        history.record(step := loop.take(action))
+        if step.terminated or step.truncated:
             history.close()
     return history.traces()
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from rm_learning.compiled import Ints
 from rm_learning.experiments.world_contract import SolvedWorld
-from rm_learning.machine import Label, RewardMachine
+from rm_learning.machine import RewardMachine, Step
+from rm_learning.methods.loop import Loop
 from rm_learning.methods.simulation import Env, Labelling, Simulation
-from rm_learning.policies.contract import MachinePolicy, Policy
+from rm_learning.policies.contract import MachinePolicy, Policy, tell
 
 OPTIMAL = 0.95
 SAMPLED_STEPS = 1000
@@ -82,26 +83,21 @@ class Evaluator:
 
     def _sampled(self, policy: Policy, env: Env) -> tuple[float, float]:
         simulation = Simulation(env, seed=1 << 31, episode_limit=SAMPLED_STEPS)
-        labelling = Labelling(env.get_wrapper_attr('labeler'))
+        loop = Loop(simulation, Labelling(env.get_wrapper_attr('labeler')))
         episodes: list[list[float]] = []
         while len(episodes) < SAMPLED_EPISODES and sum(map(len, episodes)) < SAMPLED_STEPS:
-            steps = follow(policy, simulation, labelling, len(episodes))
-            episodes.append([reward for _, reward in steps])
+            episodes.append([step.reward for step in follow(policy, loop, len(episodes))])
         success = sum(max(rewards) > 0 for rewards in episodes) / len(episodes)
         return self.world.measure(episodes, self._gamma), success
 
 
-def follow(
-    policy: Policy, simulation: Simulation, labelling: Labelling, episode: int
-) -> Iterator[tuple[Label, float]]:
-    """Play one greedy episode, yielding each step's label and reward."""
+def follow(policy: Policy, loop: Loop, episode: int) -> Iterator[Step]:
+    """Play one greedy episode."""
     agent = policy.agent()
-    simulation.reset(episode)
-    agent.reset(simulation.observation, labelling.start(simulation.raw, simulation.info))
-    terminated = truncated = False
-    while not (terminated or truncated):
-        action = agent.act()
-        reward, terminated, truncated = simulation.step(action)
-        label = labelling.step(action + simulation.first_action, simulation.raw, simulation.info)
-        agent.observe(simulation.observation, label)
-        yield label, reward
+    agent.reset(*loop.reset(episode))
+    over = False
+    while not over:
+        step = loop.take(agent.act())
+        tell(agent, step.observation, step.label, step.confidences)
+        over = step.terminated or step.truncated
+        yield step

@@ -14,6 +14,7 @@ from rm_learning.experiments.reporting import curve_name
 from rm_learning.experiments.run import Run
 from rm_learning.experiments.settings import Settings
 from rm_learning.machine import Label
+from rm_learning.methods.loop import Loop
 from rm_learning.methods.simulation import Labelling
 from rm_learning.view.dashboard import Dashboard
 from rm_learning.view.outputs import FRAME_SECONDS, MAX_FRAMES, Recording, Window
@@ -50,9 +51,9 @@ def play(
             episode = Episode([], [])
             simulation.reset(number)  # For the first picture; `follow` starts the same episode.
             watched = stage.show(number, episode)
-            for label, reward in islice(follow(run.greedy, simulation, labelling, number), steps):
-                episode.labels.append(label)
-                episode.rewards.append(reward)
+            for step in islice(follow(run.greedy, Loop(simulation, labelling), number), steps):
+                episode.labels.append(step.label)
+                episode.rewards.append(step.reward)
                 if not (watched := stage.show(number, episode)):
                     break
             yield episode

@@ -12,9 +12,9 @@ from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.settings import Settings
 from rm_learning.experiments.snapshot import Snapshot, task_of
 from rm_learning.files import PathLike
-from rm_learning.machine import Observation, RewardMachine, Trace, as_label
+from rm_learning.machine import Observation, RewardMachine, Trace, as_confidences, as_label
 from rm_learning.methods.observations import freeze
-from rm_learning.policies.contract import Actor, MachinePolicy, Policy
+from rm_learning.policies.contract import Actor, MachinePolicy, Policy, tell
 from rm_learning.robot.protocol import Interface
 
 
@@ -62,7 +62,13 @@ class Run:
             'success': last and last.success,
             'steps_to_optimal': steps_to_optimal(self.curve),
             **log.model_dump(exclude={'curve'}),
-            'diagnoses': self._snapshot.hypothesis.details.get('diagnoses', []),
+            'diagnoses': list(self._snapshot.hypothesis.diagnoses),
+            'error_rates': {
+                name: {'missed': missed, 'spurious': spurious}
+                for name, (missed, spurious) in sorted(
+                    self._snapshot.hypothesis.error_rates.items()
+                )
+            },
             'folder': self.folder and str(self.folder),
         }
 
@@ -118,7 +124,8 @@ class RunAgent:
         return self._agent.act() + self._run.interface.first_action
 
     def observe(self, observation: Any, label: Iterable[str] | None) -> None:
-        self._agent.observe(self._run.read(observation), as_label(label))
+        """`label` is what the labeler returned: names, or a dict of confidences."""
+        tell(self._agent, self._run.read(observation), as_label(label), as_confidences(label))
 
 
 def load_run(folder: PathLike, state: Callable[[Any], Any] | None = None) -> Run:

@@ -144,6 +144,7 @@ class RunFolder:
             'episode': format_trace(history.current()) if history.observations else '',
             'machine': json_format.to_document(snapshot.hypothesis.machine),
             'details': dict(snapshot.hypothesis.details),
+            'diagnoses': snapshot.hypothesis.diagnoses,
             'log': snapshot.log.model_dump(),
             'actor': snapshot.actor,
         }
@@ -153,6 +154,11 @@ class RunFolder:
             self._machine = snapshot.hypothesis.machine
             self._machine.save(self.path / 'machine.json')
         self._write_curve(snapshot.log.curve)
+        folder = os.open(self.path, os.O_RDONLY)  # New names must outlast a loss of power too.
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
     def read_snapshot(self) -> Snapshot | None:
         """The run at its last checkpoint, or None if it was stopped before its first."""
@@ -170,7 +176,9 @@ class RunFolder:
         self._episodes, self._trace_bytes = len(history.episodes), len(stored)
         machine = RewardMachine.from_document(saved['machine'], self._checkpoint)
         log = validate(Log, saved['log'], self._checkpoint)
-        return Snapshot(history, Hypothesis(machine, saved['details']), log, saved['actor'])
+        said = saved['details'].pop('diagnoses', saved.get('diagnoses', ()))
+        hypothesis = Hypothesis(machine, saved['details'], tuple(said))
+        return Snapshot(history, hypothesis, log, saved['actor'])
 
     def write_results(self, history: History, summary: dict[str, Any]) -> None:
         """After a last `write_snapshot`: add the unfinished episode, summary and picture."""

@@ -16,8 +16,8 @@ from rm_learning.experiments.settings import Settings, resolve
 from rm_learning.experiments.snapshot import Snapshot, load_recording, task_of
 from rm_learning.files import PathLike
 from rm_learning.machine import Trace
-from rm_learning.methods.learner import Learner
-from rm_learning.policies.contract import Hypothesis, Saved
+from rm_learning.methods.driver import Driver, Observer
+from rm_learning.policies.contract import Hypothesis
 from rm_learning.robot.protocol import Interface
 
 CHECKPOINT_SECONDS = 2.0
@@ -54,8 +54,8 @@ def _released_on_error(folder: RunFolder) -> Iterator[None]:
         raise
 
 
-class Session:
-    """Call `tick` between steps, at least at `next_point` and by `next_checkpoint`."""
+class Session(Observer):
+    """Holds a run's driver, and watches it to keep the curve and the folder."""
 
     def __init__(
         self,
@@ -63,7 +63,6 @@ class Session:
         interface: Interface,
         start: Snapshot,
         evaluator: Evaluator | None,
-        announce: Callable[[int, Hypothesis], None] | None = None,
     ) -> None:
         if plan.interface and plan.interface.actions != interface.actions:
             raise InputError(
@@ -74,19 +73,20 @@ class Session:
         self.interface, self.log, self.history = interface, start.log, start.history
         self.folder: RunFolder | None = None
         self.next_checkpoint = math.inf
-        self._evaluator, self._announce = evaluator, announce
+        self._evaluator = evaluator
         self._clock = process_time()
         method, options = settings.find_method()
         task = task_of(settings, interface)
-        self.learner = Learner(method, task, options, start.history, start.hypothesis)
+        self.driver = Driver(
+            method, task, options, start.history, start.hypothesis, live=interface.live
+        )
+        self.driver.observers.append(self)
         if start.actor is None:
             recorded = load_recording(settings.world_model)
             _check_actions(chain(recorded, start.history.episodes), interface.actions)
-            self.learner.start(recorded)
-            if start.history.episodes:
-                self.revise()
+            self.driver.prime(recorded)
         else:
-            self.learner.actor.restore(start.actor, start.hypothesis)
+            self.driver.actor.restore(start.actor, start.hypothesis)
             self.log.resumed_from_step = self.history.steps
             self.log.machine_is_right = self.log.witness = None
             if self.history.steps < self.steps:  # Drop the closing point of an interrupted run.
@@ -98,63 +98,44 @@ class Session:
         folder.write_settings(self.settings, self.interface)
         self.checkpoint()
 
-    @property
-    def next_point(self) -> int:
-        """The next step at which the curve gets a point."""
-        return min(self.steps, (self.history.steps // self._every + 1) * self._every)
-
-    def revise(self) -> None:
-        """Infer in this process, and adopt the answer."""
-        started = process_time()
-        hypothesis = self.learner.revise()
-        self.adopt(hypothesis, process_time() - started)
-
-    def adopt(self, hypothesis: Hypothesis, seconds: float) -> None:
-        """Adopt the answer of an inference that took `seconds`."""
+    def adopted(self, before: Hypothesis, seconds: float) -> None:
         self.log.inference_seconds += seconds
-        before = self.learner.hypothesis.machine
-        if self.learner.adopt(hypothesis) and hypothesis.machine != before:
-            self.log.hypotheses.append((self.history.steps, len(hypothesis.machine)))
-            if self._announce:
-                self._announce(self.history.steps, hypothesis)
+        if (machine := self.driver.hypothesis.machine) != before.machine:
+            self.log.hypotheses.append((self.history.steps, len(machine)))
 
-    def rewind(self, actor: Saved, hypothesis: Hypothesis) -> None:
-        """Forget the episode under way, and become the learner that was saved before it."""
-        self.history.clear()
-        method, options = self.settings.find_method()
-        task = task_of(self.settings, self.interface)
-        self.learner = Learner(method, task, options, self.history, hypothesis)
-        self.learner.actor.restore(actor, hypothesis)
+    def ended(self) -> None:
+        if self.driver.live:  # A robot's episodes cannot be had again.
+            self.checkpoint()
 
-    def tick(self) -> None:
-        """Evaluate and save, if either is due."""
+    def stepped(self) -> int:
         if self.history.steps % self._every == 0:
             self._add_point()
         if monotonic() >= self.next_checkpoint:
             self.checkpoint()
+        return (self.history.steps // self._every + 1) * self._every
 
     def checkpoint(self) -> None:
         self.log.seconds += (now := process_time()) - self._clock
         self._clock = now
         if self.folder:
-            actor = self.learner.actor.save()
+            actor = self.driver.actor.save()
             self.folder.write_snapshot(
-                Snapshot(self.history, self.learner.hypothesis, self.log, actor)
+                Snapshot(self.history, self.driver.hypothesis, self.log, actor)
             )
             self.next_checkpoint = monotonic() + CHECKPOINT_SECONDS
 
     def finish(self, state: Callable[[Any], Any] | None = None) -> Run:
         """Close the curve, compare the machine with the true one, and write everything."""
         self._add_point()
-        hypothesis = self.learner.hypothesis
-        if self._evaluator and self.learner.inferrer:
+        hypothesis = self.driver.hypothesis
+        if self._evaluator and self.driver.inferrer:
             witness = self._evaluator.world.witness(hypothesis.machine)
             self.log.machine_is_right = witness is None
             self.log.witness = None if witness is None else [sorted(label) for label in witness]
         self.checkpoint()
         snapshot = Snapshot(self.history, hypothesis, self.log)
         path = self.folder.path if self.folder else None
-        run = Run(self.settings, self.interface, snapshot, path, state, self.learner.actor)
+        run = Run(self.settings, self.interface, snapshot, path, state, self.driver.actor)
         if self.folder:
             self.folder.write_results(self.history, run.summary)
         return run
@@ -169,10 +150,10 @@ class Session:
         )
         reward = math.fsum(islice(chain.from_iterable(map(reversed, newest_first)), elapsed))
         evaluator = self._evaluator
-        scores = evaluator.score(self.learner.actor.policy()) if evaluator else (None, None)
+        scores = evaluator.score(self.driver.actor.policy()) if evaluator else (None, None)
         episodes = len(history.episodes) - self.log.recorded_episodes
         curve.append(
-            Point(history.steps, episodes, reward, *scores, len(self.learner.hypothesis.machine))
+            Point(history.steps, episodes, reward, *scores, len(self.driver.hypothesis.machine))
         )
 
 

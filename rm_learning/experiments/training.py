@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from time import monotonic
 from typing import Any, Literal
 
 from rich.console import Console
@@ -22,12 +21,12 @@ from rm_learning.experiments.snapshot import first_snapshot
 from rm_learning.experiments.stopping import stop_requests
 from rm_learning.files import PathLike
 from rm_learning.machine import RewardMachine
+from rm_learning.methods.driver import NEVER, Observer
 from rm_learning.methods.loop import Loop
 from rm_learning.methods.registry import find_method
 from rm_learning.methods.simulation import Env, Labeler, Labelling
 from rm_learning.policies.contract import Hypothesis
 
-_REFRESH_SECONDS = 0.1
 _VIEW_CHANCES = 2000
 
 
@@ -117,77 +116,70 @@ def train(
         known = machine if isinstance(machine, RewardMachine) else None
         start = plan.stored or first_snapshot(plan.settings, known)
         evaluator = Evaluator(env, plan.settings.gamma) if interface.solved else None
-        display = _Display(sys.stderr.isatty() if progress is None else progress)
-        session = Session(plan, interface, start, evaluator, display.announce)
+        session = Session(plan, interface, start, evaluator)
+        observers = session.driver.observers
         if render or gif:
-            display.open_view(stack, session, env, render, gif)
+            observers.append(_Watcher(stack, session, env, render, gif))
         if out is not False:
             folder = plan.folder or RunFolder.new(session.settings)
             stack.callback(folder.release)
             folder.claim(resume)
             session.store_in(folder)
-        loop = Loop(simulation, labelling, session.learner, session.revise)
-        with stop_requests(lambda: setattr(loop, 'deadline', 0.0)) as signals:
-            _drive(loop, session, display, signals)
+        loop = Loop(simulation, labelling)
+        loop.until = session.steps
+        with stop_requests(lambda: setattr(loop, 'until', 0)) as signals:
+            with ExitStack() as shown:
+                if sys.stderr.isatty() if progress is None else progress:
+                    observers.append(_ProgressBar(shown, session))
+                loop.run(session.driver)
             run = session.finish(state if callable(state) else None)
     if signals:
         raise Interrupted(run, signals[0])
     return run
 
 
-def _drive(loop: Loop, session: Session, display: '_Display', signals: list[int]) -> None:
-    history = session.history
-    if history.steps < session.steps:
-        loop.rejoin()
-    with display.bar:
-        bar = display.bar.add_task('learning', total=session.steps, completed=history.steps)
-        while history.steps < session.steps:
-            loop.deadline = monotonic() + _REFRESH_SECONDS
-            if signals:
-                break
-            loop.run(min(session.next_point, history.steps + display.stride))
-            session.tick()
-            display.bar.update(bar, completed=history.steps)
-            display.draw()
+class _ProgressBar(Observer):
+    """A bar if standard error is a terminal, and a line for each new machine."""
 
-
-class _Display:
-    """The progress bar, and the live view if there is one."""
-
-    def __init__(self, talks: bool) -> None:
-        self._talks = talks
-        console = Console(stderr=True)
+    def __init__(self, stack: ExitStack, session: Session) -> None:
+        self._driver, console = session.driver, Console(stderr=True)
         columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
-        self.bar = Progress(
-            *columns, console=console, transient=True, disable=not (talks and console.is_terminal)
-        )
-        self.stride = 1 << 62
-        self.draw: Callable[[], None] = lambda: None
+        bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+        self._bar = stack.enter_context(bar)
+        self._task = bar.add_task('learning', total=session.steps, completed=session.history.steps)
 
-    def announce(self, step: int, hypothesis: Hypothesis) -> None:
-        if self._talks:
-            self.bar.console.out(hypothesis_line(step, hypothesis.machine), highlight=False)
+    def adopted(self, before: Hypothesis, seconds: float) -> None:
+        if (machine := self._driver.hypothesis.machine) != before.machine:
+            line = hypothesis_line(self._driver.history.steps, machine)
+            self._bar.console.out(line, highlight=False)
 
-    def open_view(
+    def stepped(self) -> int:
+        self._bar.update(self._task, completed=self._driver.history.steps)
+        return NEVER
+
+
+class _Watcher(Observer):
+    """Feeds the live view."""
+
+    def __init__(
         self, stack: ExitStack, session: Session, env: Env, window: bool, gif: PathLike | None
     ) -> None:
         from rm_learning.view import LiveView
 
-        settings, history = session.settings, session.history
+        self._session, self._env, settings = session, env, session.settings
         title = f'{settings.method} on {settings.world or type(env.unwrapped).__name__}'
-        view = LiveView(title, window, Path(gif) if gif else None, session.steps)
-        stack.callback(view.close)
+        self._view = LiveView(title, window, Path(gif) if gif else None, session.steps)
+        stack.callback(self._view.close)
 
-        def draw() -> None:
-            if view.due(history.steps):
-                machine = session.learner.hypothesis.machine
-                view.show(
-                    environments.frame_of(env) if history.steps else None,
-                    machine,
-                    machine.state_after(history.labels),
-                    history.steps,
-                    [(point.step, point.score) for point in session.log.curve],
-                    curve_name(session.interface.solved),
-                )
-
-        self.draw, self.stride = draw, max(1, session.steps // _VIEW_CHANCES)
+    def stepped(self) -> int:
+        session, history = self._session, self._session.history
+        if self._view.due(history.steps):
+            self._view.show(
+                environments.frame_of(self._env),
+                session.driver.hypothesis.machine,
+                session.driver.machine_state(),
+                history.steps,
+                [(point.step, point.score) for point in session.log.curve],
+                curve_name(session.interface.solved),
+            )
+        return min(session.steps, history.steps + max(1, session.steps // _VIEW_CHANCES))

@@ -1,7 +1,8 @@
 """Labels and traces: what a learner sees of an episode."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from rm_learning.errors import InputError
 from rm_learning.files import composed
@@ -13,7 +14,11 @@ Label = frozenset[str]
 Observation = Hashable
 """An observation as learners hold it: a number, a string or a tuple of such values."""
 
+Confidences = Mapping[str, float]
+"""How likely each proposition in doubt is to hold. Of the others, the label is the whole truth."""
+
 EMPTY: Label = frozenset()
+SURE: Confidences = {}
 
 
 def format_label(label: Iterable[str]) -> str:
@@ -27,7 +32,8 @@ class Trace:
 
     `observations` starts with the one before the first step, so it is one longer. Rewards,
     observations and actions are empty where they were not recorded. `source` names the episode
-    in messages (`file:line`) and plays no part in equality.
+    in messages (`file:line`) and plays no part in equality. `success` is a verdict on the whole
+    episode, if it has one. `confidences` is empty if no proposition was ever in doubt.
     """
 
     labels: tuple[Label, ...]
@@ -37,12 +43,15 @@ class Trace:
     observations: tuple[Observation, ...] = ()
     actions: tuple[int, ...] = ()
     source: str = field(default='', compare=False)
+    success: bool | None = None
+    confidences: tuple[Confidences, ...] = field(default=(), hash=False)
 
     def __post_init__(self) -> None:
         steps = len(self.labels)
         for name, values, wanted in (
             ('rewards', self.rewards, steps),
             ('actions', self.actions, steps),
+            ('confidences', self.confidences, steps),
             ('observations', self.observations, steps + 1),
         ):
             if values and len(values) != wanted:
@@ -56,13 +65,18 @@ class Trace:
         *,
         terminated: bool = False,
         initial_label: Iterable[str] = (),
+        success: bool | None = None,
     ) -> 'Trace':
-        """A trace from plain lists, such as `Trace.of([['coffee'], []], [0, 1])`."""
+        """A trace from plain lists, such as `Trace.of([['coffee'], {'mail': 0.9}], [0, 1])`."""
+        given = list(labels)
+        confidences = tuple(map(as_confidences, given))
         return cls(
-            tuple(map(as_label, labels)),
+            tuple(map(as_label, given)),
             tuple(map(float, rewards)),
             terminated,
             as_label(initial_label),
+            success=as_verdict(success),
+            confidences=confidences if any(confidences) else (),
         )
 
     def __len__(self) -> int:
@@ -70,13 +84,43 @@ class Trace:
 
 
 def as_label(propositions: Iterable[str] | None) -> Label:
-    """The label that a collection of names stands for. A string is one name; None is none."""
+    """The label that a collection of names stands for. A string is one name; None is none.
+
+    Of a dict of confidences, it has the propositions above one half.
+    """
     if isinstance(propositions, str):
         return frozenset([composed(propositions)] if propositions else [])
     if isinstance(propositions, dict):
-        propositions = [name for name, holds in propositions.items() if holds]
+        propositions = [name for name, holds in propositions.items() if _chance(name, holds) > 0.5]
     try:
         return frozenset(map(composed, () if propositions is None else propositions))
     except TypeError:
         wanted = 'a label is a collection of proposition names'
         raise InputError(f'{wanted}, found {propositions!r:.60}') from None
+
+
+def as_confidences(propositions: object) -> Confidences:
+    """The propositions in doubt, if a labeler returned a dict of confidences."""
+    if not isinstance(propositions, dict):
+        return SURE
+    chances = ((name, _chance(name, holds)) for name, holds in propositions.items())
+    doubts = [(name, chance) for name, chance in chances if 0 < chance < 1]
+    as_label(name for name, _ in doubts)
+    return {composed(name): chance for name, chance in sorted(doubts)} or SURE
+
+
+def _chance(name: object, holds: Any) -> float:
+    """A real number is a confidence; a flag, a count or anything else is true or false."""
+    holds = holds.item() if getattr(holds, 'ndim', None) == 0 else holds
+    if not isinstance(holds, float):
+        return bool(holds)
+    if not -1e-6 < holds < 1 + 1e-6:
+        raise InputError(f'the confidence of {name!r:.40} must be from 0 to 1, found {holds}')
+    return holds
+
+
+def as_verdict(success: Any) -> bool | None:
+    """Whether an episode succeeded, from a flag, a 1 or a 0; None is no verdict."""
+    if success is not None and (getattr(success, 'size', 1) != 1 or success not in (True, False)):
+        raise InputError(f'success should be true or false, found {success!r:.40}')
+    return None if success is None else bool(success)

@@ -11,7 +11,14 @@ from typing import Any
 from rm_learning.errors import InputError, suggest
 from rm_learning.files import PathLike, parse_json, reading, replacing
 from rm_learning.machine.formats.abbadingo import load_abbadingo
-from rm_learning.machine.trace import Label, Observation, Trace, as_label
+from rm_learning.machine.trace import (
+    Label,
+    Observation,
+    Trace,
+    as_confidences,
+    as_label,
+    as_verdict,
+)
 
 VERSION = 1
 MAX_LINE_BYTES = 512 << 20
@@ -54,7 +61,9 @@ def format_trace(trace: Trace) -> str:
     if trace.initial_label:
         fields['initial_label'] = sorted(trace.initial_label)
     fields['terminated'] = trace.terminated
-    for name in 'rewards', 'actions', 'observations':
+    if trace.success is not None:
+        fields['success'] = trace.success
+    for name in 'rewards', 'actions', 'observations', 'confidences':
         if values := getattr(trace, name):
             fields[name] = values
     return f'{{"labels":[{",".join(map(_label_text, trace.labels))}],{_encode(fields)[1:]}\n'
@@ -96,7 +105,12 @@ def _trace(episode: Any, label_of: Callable[[tuple[str, ...]], Label], source: s
         raise InputError(f'format version {version}; this rm_learning reads version {VERSION}')
     if 'labels' not in episode:
         raise InputError(f'no "labels" among its keys; {suggest("labels", episode)}')
-    labels = _column(episode, 'labels', {list}, 'a list of names, such as ["coffee"] or []')
+    labels = _column(episode, 'labels', {list, dict}, 'a list of names, such as ["coffee"] or []')
+    doubts = _column(episode, 'confidences', {dict}, 'such as {"coffee": 0.9} or {}')
+    if dict in map(type, labels):
+        doubts = doubts or labels
+        labels = [label if type(label) is list else as_label(_numbers(label)) for label in labels]
+    confidences = tuple(as_confidences(_numbers(doubt)) for doubt in doubts)
     rewards = _column(episode, 'rewards', {int, float}, 'a number')
     if episode.get('rewards') == [] and labels:
         raise InputError(f'{len(labels)} labels need {len(labels)} rewards, found 0')
@@ -111,9 +125,19 @@ def _trace(episode: Any, label_of: Callable[[tuple[str, ...]], Label], source: s
             tuple(map(as_observation, _column(episode, 'observations'))),
             tuple(_column(episode, 'actions', {int}, 'a whole number')),
             source,
+            as_verdict(episode.get('success')),
+            confidences if any(confidences) else (),
         )
     except (TypeError, RecursionError) as error:
         raise InputError('a label or an observation is nested too deeply') from error
+
+
+def _numbers(confidences: Any) -> Any:
+    for name, chance in confidences.items() if type(confidences) is dict else ():
+        if type(chance) not in (bool, int, float) or not 0 <= chance <= 1:
+            found = f'found {json.dumps(chance):.40}'
+            raise InputError(f'the confidence of {name!r:.40} must be from 0 to 1, {found}')
+    return confidences
 
 
 def _column(

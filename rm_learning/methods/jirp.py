@@ -36,7 +36,6 @@ class _Details(Schema):
     fits: bool = True
     strain: int = 0
     rivals: list[dict[str, Any]] = Field([])
-    diagnoses: list[str] = Field([])
     warned: bool = False
 
 
@@ -53,6 +52,7 @@ class EagerInferrer(Inferrer):
         self._seed, self._history, self._options = task.seed, history, options
 
     def adopt(self, hypothesis: Hypothesis) -> None:
+        self._diagnoses = hypothesis.diagnoses
         self._machine, self._details = hypothesis.machine, _Details(**hypothesis.details)
         self._outcome = hypothesis.machine.outcome
         self._revised, strain = self._details.steps, self._details.strain
@@ -83,7 +83,9 @@ class EagerInferrer(Inferrer):
         steps, strain = sum(map(len, traces)), self._details.strain + 1
         details = self._details.model_copy(update={'steps': steps, 'strain': strain, 'fits': True})
         if _fits(machine, traces):
-            return Hypothesis(inference.mark_endings(machine, traces), details.model_dump())
+            return Hypothesis(
+                inference.mark_endings(machine, traces), details.model_dump(), self._diagnoses
+            )
         result = inference.infer(
             traces,
             effort=self._options.effort,
@@ -102,11 +104,14 @@ class EagerInferrer(Inferrer):
         details = _Details(
             steps=steps, fits=fits, strain=strain, warned=details.warned or warns,
             rivals=[to_document(rival) for rival in result.rivals if fits],
-            diagnoses=list(result.diagnoses),
         )  # fmt: skip
         if not fits:
             found = _closer(inference.mark_endings(machine, traces), found, traces)
-        return Hypothesis(_restarting(found, traces) if fits else found, details.model_dump())
+        return Hypothesis(
+            _restarting(found, traces) if fits else found,
+            details.model_dump(),
+            tuple(result.diagnoses),
+        )
 
 
 def _choose(result: inference.InferenceResult, steps: int) -> tuple[RewardMachine, bool]:

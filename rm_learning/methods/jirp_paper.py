@@ -34,7 +34,6 @@ class _BatchDetails(Schema):
 
     sample: list[int] = Field([])
     checked: int = 0
-    diagnoses: list[str] = Field([])
 
 
 class BatchInferrer(Inferrer):
@@ -61,7 +60,7 @@ class BatchInferrer(Inferrer):
         known = _BatchDetails(**self._hypothesis.details)
         batch = range(known.checked, len(traces))
         counterexamples = [i for i in batch if machine.first_misfit(traces[i]) is not None]
-        sample, diagnoses = [*known.sample, *counterexamples], known.diagnoses
+        sample, diagnoses = [*known.sample, *counterexamples], self._hypothesis.diagnoses
         if counterexamples:
             result = inference.infer(
                 [traces[index] for index in sample],
@@ -77,9 +76,9 @@ class BatchInferrer(Inferrer):
                     warnings.warn(
                         f'the machine must fit every reward, but {diagnosis}', stacklevel=2
                     )
-                    diagnoses = [*diagnoses, diagnosis]
-        details = _BatchDetails(sample=sample, checked=len(traces), diagnoses=diagnoses)
-        return Hypothesis(machine, details.model_dump())
+                    diagnoses = (*diagnoses, diagnosis)
+        details = _BatchDetails(sample=sample, checked=len(traces))
+        return Hypothesis(machine, details.model_dump(), diagnoses)
 
 
 def _kind(diagnosis: str) -> str:

@@ -1,56 +1,48 @@
-"""The Gymnasium loop: drives a learner through an environment."""
+"""The Gymnasium loop: turns an environment and its labeler into steps for a driver."""
 
-import math
-from collections.abc import Callable
-from time import monotonic
-
-from rm_learning.methods.learner import Learner
+from rm_learning.machine import Label, Observation, Step
+from rm_learning.methods.driver import Driver
 from rm_learning.methods.simulation import Labelling, Simulation
+
+_pack = tuple.__new__  # A third of the time that Step(...) takes.
 
 
 class Loop:
-    """Steps on request, so that its caller can evaluate, save and draw in between."""
+    """Set `until` from an observer or a signal handler to stop `run` at the next step."""
 
-    def __init__(
-        self,
-        simulation: Simulation,
-        labelling: Labelling,
-        learner: Learner,
-        revise: Callable[[], object],
-    ) -> None:
+    def __init__(self, simulation: Simulation, labelling: Labelling) -> None:
         self._simulation, self._labelling = simulation, labelling
-        self._learner, self._revise = learner, revise
-        self.deadline = math.inf
+        self.until = 0
 
-    def rejoin(self) -> None:
-        """Bring the environment back to where a restored history stands, or end that episode."""
-        history = self._learner.history
-        if not history.observations:
-            return
-        if self._simulation.rejoin(len(history.episodes), history.current()):
-            self._labelling.start(self._simulation.raw, self._simulation.info)
-        else:
-            self._learner.close()
+    def reset(self, episode: int) -> tuple[Observation, Label]:
+        """Start an episode."""
+        simulation = self._simulation
+        simulation.reset(episode)
+        return simulation.observation, self._labelling.start(simulation.raw, simulation.info)
 
-    def run(self, until: int) -> None:
-        """Step until the history has `until` steps, or the monotonic clock passes `deadline`."""
-        simulation, learner, history = self._simulation, self._learner, self._learner.history
-        act, step, label_of, observe = (
-            learner.act,
-            simulation.step,
-            self._labelling.step,
-            learner.observe,
-        )
-        first_action = simulation.first_action
-        while history.steps < until and monotonic() < self.deadline:
-            if not history.observations:
-                simulation.reset(len(history.episodes))
-                label = self._labelling.start(simulation.raw, simulation.info)
-                learner.begin(simulation.observation, label)
-            action = act()
-            reward, terminated, truncated = step(action)
-            label = label_of(action + first_action, simulation.raw, simulation.info)
-            if observe(action, simulation.observation, label, reward, terminated, truncated):
-                self._revise()
-            if terminated or truncated:
-                learner.close()
+    def take(self, action: int) -> Step:
+        """Take an action, counted from 0."""
+        simulation, labelling = self._simulation, self._labelling
+        reward, terminated, truncated = simulation.step(action)
+        label = labelling.step(action + simulation.first_action, simulation.raw, simulation.info)
+        success = simulation.verdict() if terminated or truncated else None
+        return _pack(
+            Step,
+            (action, simulation.observation, label, reward, terminated, truncated,
+             labelling.confidences, success, None, None),
+        )  # fmt: skip
+
+    def run(self, driver: Driver) -> None:
+        """Step until the history has `until` steps, from within its open episode if possible."""
+        history, simulation = driver.history, self._simulation
+        if driver.running and history.steps < self.until:
+            if simulation.rejoin(len(history.episodes), history.current()):
+                self._labelling.start(simulation.raw, simulation.info)
+            else:
+                driver.end()
+        act, take, step = driver.act, self.take, driver.step
+        while history.steps < self.until:
+            if not driver.running:
+                driver.close()
+                driver.start(*self.reset(len(history.episodes)))
+            step(take(act()))

@@ -9,7 +9,8 @@ from typing import Any
 import gymnasium
 
 from rm_learning.errors import InputError
-from rm_learning.machine import EMPTY, Label, Observation, Trace, as_label
+from rm_learning.machine import EMPTY, SURE, Label, Observation, Trace, as_confidences, as_label
+from rm_learning.machine.trace import as_verdict
 from rm_learning.machine.trace_files import MAX_PROPOSITIONS
 from rm_learning.methods.observations import freeze
 
@@ -78,6 +79,10 @@ class Simulation:
         self.observation = raw if type(raw) is int and not self._state else self._read(raw)
         return reward, bool(terminated), bool(truncated) or self._steps >= self._limit
 
+    def verdict(self) -> bool | None:
+        """After an episode's last step: whether it succeeded, if the environment says."""
+        return as_verdict(self.info.get('is_success')) if self.info else None
+
     def rejoin(self, episode: int, trace: Trace) -> bool:
         """Repeat an unfinished episode's actions. False if the environment goes another way."""
         self.reset(episode)
@@ -100,7 +105,7 @@ def _before_autoreset(raw: Any, info: Info) -> tuple[Any, Info]:
 
 
 class Labelling:
-    """Calls a labeler on each step, and checks what it returns."""
+    """Calls a labeler on each step, and checks what it returns. `confidences` are the last's."""
 
     def __init__(self, labeler: Labeler) -> None:
         try:
@@ -113,10 +118,11 @@ class Labelling:
         self._known: dict[Label, Label] = {}
         self._propositions: set[str] = set()
         self._previous: Any = None
+        self.confidences = SURE
 
     def start(self, raw: Any, info: Info) -> Label:
         """The label that holds before an episode's first step."""
-        self._previous = _detached(raw)
+        self._previous, self.confidences = _detached(raw), SURE
         return self._checked(info['initial_label']) if 'initial_label' in info else EMPTY
 
     def step(self, action: int, raw: Any, info: Info) -> Label:
@@ -124,6 +130,7 @@ class Labelling:
         label = self._labeler(self._previous, action, raw, info)
         self._previous = raw if type(raw) is int else _detached(raw)
         known = self._known.get(label) if type(label) is frozenset else None
+        self.confidences = as_confidences(label) if known is None else SURE
         return self._checked(label) if known is None else known
 
     def _checked(self, propositions: Iterable[str] | None) -> Label:

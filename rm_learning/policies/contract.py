@@ -9,7 +9,7 @@ import numpy as np
 
 from rm_learning.compiled import Ints
 from rm_learning.errors import InputError
-from rm_learning.machine import Label, Observation, RewardMachine, Trace
+from rm_learning.machine import SURE, Confidences, Label, Observation, RewardMachine, Trace
 
 Saved = dict[str, Any]
 """Stored state: JSON values and numpy arrays in nested dicts and lists. Tuples return as lists."""
@@ -33,11 +33,15 @@ class Task:
 class Hypothesis:
     """A machine, and what else the method keeps beside it, as plain JSON values.
 
-    `details` holds rival machines, prediction sets, the sample's episode indices and the like.
+    `details` holds rival machines, prediction sets, the sample's episode indices and the like;
+    only the method reads it. `diagnoses` and `error_rates` are for people: what is amiss, and the
+    shares of missed and of spurious detections that are estimated for each proposition.
     """
 
     machine: RewardMachine = field(default_factory=RewardMachine)
     details: Mapping[str, Any] = field(default_factory=dict)
+    diagnoses: tuple[str, ...] = ()
+    error_rates: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
 
 class Agent(Protocol):
@@ -48,6 +52,23 @@ class Agent(Protocol):
     def act(self) -> int: ...
 
     def observe(self, observation: Observation, label: Label) -> None: ...
+
+
+class WeighingAgent(ABC):
+    """An agent that also reads how sure the detectors are."""
+
+    @abstractmethod
+    def observe(
+        self, observation: Observation, label: Label, confidences: Confidences = SURE
+    ) -> None: ...
+
+
+def tell(agent: Agent, observation: Observation, label: Label, confidences: Confidences) -> None:
+    """Show any agent what followed its action."""
+    if confidences and isinstance(agent, WeighingAgent):
+        agent.observe(observation, label, confidences)
+    else:
+        agent.observe(observation, label)
 
 
 class Policy(ABC):

@@ -2,19 +2,22 @@
 
 from collections.abc import Iterable
 
-from rm_learning.machine import EMPTY, Label, Observation, Trace
+from rm_learning.machine import EMPTY, SURE, Confidences, Label, Observation, Step, Trace
+from rm_learning.machine.step import steps_of
 
 
 class History:
     """Finished episodes, and the lists of the one under way. Only a driver writes to it.
 
     `episodes` may start with recorded experience of the same task; `steps` counts only the steps
-    taken in this run. `observations` is empty between episodes.
+    taken in this run. `observations` is empty between episodes. `last` is the latest step, or
+    at the start of an episode its first observation and label.
     """
 
     def __init__(self, episodes: Iterable[Trace] = (), steps: int = 0) -> None:
         self.episodes = list(episodes)
         self.steps = steps
+        self.last = Step(0, None, EMPTY)
         self.clear()
 
     def clear(self) -> None:
@@ -24,44 +27,57 @@ class History:
         self.actions: list[int] = []
         self.labels: list[Label] = []
         self.rewards: list[float] = []
+        self.confidences: dict[int, Confidences] = {}
         self.terminated = False
+        self.success: bool | None = None
 
     def begin(self, observation: Observation, label: Label) -> None:
         """Start an episode."""
-        self.initial_label = label
+        self.initial_label, self.last = label, Step(0, observation, label)
         self.observations.append(observation)
 
-    def record(
-        self, action: int, observation: Observation, label: Label, reward: float, terminated: bool
-    ) -> None:
+    def record(self, step: Step) -> None:
         """Add a step to the episode under way."""
+        action, observation, label, reward, self.terminated, _, doubts, self.success, _, _ = step
+        if doubts:
+            self.confidences[len(self.labels)] = doubts
+        self.last = step
         self.steps += 1
         self.actions.append(action)
         self.observations.append(observation)
         self.labels.append(label)
         self.rewards.append(reward)
-        self.terminated = terminated
+
+    def conclude(self, terminated: bool, success: bool | None) -> None:
+        """Note how the episode under way ended, between steps."""
+        if self.observations:
+            self.terminated |= terminated
+            self.success = self.success if success is None else success
 
     def reopen(self, trace: Trace) -> None:
-        """Make `trace` the episode under way."""
-        self.initial_label, self.terminated = trace.initial_label, trace.terminated
-        self.observations, self.actions = list(trace.observations), list(trace.actions)
-        self.labels, self.rewards = list(trace.labels), list(trace.rewards)
+        """Make `trace` the episode under way. Its steps have been counted."""
+        self.begin(trace.observations[0], trace.initial_label)
+        for step in steps_of(trace):
+            self.record(step)
+        self.steps -= len(trace)
 
     def close(self) -> None:
         """Move the episode under way to `episodes`."""
         self.episodes.append(self.current())
         self.clear()
 
-    def current(self) -> Trace:
-        """The episode under way, so far."""
+    def current(self, first: int = 0) -> Trace:
+        """The episode under way, so far, from step `first` on."""
+        doubted = range(first, len(self.labels)) if self.confidences else ()
         return Trace(
-            tuple(self.labels),
-            tuple(self.rewards),
+            tuple(self.labels[first:]),
+            tuple(self.rewards[first:]),
             self.terminated,
             self.initial_label,
-            tuple(self.observations),
-            tuple(self.actions),
+            tuple(self.observations[first:]),
+            tuple(self.actions[first:]),
+            success=self.success,
+            confidences=tuple(self.confidences.get(step, SURE) for step in doubted),
         )
 
     def traces(self) -> list[Trace]:

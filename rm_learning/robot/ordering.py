@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from rm_learning.machine import Label, as_label
+from rm_learning.machine import Step
 from rm_learning.robot.protocol import LabelsMessage, Message, StateMessage
 
 SYNC_EVERY = 256
@@ -46,13 +46,12 @@ class LabelledStates:
     def __init__(self, drop: Callable[[str], None]) -> None:
         self.states: Inbox[StateMessage] = Inbox(drop)
         self.labels: Inbox[LabelsMessage] = Inbox(drop)
-        self._known: dict[Label, Label] = {}
 
-    def pop(self) -> tuple[StateMessage, Label] | None:
+    def pop(self) -> tuple[StateMessage, Step] | None:
         if not (self.states.has_next() and self.labels.has_next()):
             return None
-        label = as_label(self.labels.pop().label)
-        return self.states.pop(), self._known.setdefault(label, label)
+        state = self.states.pop()
+        return state, state.as_step(self.labels.pop())
 
 
 def is_sync_point(state: StateMessage, due: bool) -> bool:

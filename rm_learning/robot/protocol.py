@@ -5,13 +5,14 @@ rclpy import: nodes and bag readers share it.
 """
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat
 
 from rm_learning.errors import InputError
-from rm_learning.machine import Trace
+from rm_learning.machine import Label, Step, Trace, as_confidences, as_label
 from rm_learning.machine.trace_files import MAX_PROPOSITIONS, as_observation
 from rm_learning.schema import validate_json
 
@@ -79,6 +80,7 @@ class StateMessage(Message):
 
     A live run also has `end`, when an episode ends between steps or none has begun, and `discard`,
     which withdraws the latest episode. `request` is the id of the request that a state answers.
+    `success` is the verdict on an episode, with its last step or its `end`.
     """
 
     kind: Literal['start', 'step', 'resume', 'end', 'discard', 'finish']
@@ -87,23 +89,51 @@ class StateMessage(Message):
     reward: FiniteFloat = 0.0
     terminated: bool = False
     truncated: bool = False
+    success: bool | None = None
     raw: Any = None
     info: Any = None
     interface: Interface | None = None
     request: str = ''
 
+    def as_step(self, labels: 'LabelsMessage') -> Step:
+        """This state with its labels."""
+        return Step(
+            self.action,
+            self.observation,
+            _shared(as_label(labels.label)),
+            self.reward,
+            self.terminated,
+            self.truncated,
+            as_confidences(labels.confidences),
+            self.success,
+        )
+
+
+@lru_cache(maxsize=1 << 14)
+def _shared(label: Label) -> Label:
+    return label
+
 
 class LabelsMessage(Message):
-    """The propositions of the state with the same place."""
+    """The propositions of the state with the same place, and how likely those in doubt are."""
 
     label: list[str] = Field(max_length=MAX_PROPOSITIONS)
+    confidences: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
+        {}, max_length=MAX_PROPOSITIONS
+    )
 
 
 class HypothesisMessage(Message):
-    """The hypothesis that accounts for all states up to this place, changed or not."""
+    """The hypothesis that accounts for all states up to this place, changed or not.
+
+    `misfits` counts the rewards that a replay's last machine mispredicts.
+    """
 
     machine: dict[str, Any]
     details: dict[str, Any] = {}
+    diagnoses: list[str] = []
+    error_rates: dict[str, tuple[float, float]] = {}
+    misfits: _Count = 0
     seconds: FiniteFloat = 0.0
 
 

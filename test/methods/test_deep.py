@@ -8,7 +8,8 @@ import pytest
 
 import rm_learning
 from rm_learning import Edge, Guard, InputError, RewardMachine
-from rm_learning.methods.learner import Learner
+from rm_learning.machine import Step
+from rm_learning.methods.driver import Driver
 from rm_learning.methods.registry import find_method
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
@@ -33,15 +34,17 @@ QUICK = {
 def learner_of(name, hypothesis=None, actions=2, **options):
     method = find_method(name)
     task, options = Task(actions, features=(2,)), method.options(**options)
-    learner = Learner(method, task, options, History(), hypothesis or Hypothesis())
-    learner.start()
+    learner = Driver(method, task, options, History(), hypothesis or Hypothesis())
+    learner.prime()
     return learner
 
 
 def play(learner, labels, reward=0.0, terminated=False):
-    learner.begin(0, NONE)
+    learner.start(0, NONE)
     for step, label in enumerate(labels, 1):
-        learner.observe(learner.act(), 0, label, reward, terminated and step == len(labels), False)
+        learner.observe(
+            Step(learner.act(), 0, label, reward, terminated and step == len(labels), False)
+        )
 
 
 def q_values(learner):
@@ -174,6 +177,7 @@ def test_a_discarded_episode_is_not_learnt_from():
     learner = learner_of('ddqn', random_steps=10, memory='observations', window=1)
     play(learner, [NONE] * 10, reward=1e6)
     learner.history.clear()
+    learner.running = False
     play(learner, [NONE] * 100)
     assert q_values(learner).abs().max() < 1
 

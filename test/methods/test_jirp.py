@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rm_learning
-from rm_learning.machine import Edge, Guard, RewardMachine
+from rm_learning.machine import Edge, Guard, RewardMachine, Step
+from rm_learning.methods.driver import Driver
 from rm_learning.methods.jirp import JIRP
-from rm_learning.methods.learner import Learner
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
 
@@ -187,17 +187,14 @@ def drive(learner, env, steps, restart_every):
                 object_hook=lambda d: np.array(*d['$']) if '$' in d else d,
             )
             learner.actor.policy()
-            learner = Learner(JIRP, task, options, history, learner.hypothesis)
+            learner = Driver(JIRP, task, options, history, learner.hypothesis)
             learner.actor.restore(saved, learner.hypothesis)
         if not history.observations:
-            learner.begin(env.reset(seed=len(history.episodes))[0], frozenset())
+            learner.start(env.reset(seed=len(history.episodes))[0], frozenset())
         action = learner.act()
         observation, reward, terminated, truncated, info = env.step(action)
         label = frozenset(info['label'])
-        if learner.observe(action, observation, label, reward, terminated, truncated):
-            learner.adopt(learner.revise())
-        if terminated or truncated:
-            learner.close()
+        learner.step(Step(action, observation, label, reward, terminated, truncated))
     return history.traces(), learner.hypothesis
 
 
@@ -209,7 +206,7 @@ def test_a_learner_restored_at_any_step_carries_on_exactly(tmp_path_factory, cas
     )
     results = []
     for restart_every in (10**9, every):
-        learner = Learner(JIRP, Task(4, seed=1), JIRP.options(), History(), Hypothesis())
-        learner.start()
+        learner = Driver(JIRP, Task(4, seed=1), JIRP.options(), History(), Hypothesis())
+        learner.prime()
         results.append(drive(learner, env, 900, restart_every))
     assert results[0] == results[1]

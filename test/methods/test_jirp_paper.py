@@ -38,4 +38,4 @@ def test_a_reward_that_shrinks_with_time_is_named():
     )
     inferrer = BatchInferrer(Task(1), history, BatchOptions())
     with pytest.warns(UserWarning, match='shrinks with the step count'):
-        assert len(inferrer.revise().details['diagnoses']) == 1
+        assert len(inferrer.revise().diagnoses) == 1

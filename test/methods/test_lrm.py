@@ -7,7 +7,8 @@ import pytest
 import rm_learning
 from memory_worlds import CueCorridor, mean_return, random_traces
 from rm_learning import Edge, Guard, RewardMachine, Trace
-from rm_learning.methods.learner import Follower, Learner
+from rm_learning.machine import Step
+from rm_learning.methods.driver import Driver
 from rm_learning.methods.lrm import LRM
 from rm_learning.methods.lrm_paper import LRM_PAPER
 from rm_learning.policies.contract import Hypothesis, Task
@@ -28,19 +29,23 @@ def usual_return(env, method='lrm', **settings):
     return median(mean_return(CueCorridor(), run) for run in runs)
 
 
-def start(method, hypothesis=None, episodes=(), kind=Learner, **options):
+def start(method, hypothesis=None, episodes=(), acts=True, **options):
     history = History(episodes)
-    return kind(method, Task(2), method.options(**options), history, hypothesis or Hypothesis())
+    return Driver(
+        method, Task(2), method.options(**options), history, hypothesis or Hypothesis(), acts=acts
+    )
 
 
 def feed(follower, word, rewards=None):
     """An episode with a letter for each label; gives the steps after which it revised."""
     revised = []
-    follower.begin(word[0], frozenset(word[0]))
+    follower.start(word[0], frozenset(word[0]))
     for step, letter in enumerate(word[1:], 1):
         reward = (rewards or {}).get(letter, 0.0)
-        if follower.observe(0, letter, frozenset(letter), reward, False, step == len(word) - 1):
-            follower.adopt(follower.revise())
+        if follower.observe(
+            Step(0, letter, frozenset(letter), reward, False, step == len(word) - 1)
+        ):
+            follower.revise()
             revised.append(follower.history.steps)
     follower.close()
     return revised
@@ -86,7 +91,7 @@ def test_a_world_model_teaches_lrm_moves_but_not_rewards():
         return Trace((frozenset(),), (reward,), True, frozenset(), ('here', 'there'), (action,))
 
     learner = start(LRM, episodes=[episode(1, 1.0)])
-    learner.start([episode(0, 100.0), episode(1, -100.0)])
+    learner.prime([episode(0, 100.0), episode(1, -100.0)])
     assert learner.actor.policy().actions(['here']).tolist() == [[1]]
 
 
@@ -108,14 +113,14 @@ def test_lrm_values_what_lies_beyond_a_time_limit():
 
 
 def test_lrm_revises_ever_more_rarely_until_a_new_label_or_reward_comes():
-    follower = start(LRM, kind=Follower)
+    follower = start(LRM, acts=False)
     assert feed(follower, 'ab' * 5000) == [300, 600, 900, 1500, 2700, 5100, 9900]
     assert feed(follower, 'ab' * 1000 + 'c') == [11_999]
     assert feed(follower, 'ab' * 1000) == [13_798]
 
 
 def test_the_paper_warms_up_and_then_relearns_only_after_surprises():
-    follower = start(LRM_PAPER, kind=Follower, warmup=8, search_work=0.01)
+    follower = start(LRM_PAPER, acts=False, warmup=8, search_work=0.01)
     assert follower.revise() == Hypothesis()
     assert feed(follower, 'xaxyb') == []
     assert feed(follower, 'xcxyd') == [8]
@@ -126,7 +131,7 @@ def test_the_paper_warms_up_and_then_relearns_only_after_surprises():
 
 
 def test_the_paper_keeps_its_machine_unless_another_costs_less():
-    follower = start(LRM_PAPER, kind=Follower, warmup=1, search_work=0.01)
+    follower = start(LRM_PAPER, acts=False, warmup=1, search_work=0.01)
     feed(follower, 'ab')
     assert feed(follower, 'abc', {'c': 2.0}) == [3]
     assert Predictions(follower.hypothesis).generation == 1
@@ -154,9 +159,9 @@ def test_prediction_sets_allow_repeats_and_a_labels_only_successor():
 @pytest.mark.parametrize(('successions', 'trained'), [([[1, 0, 1]], True), ([[1, 0, 2]], False)])
 def test_a_step_trains_another_state_only_if_it_is_possible_there(successions, trained):
     learner = start(LRM_PAPER, predicting([[0, 0, 1], [0, 0, 3], *successions]))
-    learner.start()
-    learner.begin('start', frozenset('x'))
-    learner.observe(0, 'next', frozenset('a'), 1.0, False, False)
+    learner.prime()
+    learner.start('start', frozenset('x'))
+    learner.observe(Step(0, 'next', frozenset('a'), 1.0, False, False))
     q = learner.actor.save()['q'][0, :, 0]
     assert (q > 0).tolist() == [True, trained]
     learner.adopt(predicting([[0, 0, 1]]))

@@ -1,6 +1,6 @@
 """A node that reads the labelled states of a run in order."""
 
-from rm_learning.machine import Label
+from rm_learning.machine import Step
 from rm_learning.robot.ordering import LabelledStates
 from rm_learning.robot.protocol import Interface, LabelsMessage, StateMessage
 from rm_learning.ros.graph_node import GraphNode
@@ -19,7 +19,7 @@ class FollowingNode(GraphNode):
     def open(self, interface: Interface) -> None:
         raise NotImplementedError
 
-    def follow(self, state: StateMessage, label: Label) -> None:
+    def follow(self, state: StateMessage, step: Step) -> None:
         raise NotImplementedError
 
     def finish(self, state: StateMessage) -> None:
@@ -31,13 +31,13 @@ class FollowingNode(GraphNode):
     def advance(self) -> None:
         """Work through the states whose labels have come."""
         while self.ready() and (pair := self._labelled.pop()):
-            state, label = pair
+            state, step = pair
             if state.interface and state.sequence == 0:
                 self.open(state.interface)
             if state.kind == 'finish':
                 self.finish(state)
             else:
-                self.follow(state, label)
+                self.follow(state, step)
 
     def _on_state(self, message: StateMessage) -> None:
         if message.sequence == 0 and message.interface and not self._actions:

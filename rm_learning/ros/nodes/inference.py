@@ -1,16 +1,13 @@
 """Keeps the traces and the hypothesis, and revises it when the method says so."""
 
-from time import process_time
-
 from rm_learning import inference
 from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.reporting import hypothesis_line
 from rm_learning.experiments.snapshot import first_snapshot, task_of
 from rm_learning.inference.dispatch import METHODS
-from rm_learning.machine import Label, Trace
+from rm_learning.machine import Step, Trace
 from rm_learning.machine.formats import json_format
-from rm_learning.methods.feeding import feed, put_away
-from rm_learning.methods.learner import Follower
+from rm_learning.methods.driver import Driver, Observer
 from rm_learning.policies.contract import Hypothesis
 from rm_learning.policies.history import History
 from rm_learning.robot.ordering import is_sync_point
@@ -19,7 +16,7 @@ from rm_learning.ros.nodes.following import FollowingNode
 from rm_learning.ros.parameters import read_parameters
 
 
-class InferenceNode(FollowingNode):
+class InferenceNode(FollowingNode, Observer):
     """Publishes the hypothesis at every sync point, changed or not."""
 
     def __init__(self) -> None:
@@ -29,9 +26,9 @@ class InferenceNode(FollowingNode):
         if self._replaying and (method := plan.settings.method) not in METHODS:
             raise InputError(f'a replay cannot infer by {method!r}; {suggest(method, METHODS)}')
         self._start = plan.stored or first_snapshot(plan.settings)
-        self._before = self._start.hypothesis
         self._interface = Interface(actions=1)
-        self._follower: Follower | None = None
+        self._driver: Driver | None = None
+        self._seconds = 0.0
         self._stopping = False
         self._send = self.output('hypothesis')
 
@@ -39,47 +36,49 @@ class InferenceNode(FollowingNode):
         self._interface = interface
         if interface.action_names:
             self._rehearse()
-        self._follower = self._follow_from(self._start.hypothesis)
-        if self._start.actor is None and self._start.history.episodes:
-            self._revise(self._follower)
+        self._driver = self._driver_of(self._start.history, self._start.hypothesis)
+        self._driver.observers.append(self)
+        if self._start.actor is None:
+            self._driver.prime()
 
     def _rehearse(self) -> None:
         """Infer from a toy sample, so that kernels compile before the robot can be enabled."""
         words = {'ab': (0, 1), 'b': (0,), 'ba': (0, 0), 'aab': (0, 0, 1)}
         toy = History(Trace.of(word, rewards) for word, rewards in words.items())
-        self._follow_from(Hypothesis(), toy).revise()
+        self._driver_of(toy, Hypothesis()).revise()
 
-    def _follow_from(self, hypothesis: Hypothesis, history: History | None = None) -> Follower:
+    def _driver_of(self, history: History, hypothesis: Hypothesis) -> Driver:
         method, options = self._settings.find_method()
-        task = task_of(self._settings, self._interface)
-        return Follower(method, task, options, history or self._start.history, hypothesis)
+        task, live = task_of(self._settings, self._interface), self._interface.live
+        return Driver(method, task, options, history, hypothesis, acts=False, live=live)
 
-    def follow(self, state: StateMessage, label: Label) -> None:
-        follower, live = self._follower, self._interface.live
-        assert follower
-        if live and state.kind == 'start':
-            put_away(follower)
-            self._before = follower.hypothesis
-        elif state.kind == 'discard':
-            follower.history.clear()
-            follower = self._follower = self._follow_from(self._before)
-        due = feed(follower, state, label)
-        started = process_time()
-        if due:
-            self._revise(follower)
-        if is_sync_point(state, due) or state.kind == 'discard':
-            self._answer(state, follower.hypothesis, process_time() - started)
-        if (state.terminated or state.truncated) and not live:
-            follower.close()
+    def follow(self, state: StateMessage, step: Step) -> None:
+        driver = self._driver
+        assert driver
+        self._seconds, discards = 0.0, driver.discards
+        if due := driver.follow(state.kind, step):
+            driver.revise()
+        if is_sync_point(state, due) or driver.discards > discards:
+            self._answer(state, driver.hypothesis)
+        driver.settle()
+
+    def adopted(self, before: Hypothesis, seconds: float) -> None:
+        assert self._driver
+        self._seconds = seconds
+        if (machine := self._driver.hypothesis.machine) != before.machine:
+            self.get_logger().info(hypothesis_line(self._driver.history.steps, machine))
 
     def finish(self, state: StateMessage) -> None:
         """In a live run, the last answer says that every step has been accounted for."""
-        if self._follower and self._interface.live:
-            hypothesis = self._follower.hypothesis
-            self._answer(state, self._conclude(hypothesis) if self._replaying else hypothesis)
+        if self._driver and self._interface.live:
+            hypothesis, self._seconds = self._driver.hypothesis, 0.0
+            if self._replaying:
+                self._answer(state, *self._conclude(hypothesis))
+            else:
+                self._answer(state, hypothesis)
         super().finish(state)
 
-    def _conclude(self, hypothesis: Hypothesis) -> Hypothesis:
+    def _conclude(self, hypothesis: Hypothesis) -> tuple[Hypothesis, int]:
         """Nothing waits on a replay's last machine, so search as `rm-learning infer` does."""
         traces = list(map(self._interface.trim, self._start.history.traces()))
         machine, method = hypothesis.machine, self._settings.method
@@ -90,31 +89,27 @@ class InferenceNode(FollowingNode):
                 self.get_logger().warning(diagnosis)
         predictions = (zip(machine.run(t.labels), t.rewards, strict=False) for t in traces)
         misfits = sum(ours != paid for pairs in predictions for ours, paid in pairs)
-        return Hypothesis(machine, {'misfits': misfits})
+        return Hypothesis(machine), misfits
 
-    def _answer(self, state: StateMessage, hypothesis: Hypothesis, seconds: float = 0.0) -> None:
+    def _answer(self, state: StateMessage, hypothesis: Hypothesis, misfits: int = 0) -> None:
         self._send(
             HypothesisMessage(
                 **state.place(),
                 machine=json_format.to_document(hypothesis.machine),
                 details=dict(hypothesis.details),
-                seconds=seconds,
+                diagnoses=list(hypothesis.diagnoses),
+                error_rates=dict(hypothesis.error_rates),
+                misfits=misfits,
+                seconds=self._seconds,
             )
         )
-
-    def _revise(self, follower: Follower) -> None:
-        before = follower.hypothesis.machine
-        follower.adopt(follower.revise())
-        if (machine := follower.hypothesis.machine) != before:
-            self.get_logger().info(hypothesis_line(follower.history.steps, machine))
 
     def request_stop(self) -> None:
         self._stopping = True
 
     def status(self) -> dict[str, object]:
-        hypothesis = (self._follower or self._start).hypothesis
+        hypothesis = (self._driver or self._start).hypothesis
         return {
             'machine states': len(hypothesis.machine),
             'episodes': len(self._start.history.episodes),
-            'sample': len(hypothesis.details.get('sample', ())),
         }

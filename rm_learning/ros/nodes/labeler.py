@@ -42,7 +42,10 @@ class LabelerNode(GraphNode):
             label = self._labelling.step(state.action + self._first_action, state.raw, state.info)
         else:
             label = self._labelling.start(state.raw, state.info)
-        self._send(labels := LabelsMessage(**state.place(), label=sorted(label)))
+        doubts = dict(self._labelling.confidences)
+        self._send(
+            labels := LabelsMessage(**state.place(), label=sorted(label), confidences=doubts)
+        )
         if self.recorder:
             state.raw, state.info = pack(state.raw), pack(state.info) if state.info else None
             self.recorder.write_step(state, labels, self.get_clock().now().nanoseconds)

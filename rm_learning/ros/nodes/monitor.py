@@ -10,17 +10,20 @@ from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.files import write_text, writing
 from rm_learning.labeling.detector_file import load_detectors
-from rm_learning.machine import Label, RewardMachine, format_label
+from rm_learning.machine import Label, RewardMachine, Step, format_label
 from rm_learning.machine.trace_files import format_trace
+from rm_learning.methods.driver import Driver, Observer
+from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
 from rm_learning.robot.ordering import is_sync_point
 from rm_learning.robot.protocol import HealthMessage, HypothesisMessage, Interface, StateMessage
 from rm_learning.ros.graph_node import LATEST, Result
 from rm_learning.ros.nodes.following import FollowingNode
 from rm_learning.ros.parameters import read_parameters
+from rm_learning.schema import Schema
 
 
-class MonitorNode(FollowingNode):
+class MonitorNode(FollowingNode, Observer):
     """Follows the given `machine` or, in a replay, the inference node's latest hypothesis.
 
     Its folder gets each episode as it ends, each counterexample, and the machine.
@@ -39,6 +42,8 @@ class MonitorNode(FollowingNode):
         self._folder.claim(resume=False)
         self.announce_folder(self._folder.path)
         self._history, self._state = History(), self._machine.initial
+        self._driver = Driver(None, Task(1), Schema(), self._history, Hypothesis())
+        self._driver.observers.append(self)
         self._interface = Interface(actions=1)
         self._predicted = 0.0
         self._episodes = self._counterexamples = 0
@@ -67,18 +72,12 @@ class MonitorNode(FollowingNode):
         self._interface = interface
         self._judging &= 'rewards' not in interface.absent
 
-    def follow(self, state: StateMessage, label: Label) -> None:
-        history = self._history
-        if state.kind == 'start':
-            self._keep_episode()
-            history.begin(state.observation, label)
-            self._enter(self._machine.initial)
-        elif state.kind == 'step':
-            history.record(state.action, state.observation, label, state.reward, state.terminated)
-            self._predict(state, label)
-        history.terminated |= state.terminated
-        if state.kind == 'end' or state.terminated or state.truncated:
-            self._keep_episode()
+    def follow(self, state: StateMessage, step: Step) -> None:
+        steps = self._history.steps
+        self._driver.follow(state.kind, step)
+        if self._history.steps > steps:
+            self._predict(state, step.label)
+        self._driver.settle()
         if is_sync_point(state, due=False):
             self._send_health(HealthMessage(**state.place(), node='monitor'))
 
@@ -112,12 +111,13 @@ class MonitorNode(FollowingNode):
         self._state = state
         self._machine_states.publish(Int32(data=state))
 
-    def _keep_episode(self) -> None:
-        if self._history.labels:
+    def started(self) -> None:
+        self._enter(self._machine.initial)
+
+    def ended(self) -> None:
+        if trace := self._history.episodes.pop():
             self._episodes += 1
-            trace = self._interface.trim(self._history.current())
-            self._append('traces.jsonl', format_trace(trace))
-        self._history.clear()
+            self._append('traces.jsonl', format_trace(self._interface.trim(trace)))
 
     def _append(self, name: str, text: str) -> None:
         with writing(path := self._folder.path / name), path.open('a', encoding='utf-8') as file:
@@ -149,7 +149,7 @@ class MonitorNode(FollowingNode):
 
     def close(self) -> None:
         super().close()
-        self._keep_episode()
+        self._driver.end()
         self._folder.release()
         if self.done or not self._inferring:
             self.result = self._write_results()
@@ -157,7 +157,7 @@ class MonitorNode(FollowingNode):
     def _write_results(self) -> Result:
         folder, steps = self._folder.path, self._history.steps
         if self._answer:
-            self._counterexamples = self._answer.details.get('misfits', 0)
+            self._counterexamples = self._answer.misfits
         summary: dict[str, Any] = {
             'steps': steps,
             'episodes': self._episodes,

@@ -9,8 +9,7 @@ from rm_learning.experiments.reporting import result_text
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.session import Session
 from rm_learning.experiments.snapshot import first_snapshot
-from rm_learning.machine import Label, RewardMachine
-from rm_learning.methods.feeding import feed
+from rm_learning.machine import RewardMachine, Step
 from rm_learning.policies.contract import Hypothesis
 from rm_learning.robot.ordering import WINDOW, is_sync_point
 from rm_learning.robot.protocol import ActionMessage, HypothesisMessage, Interface, StateMessage
@@ -32,7 +31,7 @@ class PolicyNode(FollowingNode):
         self._awaited: tuple[StateMessage, bool] | None = None
         self._answers: dict[tuple[str, int], tuple[Hypothesis, float]] = {}
         self._stopping = False
-        self._machine_state = self._points_sent = 0
+        self._points_sent = 0
         self._send = self.output('action')
         self._machine_states = self.create_publisher(Int32, 'machine_state', 100)
         self.listen('hypothesis', HypothesisMessage, self._on_hypothesis)
@@ -63,19 +62,14 @@ class PolicyNode(FollowingNode):
     def ready(self) -> bool:
         return self._awaited is None
 
-    def follow(self, state: StateMessage, label: Label) -> None:
+    def follow(self, state: StateMessage, step: Step) -> None:
         if self.result:
             return
-        learner = self.session.learner
-        if learner.history.steps >= self.session.steps:
+        driver = self.session.driver
+        if driver.history.steps >= self.session.steps:
             self._conclude(state)
             return
-        due = feed(learner, state, label)
-        machine = learner.hypothesis.machine
-        if state.kind == 'step':
-            self._machine_state = machine.outcome(self._machine_state, label).target
-        else:
-            self._machine_state = machine.state_after(learner.history.labels)
+        due = driver.follow(state.kind, step)
         if is_sync_point(state, due):
             self._awaited = state, due
             self._take_answer()
@@ -84,10 +78,13 @@ class PolicyNode(FollowingNode):
 
     def _on_hypothesis(self, message: HypothesisMessage) -> None:
         try:
-            hypothesis = Hypothesis(RewardMachine.from_document(message.machine), message.details)
+            machine = RewardMachine.from_document(message.machine)
         except InputError as error:
             self.drop(error)
             return
+        hypothesis = Hypothesis(
+            machine, message.details, tuple(message.diagnoses), message.error_rates
+        )
         self._answers.setdefault((message.run, message.sequence), (hypothesis, message.seconds))
         if len(self._answers) > WINDOW:
             del self._answers[next(iter(self._answers))]
@@ -101,37 +98,28 @@ class PolicyNode(FollowingNode):
         if answer := self._answers.pop((state.run, state.sequence), None):
             self._awaited = None
             if due:
-                self.session.adopt(*answer)
-                self._machine_state = answer[0].machine.state_after(self.session.history.labels)
+                self.session.driver.adopt(*answer)
             self._carry_on(state)
 
     def _carry_on(self, state: StateMessage) -> None:
-        over = self._settle(state)
-        if self._stopping or self.session.history.steps >= self.session.steps:
+        driver = self.session.driver
+        driver.settle()
+        if self._stopping or driver.history.steps >= self.session.steps:
             self._conclude(state)
-        elif not over:
-            self._answer(state, self.session.learner.act())
-
-    def _settle(self, state: StateMessage) -> bool:
-        """Complete a step, and say whether it ended the episode."""
-        over = state.terminated or state.truncated
-        if over:
-            self.session.learner.close()
-        if state.kind == 'step':
-            self.session.tick()
-        return over
+        elif driver.running:
+            self._answer(state, driver.act())
 
     def _answer(self, state: StateMessage, action: int | None) -> None:
         curve = self.session.log.curve
         points = [(point.step, point.score) for point in curve[self._points_sent :]]
-        self._points_sent = len(curve)
+        self._points_sent, machine_state = len(curve), self.session.driver.machine_state()
         self._send(
             ActionMessage(
-                **state.place(), action=action, machine_state=self._machine_state, points=points
+                **state.place(), action=action, machine_state=machine_state, points=points
             )
         )
         if self._machine_states.get_subscription_count():
-            self._machine_states.publish(Int32(data=self._machine_state))
+            self._machine_states.publish(Int32(data=machine_state))
 
     def _conclude(self, state: StateMessage) -> None:
         self.write_results()

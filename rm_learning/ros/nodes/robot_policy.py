@@ -1,16 +1,12 @@
 """The policy node of a robot: it acts on the latest hypothesis, and does not wait for the next."""
 
-import os
 import threading
-from copy import deepcopy
 
 from rm_learning.errors import InputError
 from rm_learning.experiments.environments import make_env
 from rm_learning.experiments.evaluation import Evaluator
-from rm_learning.machine import Label
-from rm_learning.methods.feeding import feed, put_away
+from rm_learning.machine import Step
 from rm_learning.methods.simulation import Env
-from rm_learning.policies.contract import Hypothesis, Saved
 from rm_learning.robot.ordering import WINDOW
 from rm_learning.robot.protocol import HealthMessage, Interface, StateMessage
 from rm_learning.ros.graph_node import HEARTBEAT_SECONDS
@@ -35,8 +31,7 @@ class RobotPolicyNode(PolicyNode):
         super().__init__()
         self._state: StateMessage | None = None
         self._answered: int | None = None
-        self._acting = False
-        self._before: tuple[Saved, Hypothesis] | None = None
+        self._acting = self._finished = False
         self._discarded_at = 0
         self._send_health = self.output('health')
         self._closing = threading.Event()
@@ -67,29 +62,19 @@ class RobotPolicyNode(PolicyNode):
         """Only an inference node so far behind that it would lose steps holds the robot up."""
         return not self._state or self._state.sequence - (self._answered or 0) < WINDOW // 2
 
-    def follow(self, state: StateMessage, label: Label) -> None:
-        session = self.session
-        self._state, self._acting = state, False
-        if state.kind == 'start':
-            put_away(session.learner)
-            self._before = deepcopy(session.learner.actor.save()), session.learner.hypothesis
-        elif state.kind == 'discard' and self._before:
-            session.rewind(*self._before)
-            self._before, self._discarded_at = None, state.sequence
-        feed(session.learner, state, label)
+    def follow(self, state: StateMessage, step: Step) -> None:
+        driver = self.session.driver
+        self._state, self._acting, discards = state, False, driver.discards
+        driver.follow(state.kind, step)
+        if driver.discards > discards:
+            self._discarded_at = state.sequence
         self._take_answer()
-        if state.kind == 'step':
-            session.tick()
-        over = state.kind in ('end', 'discard') or state.terminated or state.truncated
-        if over:
-            self._save()
-        if self._stopping or session.history.steps >= session.steps:
+        driver.settle()
+        if self._stopping or driver.history.steps >= self.session.steps:
             self._answer(state, None)
-        elif not over:
+        elif driver.running:
             self._acting = True
-            machine = session.learner.hypothesis.machine
-            self._machine_state = machine.state_after(session.history.labels)
-            self._answer(state, session.learner.act())
+            self._answer(state, driver.act())
 
     def _take_answer(self) -> None:
         """Adopt what accounts for steps already seen, but never between an action and its step."""
@@ -101,21 +86,11 @@ class RobotPolicyNode(PolicyNode):
                 if not self._acting:
                     answer = self._answers.pop((run, sequence))
                     if sequence >= self._discarded_at:
-                        self.session.adopt(*answer)
-        self.done = state.kind == 'finish' and self._answered == state.sequence
-
-    def _save(self) -> None:
-        """Checkpoint, and see that the new file's name outlasts a loss of power too."""
-        self.session.checkpoint()
-        assert self.session.folder
-        folder = os.open(self.session.folder.path, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+                        self.session.driver.adopt(*answer)
+        self.done = self._finished and self._answered == state.sequence
 
     def finish(self, state: StateMessage) -> None:
-        self._state, self._acting = state, False
+        self._state, self._acting, self._finished = state, False, True
         self._take_answer()
 
     def request_stop(self) -> None:
@@ -128,7 +103,7 @@ class RobotPolicyNode(PolicyNode):
         self._heart.join()
         try:
             if self._session and self._orderly:
-                put_away(self.session.learner)
+                self.session.driver.close()
                 self.write_results()
         finally:
             super().close()

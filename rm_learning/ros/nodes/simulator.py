@@ -53,9 +53,9 @@ class SimulatorNode(GraphNode):
         reward, terminated, truncated = self._simulation.step(action)
         self._step += 1
         self._steps += 1
-        self._publish(
-            'step', action=action, reward=reward, terminated=terminated, truncated=truncated
-        )
+        success = self._simulation.verdict() if terminated or truncated else None
+        ending = {'terminated': terminated, 'truncated': truncated, 'success': success}
+        self._publish('step', action=action, reward=reward, **ending)
         if self._rewards.get_subscription_count():
             self._rewards.publish(Float64(data=reward))
         if terminated or truncated:

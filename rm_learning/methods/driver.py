@@ -1,0 +1,195 @@
+"""The one driver: takes a method through starts, steps, endings and discards."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from time import monotonic, process_time
+
+from rm_learning.machine import Label, Observation, Step, Trace
+from rm_learning.methods.contract import Inferrer, Method
+from rm_learning.policies.contract import Actor, Hypothesis, Saved, Task
+from rm_learning.policies.history import History
+from rm_learning.schema import Schema
+
+NEVER = 1 << 62
+_REFRESH_SECONDS = 0.1
+
+
+class Observer:
+    """Is told what a driver has done. The history and hypothesis already show it."""
+
+    def started(self) -> None:
+        """An episode has begun."""
+
+    def stepped(self) -> int:
+        """A step is complete. Return the `history.steps` at which to be told again at the latest.
+
+        Steps that no observer asks for are told ten times a second, so watching costs little.
+        """
+        return NEVER
+
+    def adopted(self, before: Hypothesis, seconds: float) -> None:
+        """An inference that took `seconds` has answered, maybe with the same hypothesis."""
+
+    def ended(self) -> None:
+        """An episode is over, or has been discarded."""
+
+
+class Driver:
+    """Keeps the history, and shows each event to the method's two halves and to the observers.
+
+    Without `acts` there is no actor, as in the inference node; without a method, it only keeps the
+    history. In a `live` run an episode that is over stays open until the next begins, so that it
+    can still be discarded.
+    """
+
+    def __init__(
+        self,
+        method: Method | None,
+        task: Task,
+        options: Schema,
+        history: History,
+        hypothesis: Hypothesis,
+        *,
+        acts: bool = True,
+        live: bool = False,
+    ) -> None:
+        self.history, self.live, self.discards = history, live, 0
+        self.running = bool(history.observations) and not history.terminated
+        self.observers: list[Observer] = []
+        self._method, self._task, self._options = method, task, options
+        self._acts = acts and method is not None
+        self._before: tuple[Hypothesis, Saved | None] | None = None
+        self._next_step, self._next_time = 0, 0.0
+        self._tracked = hypothesis.machine, history.labels, 0, hypothesis.machine.initial
+        self.restore(hypothesis, None)
+
+    def restore(self, hypothesis: Hypothesis, saved: Saved | None) -> None:
+        """Build both halves anew where the history stands, the actor as it was `saved`."""
+        method, parts = self._method, (self._task, self.history, self._options)
+        self.hypothesis = hypothesis
+        self.inferrer: Inferrer | None = None
+        if method and method.inferrer:
+            self.inferrer = method.inferrer(*parts)
+            self.inferrer.adopt(hypothesis)
+        if method and self._acts:
+            self.actor: Actor = method.actor(*parts)
+            self.act: Callable[[], int] = self.actor.act
+            if saved is not None:
+                self.actor.restore(saved, hypothesis)
+
+    def prime(self, world_model: Sequence[Trace] = ()) -> None:
+        """Begin a run, from the moves in `world_model` and from the history's episodes."""
+        if self._acts:
+            self.actor.adopt(self.hypothesis)
+            if recorded := [t for t in (*world_model, *self.history.episodes) if t.actions]:
+                self.actor.prime(recorded)
+        if self.history.episodes:
+            self.revise()
+
+    def start(self, observation: Observation, label: Label) -> None:
+        """Begin an episode, whatever became of the last."""
+        self.close()
+        if self.live:
+            self._before = self.hypothesis, deepcopy(self.actor.save()) if self._acts else None
+        self.running = True
+        self.history.begin(observation, label)
+        if self.inferrer:
+            self.inferrer.begin()
+        if self._acts:
+            self.actor.begin(observation, label)
+        for observer in self.observers:
+            observer.started()
+
+    def step(self, step: Step) -> None:
+        """Take in a step, and revise the hypothesis here and now if that is due."""
+        if self.observe(step):
+            self.revise()
+        self.settle()
+
+    def observe(self, step: Step) -> bool:
+        """The first half of `step`. Say whether a revision is due."""
+        action, observation, label, reward, terminated, truncated, _, _, _, _ = step
+        self.history.record(step)
+        if self._acts:
+            self.actor.observe(action, observation, label, reward, terminated)
+        inferrer = self.inferrer
+        return inferrer is not None and inferrer.observe(label, reward, terminated, truncated)
+
+    def settle(self) -> None:
+        """The last half of `step`: end the episode if it is over, and tell the observers."""
+        history = self.history
+        if history.terminated or history.last.truncated:
+            self.end()
+        if history.steps >= self._next_step or monotonic() >= self._next_time:
+            self._next_step = min((each.stepped() for each in self.observers), default=NEVER)
+            self._next_time = monotonic() + _REFRESH_SECONDS
+
+    def follow(self, kind: str, step: Step) -> bool:
+        """Take in a graph's `state` message. Say whether a revision is due; then `settle`."""
+        if kind == 'step':
+            return self.observe(step)
+        if kind == 'start':
+            self.start(step.observation, step.label)
+        elif kind == 'end':
+            self.history.conclude(step.terminated, step.success)
+            self.end()
+        elif kind == 'discard':
+            self.discard()
+        return False
+
+    def machine_state(self) -> int:
+        """The hypothesis's state in the episode under way. Asking costs only the new steps."""
+        machine, labels = self.hypothesis.machine, self.history.labels
+        if self._tracked[0] is not machine or self._tracked[1] is not labels:
+            self._tracked = machine, labels, 0, machine.initial
+        _, _, read, state = self._tracked
+        for label in labels[read:]:
+            state = machine.outcome(state, label).target
+        self._tracked = machine, labels, len(labels), state
+        return state
+
+    def revise(self) -> Hypothesis:
+        """Infer the hypothesis for the history so far, and adopt it."""
+        started = process_time()
+        if self.inferrer:
+            self.adopt(self.inferrer.revise(), process_time() - started)
+        return self.hypothesis
+
+    def adopt(self, hypothesis: Hypothesis, seconds: float = 0.0) -> None:
+        """Make the answer of an inference that took `seconds` the current hypothesis."""
+        before = self.hypothesis
+        if hypothesis is not before and hypothesis != before:
+            self.hypothesis = hypothesis
+            if self.inferrer:
+                self.inferrer.adopt(hypothesis)
+            if self._acts:
+                self.actor.adopt(hypothesis)
+        for observer in self.observers:
+            observer.adopted(before, seconds)
+
+    def end(self) -> None:
+        """End the episode under way, if there is one."""
+        if self.running:
+            self.running = False
+            if not self.live:
+                self.history.close()
+            for observer in self.observers:
+                observer.ended()
+
+    def close(self) -> None:
+        """End the latest episode for good. A live one that took no step leaves no trace."""
+        self.end()
+        if self.history.labels:
+            self.history.close()
+        self.history.clear()
+
+    def discard(self) -> None:
+        """Forget the latest episode of a live run, and all that was learnt from it."""
+        if self._before:
+            self.history.clear()
+            self.restore(*self._before)
+            self._before, self.running = None, False
+            self.discards += 1
+            for observer in self.observers:
+                observer.ended()
+        self.end()
