@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
@@ -23,6 +22,7 @@ from rm_learning.machine.trace import (
 VERSION = 1
 MAX_LINE_BYTES = 512 << 20
 MAX_PROPOSITIONS = 1024
+MAX_REWARD = 1e300
 
 _encode = json.JSONEncoder(separators=(',', ':'), check_circular=False).encode
 
@@ -156,7 +156,7 @@ def _column(
 
 @lru_cache(maxsize=1 << 10)
 def _reward(value: float) -> float:
-    if not abs(value) < math.inf or abs(value) > 1e300:
+    if not abs(value) <= MAX_REWARD:
         raise InputError(f'rewards must be finite numbers, found {value!s:.40}')
     return value + 0.0
 

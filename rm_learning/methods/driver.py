@@ -11,7 +11,7 @@ from rm_learning.policies.history import History
 from rm_learning.schema import Schema
 
 NEVER = 1 << 62
-_REFRESH_SECONDS = 0.1
+_REFRESH_SECONDS, _LONGEST_STRIDE = 0.1, 256
 
 
 class Observer:
@@ -23,7 +23,7 @@ class Observer:
     def stepped(self) -> int:
         """A step is complete. Return the `history.steps` at which to be told again at the latest.
 
-        Steps that no observer asks for are told ten times a second, so watching costs little.
+        Slow steps are all told; of quick ones only some, so that watching costs little.
         """
         return NEVER
 
@@ -59,7 +59,7 @@ class Driver:
         self._method, self._task, self._options = method, task, options
         self._acts = acts and method is not None
         self._before: tuple[Hypothesis, Saved | None] | None = None
-        self._next_step, self._next_time = 0, 0.0
+        self._next_call, self._called, self._stride = 0, 0.0, 1
         self._tracked = hypothesis.machine, history.labels, 0, hypothesis.machine.initial
         self.restore(hypothesis, None)
 
@@ -100,34 +100,39 @@ class Driver:
         for observer in self.observers:
             observer.started()
 
-    def step(self, step: Step) -> None:
-        """Take in a step, and revise the hypothesis here and now if that is due."""
-        if self.observe(step):
-            self.revise()
-        self.settle()
+    def step(self, step: Step, wait: bool = False) -> bool:
+        """Take in a step, and say whether it made a revision due.
 
-    def observe(self, step: Step) -> bool:
-        """The first half of `step`. Say whether a revision is due."""
+        The driver then revises and settles, unless it is to `wait` for its caller to do so.
+        """
         action, observation, label, reward, terminated, truncated, _, _, _, _ = step
-        self.history.record(step)
+        history, inferrer = self.history, self.inferrer
+        history.record(step)
         if self._acts:
             self.actor.observe(action, observation, label, reward, terminated)
-        inferrer = self.inferrer
-        return inferrer is not None and inferrer.observe(label, reward, terminated, truncated)
+        due = inferrer is not None and inferrer.observe(label, reward, terminated, truncated)
+        if (due or terminated or truncated or history.steps >= self._next_call) and not wait:
+            if due:
+                self.revise()
+            self.settle()
+        return due
 
     def settle(self) -> None:
-        """The last half of `step`: end the episode if it is over, and tell the observers."""
+        """Complete a step: end the episode if it is over, and tell the observers if it is time."""
         history = self.history
         if history.terminated or history.last.truncated:
             self.end()
-        if history.steps >= self._next_step or monotonic() >= self._next_time:
-            self._next_step = min((each.stepped() for each in self.observers), default=NEVER)
-            self._next_time = monotonic() + _REFRESH_SECONDS
+        if history.steps >= self._next_call:
+            wanted = [observer.stepped() for observer in self.observers]
+            before, self._called = self._called, monotonic()
+            brisk = self._called - before < _REFRESH_SECONDS
+            self._stride = min(2 * self._stride, _LONGEST_STRIDE) if brisk else 1
+            self._next_call = min([history.steps + self._stride, *wanted])
 
     def follow(self, kind: str, step: Step) -> bool:
         """Take in a graph's `state` message. Say whether a revision is due; then `settle`."""
         if kind == 'step':
-            return self.observe(step)
+            return self.step(step, wait=True)
         if kind == 'start':
             self.start(step.observation, step.label)
         elif kind == 'end':

@@ -1,7 +1,7 @@
 """A Gymnasium environment and its labeler, as every driver uses them."""
 
 import inspect
-import math
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
@@ -11,7 +11,7 @@ import gymnasium
 from rm_learning.errors import InputError
 from rm_learning.machine import EMPTY, SURE, Label, Observation, Trace, as_confidences, as_label
 from rm_learning.machine.trace import as_verdict
-from rm_learning.machine.trace_files import MAX_PROPOSITIONS
+from rm_learning.machine.trace_files import MAX_PROPOSITIONS, MAX_REWARD
 from rm_learning.methods.observations import freeze
 
 Env = gymnasium.Env[Any, Any]
@@ -43,7 +43,7 @@ class Simulation:
         self.info: Info = {}
         self.observation: Observation = None
         self._seed, self._state, self._reward = seed, state, reward
-        self._limit = episode_limit or math.inf
+        self._limit = episode_limit or sys.maxsize
         self._steps = 0
         self._seen: dict[Observation, Observation] = {}
 
@@ -70,14 +70,16 @@ class Simulation:
             ) from error
         if self._reward:
             reward = float(self._reward(reward))
-        if reward and not math.isfinite(reward):
-            raise InputError(f'rewards must be finite numbers, found {reward}')
+        if reward and not abs(reward) <= MAX_REWARD:
+            raise InputError(f'rewards must be finite numbers, up to 1e300, found {reward}')
         self._steps += 1
-        if info and (terminated or truncated):
+        if (terminated or truncated) and info:
             raw, info = _before_autoreset(raw, info)
         self.raw, self.info = raw, info
         self.observation = raw if type(raw) is int and not self._state else self._read(raw)
-        return reward, bool(terminated), bool(truncated) or self._steps >= self._limit
+        if terminated or truncated or self._steps >= self._limit:
+            return reward, bool(terminated), bool(truncated) or self._steps >= self._limit
+        return reward, False, False
 
     def verdict(self) -> bool | None:
         """After an episode's last step: whether it succeeded, if the environment says."""

@@ -42,8 +42,8 @@ def learner_of(name, hypothesis=None, actions=2, **options):
 def play(learner, labels, reward=0.0, terminated=False):
     learner.start(0, NONE)
     for step, label in enumerate(labels, 1):
-        learner.observe(
-            Step(learner.act(), 0, label, reward, terminated and step == len(labels), False)
+        learner.step(
+            Step(learner.act(), 0, label, reward, terminated and step == len(labels)), wait=True
         )
 
 

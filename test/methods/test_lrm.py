@@ -42,10 +42,7 @@ def feed(follower, word, rewards=None):
     follower.start(word[0], frozenset(word[0]))
     for step, letter in enumerate(word[1:], 1):
         reward = (rewards or {}).get(letter, 0.0)
-        if follower.observe(
-            Step(0, letter, frozenset(letter), reward, False, step == len(word) - 1)
-        ):
-            follower.revise()
+        if follower.step(Step(0, letter, frozenset(letter), reward, False, step == len(word) - 1)):
             revised.append(follower.history.steps)
     follower.close()
     return revised
@@ -161,7 +158,7 @@ def test_a_step_trains_another_state_only_if_it_is_possible_there(successions, t
     learner = start(LRM_PAPER, predicting([[0, 0, 1], [0, 0, 3], *successions]))
     learner.prime()
     learner.start('start', frozenset('x'))
-    learner.observe(Step(0, 'next', frozenset('a'), 1.0, False, False))
+    learner.step(Step(0, 'next', frozenset('a'), 1.0, False, False), wait=True)
     q = learner.actor.save()['q'][0, :, 0]
     assert (q > 0).tolist() == [True, trained]
     learner.adopt(predicting([[0, 0, 1]]))
