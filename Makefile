@@ -3,6 +3,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := PYTHONWARNINGS=ignore $(BIN)/pip install --quiet
+# A sourced ROS brings pytest plugins that do not suit every pytest, so only ours are loaded.
+PYTEST := $(BIN)/python -m pytest --disable-plugin-autoload -p xdist -p pytest_cov -n 2
 
 # A sourced ROS 2 lends its rclpy. Without one, PyPI has builds for x86-64 Linux.
 ifneq ($(ROS_DISTRO),)
@@ -16,7 +18,7 @@ endif
 # One set-up for each ROS, so that PyPI's rclpy never lies over a sourced one.
 READY := .venv/ready-$(or $(ROS_DISTRO),no-distro)
 
-.PHONY: demo test lint setup benchmark
+.PHONY: demo test quick lint setup benchmark
 
 demo: $(READY)
 	@if $(BIN)/python -c 'import rclpy' 2>/dev/null; then \
@@ -26,9 +28,11 @@ demo: $(READY)
 	  $(BIN)/rm-learning train vehicle $(ARGS); \
 	fi
 
-# A sourced ROS brings pytest plugins that do not suit every pytest, so only ours are loaded.
 test: $(READY)-dev
-	$(BIN)/python -m pytest --disable-plugin-autoload -p xdist -p pytest_cov -n 2 $(ARGS)
+	$(PYTEST) $(ARGS)
+
+quick: $(READY)-dev
+	$(PYTEST) -m 'not (ros or deep or slow)' $(ARGS)
 
 # mypy can check the deep learners only where torch is installed.
 lint: $(READY)-dev

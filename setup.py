@@ -5,6 +5,9 @@ from glob import glob
 from setuptools import find_packages, setup
 
 ROS_MESSAGES = ['action', 'diagnostic', 'geometry', 'nav', 'sensor', 'std', 'visualization']
+ROS = ['rclpy[fastrtps]', 'builtin-interfaces', 'rcl-interfaces', 'rosgraph-msgs', 'std-srvs']
+ROS += [f'{name}-msgs' for name in ROS_MESSAGES]
+UBUNTU_22 = 'python_version < "3.11" and sys_platform == "linux"'
 NODES = ['simulator', 'labeler', 'inference', 'policy']
 NODES += ['detector', 'player', 'monitor', 'robot_labeler', 'robot_policy', 'actuator']
 
@@ -26,34 +29,40 @@ setup(
         ('share/rm_learning/config', glob('config/*.yaml')),
         ('share/rm_learning/config/detectors', glob('config/detectors/*.yaml')),
     ],
+    # Each floor is a release that .ci/run installs and tries.
     install_requires=[
+        'backports.zstd>=1.0; python_version < "3.14"',
+        'coverage>=7.6.1',  # numba fails to import beside an older one, such as Ubuntu's.
         'filelock>=3.12',
         'gymnasium>=1.0',
-        'matplotlib>=3.6',
-        'numba>=0.59',
+        'loky>=3.5.6',
+        'lz4>=3.1.3',
+        'matplotlib>=3.7',
+        'numba>=0.59,<0.69',  # compiled.py uses its private _nrt option, for much faster calls.
         'numpy>=1.26',
-        'pillow>=9',
+        f'numpy<2; {UBUNTU_22}',  # Its compiled packages, and Humble's, are built for numpy 1.
+        'pillow>=9.1',
         'pydantic>=2.5',
         'pygame-ce>=2.4',
-        'pygraphviz>=2',
-        'python-sat>=1.8.dev0',
-        'rich>=13',
-        'rosbags>=0.11.9,<0.12',
-        'ruamel.yaml>=0.18',
+        'pygraphviz>=2.0',
+        'python-sat>=1.8.dev16',
+        'rich>=13.0',
+        'rosbags>=0.11.9,<0.12',  # Its readers of single files are not public API.
+        'ruamel.yaml>=0.18.5',
+        f'scipy>=1.11.4; {UBUNTU_22}',  # numba imports its scipy, which objects to numpy 1.26.
         'typer>=0.16',
     ],
     extras_require={
-        'ros': [
-            'ros-rclpy[fastrtps]',
-            'ros-std-srvs',
-            *(f'ros-{name}-msgs' for name in ROS_MESSAGES),
-        ],
-        'deep': ['torch>=2.4', 'sb3-contrib>=2.4'],
+        'ros': [f'ros-{name}' for name in ROS],
+        'ros-jazzy': [f'ros-jazzy-{name}' for name in ROS],
+        'deep': ['torch>=2.4', 'sb3-contrib>=2.4', 'stable-baselines3>=2.4'],
         'cluster': ['distributed>=2024.1'],
         'dev': [
             'hypothesis',
             'minigrid',
             'mypy',
+            'packaging',
+            'pre-commit',
             'psutil',
             'pytest>=8.4,<9',
             'pytest-cov',

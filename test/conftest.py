@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from fnmatch import fnmatchcase
 
 import pytest
 from hypothesis import settings
@@ -12,6 +13,32 @@ os.environ['SDL_VIDEODRIVER'] = 'dummy'
 
 settings.register_profile('seeded', derandomize=True, deadline=None, database=None)
 settings.load_profile('seeded')
+
+MARKED = {  # Patterns for the ids of tests. A single test can also carry its marker itself.
+    'ros': ['test/ros/*', 'test/test_launch_files.py*'],
+    'deep': [
+        '*/deep/*',
+        '*/test_deep*.py*',
+        '*[[]*dqrm*',
+        '*[[]*ddqn*',
+        '*[[]*ppo-*',
+        '*[[]*-deep*',
+    ],
+    'slow': [
+        'test/test_docs.py*_runs*',
+        '*/test_sweeping.py*',
+        '*/test_cluster.py*',
+        '*/test_reproduction.py*',
+    ],
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for marker, patterns in MARKED.items():
+        for item in items:
+            if any(fnmatchcase(item.nodeid, pattern) for pattern in patterns):
+                item.add_marker(marker)
 
 
 @pytest.fixture(autouse=True)

@@ -6,16 +6,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
-
 from rm_learning.compiled import Floats
 from rm_learning.errors import InputError
 from rm_learning.experiments.plots.series import METRICS, Series
 from rm_learning.files import replacing
+
+with warnings.catch_warnings():
+    # The 3-D axes of Ubuntu's matplotlib hide those of a newer one in a venv.
+    warnings.filterwarnings('ignore', 'Unable to import Axes3D')
+    import matplotlib
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+    from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 MAX_WORLDS = 48
 MAX_LINES = 32
