@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import multiprocessing
 import sys
 import threading
 import uuid
@@ -15,7 +16,8 @@ import distributed
 
 from rm_learning.errors import InputError
 from rm_learning.experiments.sweeps.attachments import Attachments
-from rm_learning.experiments.sweeps.crew import Crew, Record, Submit
+from rm_learning.experiments.sweeps.pool import Pool, Submit
+from rm_learning.experiments.sweeps.worker import Record
 from rm_learning.version import __version__
 
 
@@ -28,12 +30,12 @@ class _Parcel(NamedTuple):
     import_folders: list[str]
 
 
-_crews: dict[str, tuple[Crew, TemporaryDirectory[str]]] = {}
-_crews_lock = threading.Lock()
+_pools: dict[str, tuple[Pool, TemporaryDirectory[str]]] = {}
+_pools_lock = threading.Lock()
 
 
 @contextlib.contextmanager
-def dask_crew(scheduler: Any, attachments: Attachments) -> Iterator[Submit]:
+def dask_pool(scheduler: Any, attachments: Attachments) -> Iterator[Submit]:
     """Train wherever `scheduler`, an address or a cluster object, has a free thread."""
     sweep = uuid.uuid4().hex
     contents = sweep, __version__, attachments.archive(), attachments.import_folders
@@ -46,8 +48,9 @@ def dask_crew(scheduler: Any, attachments: Attachments) -> Iterator[Submit]:
             print('Waiting for a Dask worker to join.', file=sys.stderr)
         # As a task, and not scattered, it is sent again if the workers that hold it die.
         parcel = client.submit(_Parcel, *contents)
+        submit: Any = client.submit  # Dask's futures act as Python's, but are another class.
         try:
-            yield lambda given, paths: client.submit(_train, parcel, given, paths, pure=False)
+            yield lambda given, paths: submit(_train, parcel, given, paths, pure=False)
         finally:
             if client.status == 'running':
                 client.cancel(parcel)  # And with it, the runs that have not finished.
@@ -58,25 +61,26 @@ def _train(parcel: _Parcel, given: dict[str, Any], paths: list[str]) -> Record:
     if parcel.version != __version__:
         return {'error': f'a worker has rm_learning {__version__}: install '
                 f'{parcel.version} there'}  # fmt: skip
-    with _crews_lock:
-        if parcel.sweep not in _crews:
-            _crews[parcel.sweep] = _unpack(parcel)
-        crew, copies = _crews[parcel.sweep]
-    return crew.train(given | {key: copies.name + given[key] for key in paths})
+    with _pools_lock:
+        if parcel.sweep not in _pools:
+            _pools[parcel.sweep] = _unpack(parcel)
+        pool, copies = _pools[parcel.sweep]
+    return pool.train(given | {key: copies.name + given[key] for key in paths})
 
 
-def _unpack(parcel: _Parcel) -> tuple[Crew, TemporaryDirectory[str]]:
+def _unpack(parcel: _Parcel) -> tuple[Pool, TemporaryDirectory[str]]:
+    multiprocessing.current_process().daemon = False  # Dask's daemons may start no process.
     scratch = Path(distributed.get_worker().local_directory)
     copies = TemporaryDirectory(dir=scratch)
     with zipfile.ZipFile(io.BytesIO(parcel.archive)) as archive:
         archive.extractall(copies.name)
     folders = [copies.name + folder for folder in parcel.import_folders]
-    return Crew(folders, scratch.parent / 'rm_learning-compile.lock'), copies
+    return Pool(folders, scratch.parent / 'rm_learning-compile.lock'), copies
 
 
 def _dismiss(sweep: str) -> None:
-    with _crews_lock:
-        if sweep in _crews:
-            crew, copies = _crews.pop(sweep)
-            crew.close()
+    with _pools_lock:
+        if sweep in _pools:
+            pool, copies = _pools.pop(sweep)
+            pool.close()
             copies.cleanup()

@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 from rm_learning.errors import InputError
 from rm_learning.experiments.evaluation import Point
 from rm_learning.experiments.plots.tables import CURVES, NAMES, RUNS, write_table
-from rm_learning.experiments.sweeps.crew import Record
 from rm_learning.experiments.sweeps.grid import Job
+from rm_learning.experiments.sweeps.worker import Record
 from rm_learning.files import parse_json, read_text, write_text, writing
 from rm_learning.schema import require_format
 

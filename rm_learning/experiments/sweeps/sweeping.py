@@ -4,7 +4,7 @@ import os
 import queue
 import sys
 from collections.abc import Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,9 +17,10 @@ from rm_learning.errors import InputError
 from rm_learning.experiments.run_folder import RUNS
 from rm_learning.experiments.stopping import stop_requests
 from rm_learning.experiments.sweeps.attachments import Attachments
-from rm_learning.experiments.sweeps.crew import Future, Record, Submit, local_crew
 from rm_learning.experiments.sweeps.folder import SweepFolder
 from rm_learning.experiments.sweeps.grid import Job, digest, expand
+from rm_learning.experiments.sweeps.pool import Submit, local_pool
+from rm_learning.experiments.sweeps.worker import Record
 from rm_learning.files import PathLike, read_yaml
 from rm_learning.imports import require_extra
 
@@ -104,7 +105,7 @@ def sweep(
         try:
             if folder.pending():
                 talks = sys.stderr.isatty() if progress is None else progress
-                with _crew(workers, scheduler, attachments, folder) as submit:
+                with _pool(workers, scheduler, attachments, folder) as submit:
                     _train_pending(folder, attachments, submit, signals, talks)
         finally:
             result = Sweep(folder.path, folder.write_tables())
@@ -113,16 +114,16 @@ def sweep(
     return result
 
 
-def _crew(
+def _pool(
     workers: int | None, scheduler: Any, attachments: Attachments, folder: SweepFolder
 ) -> AbstractContextManager[Submit]:
     if scheduler:
         require_extra('cluster', 'distributed', 'a sweep on Dask')
-        from rm_learning.experiments.sweeps.cluster import dask_crew
+        from rm_learning.experiments.sweeps.cluster import dask_pool
 
-        return dask_crew(scheduler, attachments)
+        return dask_pool(scheduler, attachments)
     cores = len(os.sched_getaffinity(0)) if sys.platform == 'linux' else os.cpu_count() or 1
-    return local_crew(workers or cores, folder.compile_lock)
+    return local_pool(workers or cores, folder.compile_lock)
 
 
 def _train_pending(
@@ -130,7 +131,7 @@ def _train_pending(
 ) -> None:
     """Store each run as it ends. Long ones go first, so that no worker is left with one."""
     jobs = sorted(folder.pending(), key=lambda job: -(job.identity['steps'] or 0))
-    ended: queue.SimpleQueue[tuple[Job, Future]] = queue.SimpleQueue()
+    ended: queue.SimpleQueue[tuple[Job, Future[Record]]] = queue.SimpleQueue()
     for job in jobs:
         future = submit(*attachments.located(job.given))
         future.add_done_callback(lambda done, job=job: ended.put((job, done)))  # type: ignore[misc]
@@ -152,7 +153,7 @@ def _train_pending(
                 bar.advance(runs)
 
 
-def _record(future: Future) -> Record:
+def _record(future: Future[Record]) -> Record:
     try:
         return future.result()
     except CancelledError:
