@@ -21,7 +21,10 @@ setup(
     python_requires='>=3.10',
     packages=find_packages(include=['rm_learning*']) + find_packages('sim'),
     package_dir={'rm_sim': 'sim/rm_sim'},
-    package_data={'rm_learning': ['py.typed'], 'rm_sim': ['py.typed', 'data/*', 'data/*/*']},
+    package_data={
+        'rm_learning': ['py.typed', 'ros/*.xml'],
+        'rm_sim': ['py.typed', 'data/*', 'data/*/*'],
+    },
     data_files=[
         ('share/ament_index/resource_index/packages', ['resource/rm_learning']),
         ('share/rm_learning', ['package.xml']),

@@ -9,6 +9,7 @@ import typer
 
 from rm_learning.cli import options
 from rm_learning.cli.output import JsonFlag, exit_if_signalled, report
+from rm_learning.errors import InputError
 
 Discovery = Annotated[
     str, typer.Option(help='localhost or subnet: how far to look for other nodes.')
@@ -74,7 +75,9 @@ def graph(
         if value is not None:
             arguments += ['-p', f'{ARGUMENT}{key}:={json.dumps(str(value), ensure_ascii=False)}']
     os.environ.update(environment)
-    result, signal_number = run_graph(kind, arguments)
+    result, signal_number, failure = run_graph(kind, arguments)
     if result:
         report(*result, as_json)
+    if failure:
+        raise InputError(failure)
     exit_if_signalled(signal_number)

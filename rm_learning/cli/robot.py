@@ -18,8 +18,8 @@ def robot(
     discovery: Discovery = '',
 ) -> None:
     """Call a service of a running robot graph."""
-    from rm_learning.ros.graphs import discovery_environment
+    from rm_learning.ros.graphs import reach
     from rm_learning.ros.operating import call_actuator
 
-    os.environ.update(discovery_environment(discovery) if discovery else {})
+    os.environ.update(reach(namespace, discovery))
     print(call_actuator(request.replace('-', '_'), namespace, wait))

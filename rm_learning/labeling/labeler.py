@@ -16,6 +16,7 @@ from rm_learning.labeling.signals import Signals
 from rm_learning.labeling.steps import Event, Signal, Stepper
 from rm_learning.labeling.topics import Reader, Source
 from rm_learning.machine import Label
+from rm_learning.schema import Point
 
 CLOCK_JITTER = SECOND // 10
 START_UP = 2 * SECOND
@@ -51,6 +52,7 @@ class Labeler:
         self.faults: dict[Keys, str] = {}
         self.notes: list[str] = []
         self.sources: dict[str, Source] = {}
+        self.on_change: Callable[[Label], None] = lambda pulses: None
         self._frames = Frames()
         self.propositions = Propositions(file, self._frames, keep_history)
         self._unplaced: dict[Keys, tuple[Detector | Reader, Any, int]] = {}
@@ -93,7 +95,19 @@ class Labeler:
     def stale(self) -> list[str]:
         """Why labels cannot be trusted now, as of the last call: silent topics, and faults."""
         silences = [source.silence(self.now, self._since) for source in self.sources.values()]
-        return [*filter(None, silences), *self.faults.values()]
+        return [*filter(None, silences), *self.stale_transforms(), *self.faults.values()]
+
+    def stale_transforms(self) -> list[str]:
+        """The silent links on which a region or an observation depends."""
+        users = [d for d in self.propositions.detectors.values() if isinstance(d, Area)]
+        needs = [(area.locator, area.rule.stale_after) for area in users]
+        needs += [(gauge.locator, None) for gauge in self._observer.gauges.values()]
+        silences = (
+            self._frames.silence(route, self.now, None if limit is None else nanoseconds(limit))
+            for route, limit in dict.fromkeys((each.route, limit) for each, limit in needs)
+            if route
+        )
+        return list(dict.fromkeys(filter(None, silences)))
 
     def status(self) -> list[DetectorStatus]:
         """The state of each proposition that reads a topic."""
@@ -150,10 +164,21 @@ class Labeler:
         self._advance(time)
         return self._drain()
 
-    def action_finished(self, time: int) -> Sequence[Event]:
+    def action_finished(self, time: int, may_rest: bool = True) -> Sequence[Event]:
         """Close the step. It comes out once `step.settle` and any wait for rewards have passed."""
-        self.stepper.action_finished(self._advance(time))
+        self.stepper.action_finished(self._advance(time), may_rest)
         return self.tick(time)
+
+    def arrive(self, name: str, point: Point) -> None:
+        """The robot is known to be at `point`. That outweighs a pose that seldom comes."""
+        area = self.propositions.detectors[name]
+        source = next(each for each in self.sources.values() if area in each.detectors)
+        if isinstance(area, Area) and not (source.is_stream or area.matches):
+            if source.survey:
+                source.survey.clear()
+            if area.measure(point)[0]:
+                self.propositions.take(area, True, self.now)
+                self._relabel(self.now, starting=False)
 
     def begin(self, time: int) -> Sequence[Event]:
         """Start an episode now, truncating any that is running."""
@@ -228,6 +253,7 @@ class Labeler:
         propositions, stepper = self.propositions, self.stepper
         risen, pulses = propositions.settle(time)
         signals = self._signals.triggered(time, risen, pulses)
+        self.on_change(pulses)
         if starting and signals and self._signals.resting and not pulses:
             # A robot that starts on its dock has not just finished an episode.
             stepper.absorb(self.label)
@@ -263,7 +289,7 @@ class Labeler:
 
     def _read_transforms(self, static: bool, message: Any) -> bool:
         """Take transforms, and try again the poses that were waiting for them."""
-        self._frames.add(message, static)
+        self._frames.add(message, static, self.now)
         placed = False
         for keys, (user, pose, since) in list(self._unplaced.items()):
             try:

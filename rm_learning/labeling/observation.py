@@ -20,7 +20,7 @@ class FeatureValue:
         self._feature = feature
         self.path = FieldPath(feature.field or 'data')
         path = self.path if feature.field else None
-        self._locator = Locator(frames, feature.frame, path, feature.link)
+        self.locator = Locator(frames, feature.frame, path, feature.link)
         self.clear()
 
     def clear(self) -> None:
@@ -29,7 +29,7 @@ class FeatureValue:
     def read(self, message: Any) -> None:
         """Take a reading. One that is missing or not a number leaves the last in place."""
         if size := self._feature.cell:
-            for x, y in self._locator.locate(message)[:1]:
+            for x, y in self.locator.locate(message)[:1]:
                 if math.isfinite(x + y):
                     self.values = math.floor(x / size), math.floor(y / size)
             return

@@ -6,9 +6,12 @@ from pydantic import BaseModel
 
 from rm_learning.errors import InputError, suggest
 from rm_learning.files import PathLike, read_yaml
-from rm_learning.labeling.detector_file import DetectorFile, parse_detectors
+from rm_learning.labeling.detector_file import DetectorFile, StepRule, parse_detectors
 from rm_learning.robot.skills import Actions, Goal
 from rm_learning.schema import validate
+
+SETTLE = 0.6
+"""How long a step stays open after its action, for detectors that are up to 0.5 s late."""
 
 
 class _Section(BaseModel):
@@ -29,7 +32,12 @@ def load_robot(path: PathLike) -> tuple[DetectorFile, Actions]:
     if actions.failed in file.propositions:
         raise InputError(f'{file.where("actions")}: failed: {actions.failed!r} is already in use')
     goals = {name: _placed(name, goal, file) for name, goal in actions.goals.items()}
-    step = file.step.model_copy(update={'every': 'action'})
+    if actions.stop_on:
+        file.guard(actions.stop_on, 'actions', 'stop_on')
+    settle = SETTLE + max((rule.debounce for rule in file.propositions.values()), default=0)
+    step = StepRule.model_validate(
+        {'settle': settle, **file.step.model_dump(exclude_unset=True), 'every': 'action'}
+    )
     return file.model_copy(update={'step': step}), actions.model_copy(update={'goals': goals})
 
 

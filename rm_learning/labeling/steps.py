@@ -92,9 +92,15 @@ class Stepper:
         self._open: _Draft | None = None
         self._closed: deque[_Draft] = deque()
         self._signals: deque[Signal] = deque()
-        self._running = False
+        self._running, self._may_rest = False, True
         self._began = 0
         self._latest: tuple[Label, Observation] = EMPTY, None
+
+    @property
+    def ending(self) -> bool:
+        """Whether something that ends the episode has come, and no step has closed on it yet."""
+        pending: list[Signal | _Draft] = [*self._signals, *filter(None, [self._open])]
+        return any(each.terminated or each.truncated for each in pending)
 
     def resume(self, time: int, held: Label) -> None:
         """Start cutting steps at `time`, after `stop`. An episode starts with its first step."""
@@ -136,7 +142,9 @@ class Stepper:
             home.paid = True
         self.due = min(self.due, signal.time + self.window + 1)
 
-    def action_finished(self, time: int) -> None:
+    def action_finished(self, time: int, may_rest: bool = True) -> None:
+        """Unless it `may_rest`, an `ends_on` that merely goes on holding ends nothing."""
+        self._may_rest = may_rest
         if self._on_action and self._open:
             if self._open.time != NEVER:
                 self._close(time)
@@ -175,7 +183,7 @@ class Stepper:
         assert draft
         draft.time, draft.label = time, self.held | draft.risen
         draft.observation = self._observe(draft.label)
-        draft.terminated |= self._on_action and self.resting
+        draft.terminated |= self._on_action and self.resting and self._may_rest
         self._latest = self.held, draft.observation
         self._closed.append(draft)
         closes = time + self.period if self.period else NEVER

@@ -63,6 +63,12 @@ class Source:
         return self.kind.startswith(_SENSORS)
 
     @property
+    def is_stream(self) -> bool:
+        """Whether it repeats itself, so that its latest message is never old or the only one."""
+        steady = 0 <= self.patience < MAX_SECONDS * SECOND
+        return steady or self.is_sensor or self.kind.startswith('tf2_msgs/')
+
+    @property
     def speaks_in_events(self) -> bool:
         """Whether having said nothing so far means that nothing has happened."""
         return self.kind.startswith('std_msgs/') and not (self.latched or self.is_expected)

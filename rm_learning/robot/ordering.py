@@ -15,21 +15,17 @@ _M = TypeVar('_M', bound=Message)
 
 
 class Inbox(Generic[_M]):
-    """The messages of one topic and one run, the first that is heard, by sequence number."""
+    """The messages of one topic and one run, by sequence number."""
 
     def __init__(self, drop: Callable[[str], None]) -> None:
         self._drop = drop
-        self._run: str | None = None
         self._held: dict[int, _M] = {}
         self.next = 0
 
     def put(self, message: _M) -> None:
-        if self._run not in (None, message.run):
-            self._drop('it is of another run; does a second graph share this namespace?')
-        elif message.sequence >= self.next + WINDOW:
+        if message.sequence >= self.next + WINDOW:
             self._drop(f'number {message.sequence} is far ahead of number {self.next}')
         elif message.sequence >= self.next:
-            self._run = message.run
             self._held.setdefault(message.sequence, message)
 
     def has_next(self) -> bool:

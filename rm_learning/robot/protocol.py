@@ -17,6 +17,7 @@ from rm_learning.machine.trace_files import MAX_PROPOSITIONS, as_observation
 from rm_learning.schema import validate_json
 
 MAX_MESSAGE_BYTES = 16 << 20
+STOPPED = 'the run was stopped'
 
 _Count = Annotated[int, Field(ge=0, lt=1 << 62)]
 
@@ -151,23 +152,43 @@ class ActionMessage(Message):
 class RequestMessage(Message):
     """From a robot's actuator to its labeler: publish a state of this kind.
 
-    For a `step`, `action` has just finished, or `failed`.
+    For a `step`, `action` has just finished, or `failed`, or was `interrupted`. While the
+    navigator is `on_trial`, only a new event ends the episode.
     """
 
     id: str
     kind: Literal['start', 'step', 'end', 'discard', 'finish']
     action: _Count = 0
     failed: bool = False
+    interrupted: bool = False
+    on_trial: bool = False
 
 
 class HealthMessage(Message):
-    """A node is alive and has come this far. While it has a `problem`, the robot must not move."""
+    """A node is alive and has come this far. While it has a `problem`, the robot must not move.
+
+    An `alarm` says that `stop_on` holds, and `ending` that the episode ends with this step.
+    """
 
     node: str
     problem: str = ''
+    alarm: str = ''
+    ending: bool = False
 
 
-_M = TypeVar('_M', bound=Message)
+class Presence(BaseModel):
+    """A node's sign of life. The one that publishes `state` names the `run` that all follow.
+
+    It is `active` if it has been working, and `signal` names one that it has just received.
+    """
+
+    node: str
+    run: str = ''
+    active: bool = False
+    signal: str = ''
+
+
+_M = TypeVar('_M', bound=BaseModel)
 
 
 def decode(kind: type[_M], text: str) -> _M:

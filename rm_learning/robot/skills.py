@@ -53,11 +53,12 @@ class Actions(Schema):
     goals: dict[Name, Annotated[Goal, BeforeValidator(_as_goal)]] = Field({})
     twists: dict[Name, TimedTwist] = Field({})
     reset: Reset = Field(default_factory=Reset)
+    stop_on: Name | None = None
     timeout: float = Field(120, gt=0, le=86_400)
     failed: Name = 'goal_failed'
     goal_pose: Topic = 'goal_pose'
     navigator: Topic = 'navigate_to_pose'
-    cmd_vel: Topic = 'cmd_vel'
+    cmd_vel: Topic | None = None
     stamped: StrictBool | Literal['auto'] = 'auto'
     base_frame: str = 'base_link'
 

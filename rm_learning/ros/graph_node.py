@@ -1,7 +1,9 @@
 """What all our nodes share: protocol topics, diagnostics, and noticing that a peer has gone."""
 
 import re
+from collections import deque
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -18,7 +20,12 @@ from std_msgs.msg import String
 
 from rm_learning.errors import InputError
 from rm_learning.robot.ordering import WINDOW
-from rm_learning.robot.protocol import Message, decode
+from rm_learning.robot.peers import Peers
+from rm_learning.robot.protocol import Message, Presence, decode
+from rm_learning.ros.graphs import PATIENCE
+from rm_learning.ros.io.presence import Beacon
+from rm_learning.ros.io.taps import DEPTH, Tap
+from rm_learning.ros.signals import give_up, hang_limit
 
 if TYPE_CHECKING:
     from rm_learning.ros.io.recorder import Recorder
@@ -33,7 +40,6 @@ LATEST = QoSProfile(
     depth=4, reliability=ReliabilityPolicy.RELIABLE, durability=DurabilityPolicy.TRANSIENT_LOCAL
 )
 HEARTBEAT_SECONDS = 0.1
-STOPPED = 'the run was stopped'
 NO_CLOCK = 'use_sim_time is set, but nothing publishes /clock'
 
 _QOS = {
@@ -41,19 +47,16 @@ _QOS = {
     'request': QoSProfile(depth=WINDOW),
 }  # fmt: skip
 _PUBLISHED_BY = {
-    'state': 'simulator', 'labels': 'labeler', 'hypothesis': 'inference', 'action': 'policy',
+    'labels': 'labeler', 'hypothesis': 'inference', 'action': 'policy',
     'health': 'monitor', 'request': 'actuator',
 }  # fmt: skip
-_GRACE_SECONDS = 3
-_FLUSH_SECONDS = 4  # Fast DDS repairs a lost message every 3 s.
+_NEVER_IDLE = ('simulation', 'replay')
+_START_SECONDS = 20
+_FLUSH_SECONDS = 3.5  # Fast DDS repairs a lost message every 3 s.
 _REMINDER_SECONDS = 5
 _REPEAT_SECONDS = 60
 
 _M = TypeVar('_M', bound=Message)
-
-
-class PeerLostError(InputError):
-    """A node that this one depends on has gone."""
 
 
 class Result(NamedTuple):
@@ -73,20 +76,38 @@ def resolve(node: Node, topic: str) -> str:
 
 
 class GraphNode(Node):
-    """Sets `done` when its part in the run is over. `close` is called however the run ends."""
+    """Sets `done` when its part in the run is over. `close` is called however the run ends.
+
+    Attributes:
+        run: The id of the run that it takes part in. Messages of any other are dropped.
+        active: Whether it has got anywhere in this second.
+        failure: Why the process should end with a failing status, though its work was done.
+        longest_call: How many times `patience` it may spend on one message.
+    """
+
+    longest_call = 24
 
     def __init__(self, name: str) -> None:
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
-        self.done = False
+        with hang_limit(_START_SECONDS):
+            super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self.done = self.active = False
+        self.run = self.failure = ''
+        self.graph_kind, self.patience = '', PATIENCE
         self.result: Result | None = None
         self.recorder: Recorder | None = None
         self.dropped = 0
+        self._role, self._leads = name, False
         self._outputs: list[Any] = []
-        self._heard: set[str] = set()
-        self._excused: set[str] = set()
-        self._absences: dict[str, int] = {}
-        self._age, self._warned = 0, ''
+        self._needed: set[str] = set()
+        self._early: deque[Callable[[], None]] = deque(maxlen=DEPTH)
+        self._peers = Peers()
+        self._age, self._warned, self._drop_logged = 0, '', 0.0
+        self._call_seconds: int | None = None
+        self._busy = self._was_active = True
         self._diagnostics = self.create_publisher(DiagnosticArray, '/diagnostics', 10)
+        self._presences = Tap(self, String, 'presence', latched=True)
+        self._beacon = Beacon(self, self._describe)
+        self._joining = self.every(0.02, self.read_presence)
         self.every(1.0, self._every_second)
 
     def create_publisher(self, *arguments: Any, **options: Any) -> Any:
@@ -94,10 +115,30 @@ class GraphNode(Node):
         options.setdefault('event_callbacks', PublisherEventCallbacks(use_default_callbacks=False))
         return super().create_publisher(*arguments, **options)
 
-    def every(self, seconds: float, call: Callable[[], None]) -> None:
+    def every(self, seconds: float, call: Callable[[], object]) -> Any:
         """Call something regularly until the node is done, whatever ROS time does."""
         steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self.create_timer(seconds, lambda: None if self.done else call(), clock=steady)
+        return self.create_timer(seconds, lambda: None if self.done else call(), clock=steady)
+
+    def lead(self, run: str) -> None:
+        """Say that this node publishes the states of `run`."""
+        self._leads = True
+        self._join(run)
+        self._beacon.send(Presence(node=self._role, run=run, active=True))
+
+    def read_presence(self) -> None:
+        """Hear from the other nodes."""
+        for text, _ in self._presences.drain():
+            try:
+                presence = decode(Presence, text.data)
+            except InputError as error:
+                self.drop(f'presence: {error}')
+                continue
+            self._peers.hear(presence)
+            if presence.signal:
+                self.on_peer_signal(f'the {presence.node} node got {presence.signal}')
+            if presence.run and not self.run:
+                self._join(presence.run)
 
     def record(self) -> None:
         """Get a `recorder`."""
@@ -119,36 +160,63 @@ class GraphNode(Node):
     def listen(self, topic: str, kind: type[_M], handle: Callable[[_M], None]) -> None:
         """Pass each document on a protocol topic to `handle`; count and drop malformed ones."""
 
+        def deliver(message: _M) -> None:
+            if not self.run:
+                self._early.append(partial(deliver, message))
+            elif message.run != self.run:
+                self.drop(f'{topic}: it is of another run; does one share this namespace?')
+            elif not self.done:
+                self.active, self._call_seconds = True, 0
+                handle(message)
+                self._call_seconds = None
+
         def receive(text: String) -> None:
             try:
                 message = decode(kind, text.data)
             except InputError as error:
                 self.drop(f'{topic}: {error}')
             else:
-                self._heard.add(topic)
-                self._absences[topic] = 0
-                if not self.done:
-                    handle(message)
+                deliver(message)
 
-        self._absences[topic] = 0
-        self.create_subscription(String, topic, receive, _QOS[topic])
+        self._needed.add(topic)
+        # However many stray messages come, none may push one of ours out of the queue.
+        roomy = QoSProfile(depth=DEPTH, durability=_QOS[topic].durability)
+        self.create_subscription(String, topic, receive, roomy)
 
     def excuse(self, *topics: str) -> None:
         """The publishers of these topics have said their last, and may go."""
-        self._excused.update(topics)
+        self._needed.difference_update(topics)
 
     def drop(self, reason: object) -> None:
         """Count a message that cannot be used."""
         self.dropped += 1
-        self.get_logger().warning(f'dropped a message: {reason}', throttle_duration_sec=5.0)
+        if monotonic() - self._drop_logged > _REMINDER_SECONDS:
+            self._drop_logged = monotonic()
+            self.get_logger().warning(f'dropped a message: {reason}')
 
     def status(self) -> dict[str, object]:
         """This node's own figures for `/diagnostics`."""
         return {}
 
+    def awaited(self) -> str:
+        """The message that would let this node go on, if it knows."""
+        return ''
+
     def problems(self) -> list[str]:
         """What the user should know is wrong, for `/diagnostics` and the log."""
         return []
+
+    def on_signal(self, name: str) -> None:
+        """Called in another thread, before the process ends or is suspended."""
+        for signal in name, '':  # The second keeps the first from those who join later.
+            self._beacon.send(Presence(node=self._role, run=self.run * self._leads, signal=signal))
+
+    def on_peer_signal(self, cause: str) -> None:
+        """Another node is about to end or be suspended."""
+
+    def has_backlog(self) -> bool:
+        """Whether ending now would lose data, so that a stop should wait."""
+        return False
 
     def request_stop(self) -> None:
         """The user has asked to stop. The node is spun a little longer, until it is `done`."""
@@ -162,9 +230,30 @@ class GraphNode(Node):
             left = max(deadline - monotonic(), 0)
             publisher.wait_for_all_acked(Duration(nanoseconds=round(left * 1e9)))
 
+    def destroy_node(self) -> None:
+        self._beacon.close()
+        super().destroy_node()
+
+    def _join(self, run: str) -> None:
+        self.run = run
+        self._joining.cancel()
+        while self._early:
+            self._early.popleft()()
+
+    def _describe(self) -> Presence:
+        """Called each second by the beacon's thread."""
+        if (seconds := self._call_seconds) is not None:
+            self._call_seconds = seconds + 1
+            if seconds > self.longest_call * self.patience:
+                give_up(f'the {self._role} node has spent {seconds} s on one message')
+        active, self._busy = self._was_active or (self._busy and not self.done), True
+        self._was_active = False
+        return Presence(node=self._role, run=self.run * self._leads, active=active)
+
     def _every_second(self) -> None:
         self._age += 1
-        problems = [*map(self._missing_peer, self._absences), *self.problems()]
+        self.read_presence()
+        problems = [*self._check_peers(), *self.problems()]
         now = self.get_clock().now()
         if now.nanoseconds == 0:
             problems.append(NO_CLOCK)
@@ -188,15 +277,20 @@ class GraphNode(Node):
         ]
         self._diagnostics.publish(report)
 
-    def _missing_peer(self, topic: str) -> str:
-        name, peer = self.resolve_topic_name(topic), _PUBLISHED_BY[topic]
-        if peer == 'simulator' and self.get_parameter('graph').value != 'simulation':
-            peer = 'labeler'
-        if topic in self._excused or self.count_publishers(name):
-            self._heard.add(topic)
-            self._absences[topic] = 0
-            return ''
-        self._absences[topic] += topic in self._heard
-        if self._absences[topic] >= _GRACE_SECONDS:
-            raise PeerLostError(f'the {peer} node has gone ({name}), so the run stops')
-        return f'waiting for the {peer} node on {name}'
+    def _check_peers(self) -> list[str]:
+        """The peers that are awaited. Raises if the run cannot go on."""
+        source = 'simulator' if self.graph_kind == 'simulation' else 'labeler'
+        peers = {_PUBLISHED_BY.get(topic, source): topic for topic in sorted(self._needed)}
+        names = {peer: self.resolve_topic_name(topic) for peer, topic in peers.items()}
+        publishing = {peer: bool(self.count_publishers(name)) for peer, name in names.items()}
+        active, self.active, self._busy = self.active, False, False
+        self._was_active |= active
+        if lost := self._peers.pass_second(publishing, active, self.patience):
+            raise InputError(f'{lost}, so the run stops')
+        if self.graph_kind in _NEVER_IDLE and self._peers.idle > self.patience + 1:
+            raise InputError(
+                f'the run has stood still for {self._peers.idle} s: the {self._role} node waits '
+                f'for {self.awaited() or " or ".join(names.values())}, and has dropped '
+                f'{self.dropped} messages'
+            )
+        return [f'waiting for the {p} node on {names[p]}' for p in names if not publishing[p]]

@@ -10,6 +10,7 @@ from rm_learning.errors import InputError, suggest
 SIMULATION_NODES = ('simulator', 'labeler', 'inference', 'policy')
 ROBOT_NODES = ('robot_policy', 'robot_labeler', 'inference', 'actuator')
 MOCK = 'mock_robot'
+PATIENCE = 22.0
 SERVICES = ('enable', 'disable', 'pause', 'resume', 'discard', 'confirm_reset', 'status')
 
 # Arguments reach the nodes as text, under names of their own: given a parameter in two types, ROS
@@ -39,13 +40,13 @@ class Graph(NamedTuple):
     def place(self, namespace: str, discovery: str) -> tuple[str, dict[str, str]]:
         """The namespace of the nodes, and their environment variables.
 
-        The mock robot always gets a namespace of its own, on this computer only.
+        The mock robot always gets a namespace of its own, on this computer only, and so do
+        the nodes that join it there.
         """
         if self.has_mock and discovery not in ('', 'localhost'):
             raise InputError(f'the mock robot stays on localhost; found discovery {discovery!r}')
-        parts = filter(None, [namespace.strip('/'), MOCK * self.has_mock])
-        discovery = discovery or ('' if self.on_robot else 'localhost')
-        return '/'.join(parts), discovery_environment(discovery) if discovery else {}
+        namespace = '/'.join(filter(None, [namespace.strip('/'), MOCK * self.has_mock]))
+        return namespace, reach(namespace, discovery or ('' if self.on_robot else 'localhost'))
 
     @property
     def remappings(self) -> list[tuple[str, str]]:
@@ -107,6 +108,15 @@ def find_config(graph: str) -> Path:
     return known[name]
 
 
+def reach(namespace: str, discovery: str) -> dict[str, str]:
+    """The discovery variables for a node in `namespace`; none leaves the environment's own.
+
+    On Humble, a node finds the mock robot only if it keeps to localhost as the mock does.
+    """
+    discovery = discovery or 'localhost' * (namespace.strip('/').rpartition('/')[2] == MOCK)
+    return discovery_environment(discovery) if discovery else {}
+
+
 def discovery_environment(discovery: str) -> dict[str, str]:
     """The variables that set how far ROS looks for nodes.
 
@@ -118,4 +128,7 @@ def discovery_environment(discovery: str) -> dict[str, str]:
         )
     if os.environ.get('ROS_DISTRO') == 'humble':
         return {'ROS_LOCALHOST_ONLY': str(int(discovery == 'localhost'))}
-    return {'ROS_AUTOMATIC_DISCOVERY_RANGE': discovery.upper()}
+    variables = {'ROS_AUTOMATIC_DISCOVERY_RANGE': discovery.upper()}
+    if discovery == 'subnet' and os.environ.get('ROS_LOCALHOST_ONLY') == '1':
+        variables['ROS_LOCALHOST_ONLY'] = '0'  # It would override the range.
+    return variables

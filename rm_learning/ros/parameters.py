@@ -7,13 +7,20 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.fields import FieldInfo
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
-from rclpy.node import Node
 
 from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.session import Plan, plan_run
 from rm_learning.experiments.settings import Settings
 from rm_learning.methods.registry import find_method
-from rm_learning.ros.graphs import ARGUMENT, GRAPHS, UNDECLARED, config_folder, find_graph
+from rm_learning.ros.graph_node import GraphNode
+from rm_learning.ros.graphs import (
+    ARGUMENT,
+    GRAPHS,
+    PATIENCE,
+    UNDECLARED,
+    config_folder,
+    find_graph,
+)
 from rm_learning.schema import Schema, validate
 
 _PACKAGED = 'package://rm_learning/config/'
@@ -37,6 +44,9 @@ class GraphSettings(Schema):
     watchdog: float = Field(
         1.0, ge=0.25, le=60, description='Seconds without a heartbeat after which the robot stops.'
     )
+    patience: float = Field(
+        PATIENCE, ge=2, le=86_400, description='Seconds to wait for another node before giving up.'
+    )
     mock_speed: float = Field(1.0, gt=0, le=200, description="The mock's seconds per second.")
     mock_tour: bool = Field(False, description='The mock robot drives about by itself.')
     mock_stamped: bool = Field(False, description='The mock robot takes TwistStamped.')
@@ -54,7 +64,7 @@ class GraphSettings(Schema):
         return settings.model_copy(update={'world': self.graph}) if live else settings
 
 
-def read_parameters(node: Node, claim: bool = False) -> tuple[GraphSettings, Plan]:
+def read_parameters(node: GraphNode, claim: bool = False) -> tuple[GraphSettings, Plan]:
     """Check the node's parameters, and declare each with its resolved value.
 
     Every node of a graph takes the same ones, so one file keyed with `/**` serves them all.
@@ -71,13 +81,14 @@ def read_parameters(node: Node, claim: bool = False) -> tuple[GraphSettings, Pla
     graph = validate(GraphSettings, own, 'parameter')
     if 'render' not in find_graph(graph.graph).parameters and (graph.render or graph.gif):
         raise InputError(f'the {graph.graph} graph has no view; RViz can show its `regions` topic')
+    node.graph_kind, node.patience = graph.graph, graph.patience
     plan = plan_run(given, graph.out, graph.resume, claim)
     for model in graph, plan.settings, plan.settings.find_method()[1]:
         _declare(node, model)
     return graph, plan
 
 
-def _given(node: Node, overrides: Mapping[str, Any]) -> dict[str, Any]:
+def _given(node: GraphNode, overrides: Mapping[str, Any]) -> dict[str, Any]:
     last_wins = sorted(overrides.items(), key=lambda item: item[0].startswith(ARGUMENT))
     given = {name.removeprefix(ARGUMENT): value for name, value in last_wins if value != ''}
     method = find_method(str(given.get('method', Settings().method)))
@@ -95,7 +106,7 @@ def _given(node: Node, overrides: Mapping[str, Any]) -> dict[str, Any]:
     return given
 
 
-def _declare(node: Node, model: BaseModel) -> None:
+def _declare(node: GraphNode, model: BaseModel) -> None:
     for name, field in type(model).model_fields.items():
         value = getattr(model, name)
         if value is None or isinstance(value, str | int | float):

@@ -1,23 +1,21 @@
 """`rm-learning graph`: run a graph's nodes without `launch`."""
 
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from time import monotonic
 
 from rm_learning.errors import InputError
 from rm_learning.files import read_yaml
 from rm_learning.imports import require_extra
 from rm_learning.ros.graphs import MOCK, Graph, find_graph
-from rm_learning.ros.running import PARENT, run_nodes
+from rm_learning.ros.running import PARENT, Exit, run_nodes
 
-if TYPE_CHECKING:
-    from rm_learning.ros.graph_node import Result
-
-_EXIT_SECONDS = 60.0
+_EXIT_SECONDS = 10.0
 
 
 def graph_of(config: Path) -> Graph:
@@ -29,7 +27,7 @@ def graph_of(config: Path) -> Graph:
         return find_graph('simulation')
 
 
-def run_graph(graph: Graph, arguments: Sequence[str]) -> tuple['Result | None', int]:
+def run_graph(graph: Graph, arguments: Sequence[str]) -> Exit:
     """Run the nodes in this process; but with an actuator, each has a process of its own.
 
     Nothing that one node computes may hold up the node that stops the robot.
@@ -42,9 +40,10 @@ def run_graph(graph: Graph, arguments: Sequence[str]) -> tuple['Result | None', 
         return run_nodes(graph.nodes, arguments)
     children = _Children(others, arguments)
     try:
-        return run_nodes([first], arguments, children.check, children.stop)
+        ending = run_nodes([first], arguments, children.check, children.stop)
     finally:
         children.end()
+    return ending._replace(failure=ending.failure or children.failure(only=1))
 
 
 def _command(node: str, arguments: Sequence[str]) -> list[str]:
@@ -63,21 +62,29 @@ class _Children:
         }
         self._stopped = False
 
-    def check(self) -> None:
+    def failure(self, only: int | None = None) -> str:
+        """Which node has ended with a failing status, or with the status `only`."""
         for node, process in self._processes.items():
-            if process.poll():
-                raise InputError(f'the {node} node ended with status {process.returncode}')
+            if (status := process.poll()) and only in (None, status):
+                return f'the {node} node ended with status {status}'
+        return ''
+
+    def check(self) -> None:
+        if failure := self.failure():
+            raise InputError(failure)
 
     def stop(self) -> None:
         if not self._stopped:  # A second signal would cut a node's orderly stop short.
             self._stopped = True
             for process in self._processes.values():
                 process.terminate()
+                process.send_signal(signal.SIGCONT)
 
     def end(self) -> None:
         self.stop()
+        deadline = monotonic() + _EXIT_SECONDS
         for process in self._processes.values():
             with suppress(subprocess.TimeoutExpired):
-                process.wait(_EXIT_SECONDS)
+                process.wait(max(deadline - monotonic(), 0))
             process.kill()
             process.wait()

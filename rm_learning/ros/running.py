@@ -8,13 +8,15 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from importlib import metadata
+from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rm_learning.errors import InputError
-from rm_learning.experiments.stopping import stop_requests
 from rm_learning.imports import require_extra
 from rm_learning.ros.graphs import discovery_environment
+from rm_learning.ros.signals import SUSPENDING, SignalWatcher, hang_limit, signal_name
 
 if TYPE_CHECKING:
     from rm_learning.ros.graph_node import GraphNode, Result
@@ -23,10 +25,21 @@ PARENT = 'RM_LEARNING_PARENT'
 """The variable that holds the id of the process without which a node should not go on."""
 
 _GRACE_SECONDS = 2.0  # launch follows SIGINT with SIGTERM after 5 s.
-_WATCH_SECONDS = 0.1
+_WATCH_SECONDS = 0.02
+_LEAVING_SECONDS = 5.0
+_KILTED_RCLPY = 8
+_PROFILE_VARIABLES = ('FASTDDS_DEFAULT_PROFILES_FILE', 'FASTRTPS_DEFAULT_PROFILES_FILE')
 
 Maker = str | Callable[[], 'GraphNode']
 """One of this package's nodes by name, or what makes another."""
+
+
+class Exit(NamedTuple):
+    """How nodes ended: any result, the signal that stopped them or 0, and what went wrong."""
+
+    result: 'Result | None'
+    signal: int
+    failure: str
 
 
 def run_nodes(
@@ -34,42 +47,66 @@ def run_nodes(
     arguments: Sequence[str],
     watch: Callable[[], None] = lambda: None,
     on_stop: Callable[[], None] = lambda: None,
-) -> tuple['Result | None', int]:
+) -> Exit:
     """Run nodes in this process, with ROS command-line `arguments`.
 
-    `watch` is called regularly, and may raise; `on_stop` is called on the first signal. Returns
-    the result, if one of the nodes gave one, and the number of that signal, or 0.
+    `watch` is called regularly, and may raise; `on_stop` is called on the first signal. Until the
+    nodes are made there is nothing to stop or save, so a signal ends the process as it would any.
     """
     require_extra('ros', 'rclpy', 'without a sourced ROS 2, running nodes')
-    with stop_requests(on_stop) as signals, ExitStack() as stack:
-        if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # As when an ssh session drops.
-            stack.callback(signal.signal, signal.SIGHUP, signal.SIG_DFL)
-            signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
-        start_ros(stack, arguments)
+    nodes: list[GraphNode] = []
+
+    def on_signal(number: int) -> None:
+        for node in nodes:
+            node.on_signal(signal_name(number))
+        if number not in SUSPENDING:
+            on_stop()
+
+    signals = SignalWatcher(on_signal)
+    with ExitStack() as watching, ExitStack() as ros, ExitStack() as closing:
+        start_ros(ros, arguments)
         from rclpy.executors import SingleThreadedExecutor
 
         executor = SingleThreadedExecutor()
-        nodes = []
         for maker in makers:
             nodes.append(node := _make_node(maker) if isinstance(maker, str) else maker())
-            stack.callback(node.destroy_node)
-            stack.callback(node.close)
+            ros.callback(_leave, node.destroy_node)
+            closing.callback(node.close)
             executor.add_node(node)
-        stack.callback(executor.shutdown)
-        for number in signal.SIGINT, signal.SIGTERM:  # Closing stops the robot and saves.
-            stack.callback(signal.signal, number, signal.SIG_IGN)
-        deadline, next_watch = math.inf, 0.0
-        while not all(node.done for node in nodes) and (now := monotonic()) < deadline:
-            if signals and deadline == math.inf:
+        made = list(nodes)
+        ros.callback(nodes.clear)
+        closing.callback(executor.shutdown)
+        closing.callback(signals.stay, saving=True)
+        watching.enter_context(signals)
+        _spin(executor, made, signals, watch)
+    result = next((node.result for node in made if node.result), None)
+    return Exit(result, signals.number, '; '.join(filter(None, (n.failure for n in made))))
+
+
+def _spin(
+    executor: Any, nodes: list['GraphNode'], signals: SignalWatcher, watch: Callable[[], None]
+) -> None:
+    deadline, next_watch = math.inf, 0.0
+    while not all(node.done for node in nodes) and (now := monotonic()) < deadline:
+        if signals.insisted:
+            return
+        if signals.number:
+            signals.stay()
+            if deadline == math.inf:
                 deadline = now + _GRACE_SECONDS
                 for node in nodes:
                     node.request_stop()
-            elif now >= next_watch and not signals:
-                next_watch = now + _WATCH_SECONDS
-                watch()
-            executor.spin_once(timeout_sec=0.1)
-    result = next((node.result for node in nodes if node.result), None)
-    return result, signals[0] if signals else 0
+            if any(node.has_backlog() for node in nodes):
+                deadline = monotonic() + _GRACE_SECONDS
+        elif now >= next_watch:
+            next_watch = now + _WATCH_SECONDS
+            watch()
+        executor.spin_once(timeout_sec=0.1)
+
+
+def _leave(step: Callable[[], None]) -> None:
+    with hang_limit(_LEAVING_SECONDS):
+        step()
 
 
 def start_ros(stack: ExitStack, arguments: Sequence[str]) -> None:
@@ -79,12 +116,17 @@ def start_ros(stack: ExitStack, arguments: Sequence[str]) -> None:
 
     for key, value in discovery_environment('localhost').items():
         os.environ.setdefault(key, value)
+    if not any(map(os.environ.get, _PROFILE_VARIABLES)):
+        before_kilted = int(metadata.version('rclpy').split('.')[0]) < _KILTED_RCLPY
+        profile = Path(__file__).with_name('fastdds.xml')
+        os.environ[_PROFILE_VARIABLES[before_kilted]] = str(profile)
+        os.environ.setdefault('FASTDDS_BUILTIN_TRANSPORTS', 'UDPv4')
     try:
         # rclpy's own handlers would shut ROS down before the nodes could say their last.
         rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         raise InputError(f'cannot start ROS: {str(error).splitlines()[0]}') from error
-    stack.callback(rclpy.shutdown)
+    stack.callback(_leave, rclpy.shutdown)
 
 
 def _make_node(name: str) -> 'GraphNode':
@@ -101,14 +143,17 @@ def _require_parent() -> None:
 
 def main(maker: Maker) -> None:
     """The executable of one node."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        result, _, failure = run_nodes([maker], sys.argv, _require_parent)
+    except InputError as error:
+        result, failure = None, str(error)
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.SIG_IGN)  # Once the node has stopped, its exit is assured.
-    try:
-        result, _ = run_nodes([maker], sys.argv, _require_parent)
-    except InputError as error:
-        sys.exit(f'error: {error}')
     if result:
         print(result.text)
+    if failure:
+        sys.exit(f'error: {failure}')
 
 
 simulator = partial(main, 'simulator')

@@ -1,6 +1,7 @@
 """Real nodes as separate processes, each graph in a namespace of its own."""
 
 import os
+import signal
 import subprocess
 import sys
 import uuid
@@ -16,19 +17,20 @@ PATIENCE = 240
 wait_until = partial(poll, patience=PATIENCE)
 
 
+def _own_job():
+    """Be a job of an interactive shell: a group of its own, which ignores no signal."""
+    os.setpgid(0, 0)
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP:
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Graph:
-    """Starts processes, ends those that are left, and prints their output for failure reports.
+    """Starts processes, ends those that are left, and prints their output for failure reports."""
 
-    A test that kills or freezes a node is `rough`. Its nodes do without Fast DDS's shared memory,
-    where a lock that the victim held would hang the others.
-    """
-
-    def __init__(self, folder, namespace=None, rough=False):
+    def __init__(self, folder, namespace=None):
         self.folder = Path(folder)
         self.namespace = namespace or f'/test_{uuid.uuid4().hex[:8]}'
         self.processes = {}
-        profile = str(Path(__file__).with_name('udp_only.xml'))
-        self._environment = {'FASTDDS_DEFAULT_PROFILES_FILE': profile} if rough else {}
 
     def __enter__(self):
         return self
@@ -58,7 +60,8 @@ class Graph:
                 stdout=log,
                 stderr=log,
                 cwd=self.folder,
-                env=os.environ | self._environment,
+                env=os.environ | {'ROS_HOME': str(self.folder / 'ros')},
+                preexec_fn=_own_job,
             )
         return self.processes[name]
 

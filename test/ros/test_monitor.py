@@ -29,8 +29,8 @@ from ros.probe import Probe
 
 
 @contextmanager
-def probing(folder, rough=False):
-    with Graph(folder, rough=rough) as graph, Probe(graph.namespace) as probe:
+def probing(folder):
+    with Graph(folder) as graph, Probe(graph.namespace) as probe:
         yield graph, probe
 
 
@@ -162,7 +162,7 @@ def test_a_machine_is_followed_and_the_recording_labels_the_same(tmp_path):
 def test_twenty_detectors_at_100_hz_lose_no_pulse_even_if_the_labeler_stalls(tmp_path):
     names = [f'p{number}' for number in range(20)]
     entries = ', '.join(f'{name}: {{topic: {name}, stale_after: never}}' for name in names)
-    with probing(tmp_path, rough=True) as (graph, probe):
+    with probing(tmp_path) as (graph, probe):
         publishers = [probe.publisher(Bool, name) for name in names]
         process = monitor(graph, f'propositions: {{{entries}}}')
         probe.connect(*publishers)
@@ -181,7 +181,7 @@ def test_twenty_detectors_at_100_hz_lose_no_pulse_even_if_the_labeler_stalls(tmp
 
 
 def test_a_message_that_is_sent_again_does_not_override_a_newer_one(tmp_path):
-    with probing(tmp_path, rough=True) as (graph, probe):
+    with probing(tmp_path) as (graph, probe):
         door = probe.publisher(Bool, 'door')
         process = monitor(graph, 'propositions: {open: {topic: door, stale_after: never}}')
         probe.connect(door)

@@ -107,7 +107,7 @@ class Rig:
 
 @contextmanager
 def rigged(folder, actions, **mock):
-    with Graph(folder, rough=True) as graph, Probe(graph.namespace) as probe:
+    with Graph(folder) as graph, Probe(graph.namespace) as probe:
         yield Rig(graph, probe, actions, **mock)
 
 

@@ -93,7 +93,7 @@ def test_a_misspelt_parameter_is_refused_with_the_nearest_name(tmp_path):
 
 
 def test_the_graph_stops_with_a_message_when_a_node_dies(tmp_path):
-    with Graph(tmp_path, rough=True) as graph:
+    with Graph(tmp_path) as graph:
         for node in NODES:
             graph.start(node, out='graph', world='vehicle', method='q', steps=10**8, eval_every=9)
         wait_until(lambda: stored_steps('graph'))

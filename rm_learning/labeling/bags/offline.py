@@ -219,6 +219,7 @@ class BagLabeler:
                     'values while stale (if it speaks only of events, set `stale_after: never`)'
                 )
         yield from labeler.faults.values()
+        yield from labeler.stale_transforms()
         yield from labeler.notes
         if strays := labeler.stepper.strays:
             yield (

@@ -4,12 +4,16 @@ from operator import attrgetter
 from typing import Any
 
 from rm_learning.errors import InputError
+from rm_learning.labeling.detector_file import SECOND
 from rm_learning.labeling.fields import ARRAYS, FieldPath, describe_fields
 from rm_learning.schema import Point
 
 Vector = tuple[float, float, float]
 
 _POSITION_FIELDS = ('pose', 'position', 'point', 'transform', 'translation')
+
+_LEAST_PATIENCE, _MOST_PATIENCE = 2 * SECOND, 10 * SECOND  # tf2 keeps a link for 10 s.
+_MISSED_MESSAGES = 5
 
 
 class NoTransformError(Exception):
@@ -22,27 +26,42 @@ class Frames:
     def __init__(self) -> None:
         self._links: dict[str, Any] = {}
         self._static: dict[str, Any] = {}
+        self._heard: dict[str, tuple[int, int]] = {}
 
-    def add(self, message: Any, static: bool) -> None:
+    def add(self, message: Any, static: bool, time: int) -> None:
         for link in message.transforms:
             child = link.child_frame_id.lstrip('/')
             self._links[child] = link
             if static:
                 self._static[child] = link
+                self._heard.pop(child, None)
+            else:
+                last, gap = self._heard.get(child, (None, 0))
+                self._heard[child] = time, 0 if last is None else max(time - last, gap // 2)
 
     def forget_moving(self) -> None:
-        self._links = dict(self._static)
+        self._links, self._heard = dict(self._static), {}
+
+    def silence(self, route: tuple[str, str], now: int, limit: int | None) -> str:
+        """Which moving link between two frames has gone silent. Other links may keep /tf busy."""
+        try:
+            up, down = self._route(*route)
+        except NoTransformError:
+            return ''
+        for frame in (*up, *down):
+            if frame in self._heard:
+                last, gap = self._heard[frame]
+                usual = max(_LEAST_PATIENCE, _MISSED_MESSAGES * gap) if gap else _MOST_PATIENCE
+                if now - last > (min(usual, _MOST_PATIENCE) if limit is None else limit):
+                    link = f'{self._links[frame].header.frame_id} -> {frame}'
+                    return (
+                        f'the transform {link} has been silent for {(now - last) / SECOND:.1f} s'
+                    )
+        return ''
 
     def convert(self, point: Vector, source: str, target: str) -> Vector:
         """`point`, given in frame `source`, as seen from frame `target`."""
-        up, down = self._ancestors(source), self._ancestors(target)
-        if up[-1] != down[-1]:
-            raise NoTransformError(
-                f'the pose is in frame {source!r}, and no transform leads to {target!r}; '
-                f'record or publish /tf and /tf_static, or state the frame as {source!r}'
-            )
-        while up and down and up[-1] == down[-1]:
-            del up[-1], down[-1]
+        up, down = self._route(source, target)
         for frame in up:
             transform = self._links[frame].transform
             shift = transform.translation
@@ -54,6 +73,18 @@ class Frames:
             x, y, z = point
             point = _rotate((x - shift.x, y - shift.y, z - shift.z), transform.rotation, -1)
         return point
+
+    def _route(self, source: str, target: str) -> tuple[list[str], list[str]]:
+        """The frames from each of the two up to, and not including, the first that they share."""
+        up, down = self._ancestors(source), self._ancestors(target)
+        if up[-1] != down[-1]:
+            raise NoTransformError(
+                f'the pose is in frame {source!r}, and no transform leads to {target!r}; '
+                f'record or publish /tf and /tf_static, or state the frame as {source!r}'
+            )
+        while up and down and up[-1] == down[-1]:
+            del up[-1], down[-1]
+        return up, down
 
     def _ancestors(self, frame: str) -> list[str]:
         chain = [frame]
@@ -76,13 +107,14 @@ class Locator:
     """Finds the positions at a field, or that of a `link`, in one frame.
 
     With no frame stated, it keeps to the first that a message names. A message that names none is
-    taken to be in the right one.
+    taken to be in the right one. `route` is the last pair of frames that it converted between.
     """
 
     def __init__(
         self, frames: Frames, frame: str | None, path: FieldPath | None, link: str | None
     ) -> None:
         self.frame = frame and frame.lstrip('/')
+        self.route: tuple[str, str] | None = None
         self._frames = frames
         self._get = path.get if path else None
         self._path = [path.text] if path else []
@@ -115,6 +147,7 @@ class Locator:
     def _convert(self, point: Vector, frame: str) -> Point:
         self.frame = self.frame or frame
         if frame and frame != self.frame:
+            self.route = frame, self.frame
             point = self._frames.convert(point, frame, self.frame)
         return point[:2]
 

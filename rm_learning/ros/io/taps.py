@@ -7,7 +7,9 @@ from rclpy.callback_groups import CallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-DEPTH = 2000
+DEPTH = 50_000
+SENSOR_DEPTH = 2000
+"""The queue for scans, images and the like, which are large."""
 
 
 class _NeverRun(CallbackGroup):
@@ -40,9 +42,11 @@ class Tap:
         reliable: bool = True,
         latched: bool = False,
         raw: bool = False,
+        depth: int = DEPTH,
     ) -> None:
+        self.depth, self.reliable = depth, reliable
         qos = QoSProfile(
-            depth=DEPTH,
+            depth=depth,
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
         )
@@ -54,7 +58,7 @@ class Tap:
 
     def drain(self) -> Iterator[tuple[Any, dict[str, Any]]]:
         """Each waiting message, with its `source_timestamp` and `received_timestamp`."""
-        for _ in range(DEPTH):
+        for _ in range(self.depth):
             with self._handle:
                 taken = self._handle.take_message(self._kind, self._raw)
             if taken is None:

@@ -1,9 +1,12 @@
 """Labels a robot's live topics by a detector file."""
 
+from collections.abc import Iterable
+
 from rm_learning.labeling.detector_file import DetectorFile, load_detectors
 from rm_learning.labeling.labeler import Labeler
-from rm_learning.robot.protocol import Interface
-from rm_learning.ros.graph_node import STOPPED
+from rm_learning.labeling.steps import Event, Step
+from rm_learning.robot.outbox import MAX_WAITING
+from rm_learning.robot.protocol import STOPPED, Interface
 from rm_learning.ros.io.senses import Feed, Senses
 from rm_learning.ros.nodes.live_labeler import LiveLabeler, watching
 
@@ -15,8 +18,10 @@ class DetectorNode(LiveLabeler):
 
     labeler: Labeler
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, followers: Iterable[str] = ('monitor',)) -> None:
+        super().__init__(followers)
+        self._lost = 0
+        self._shedding = False
         file, interface = self.load()
         self.labeler = Labeler(file)
         self.senses = Senses(self, self.labeler.topics, self._advertise)
@@ -30,7 +35,9 @@ class DetectorNode(LiveLabeler):
     def poll(self) -> None:
         """Label all that has arrived."""
         labeler = self.labeler
-        for feed, data, time in self.senses.poll():
+        arrived = list(self.senses.poll())
+        self._check_losses()
+        for feed, data, time in arrived:
             if self.recorder:
                 self.recorder.write(feed.topic, feed.kind, data, time, feed.latched)
             try:
@@ -45,6 +52,45 @@ class DetectorNode(LiveLabeler):
             self.show(labeler)
         if self.has_finished():
             self.publish('finish')
+
+    def publish_events(self, events: Iterable[Event]) -> None:
+        """If the monitor is too far behind, count the steps lost, and go on with a new episode."""
+        for event in events:
+            if len(self.outbox) >= MAX_WAITING and not self._shedding:
+                self._shedding = True
+                if self.running:
+                    self.publish('end', info='the monitor fell too far behind')
+            if not self._shedding:
+                super().publish_events([event])
+            elif isinstance(event, Step):
+                self._lost += 1
+
+    def _check_losses(self) -> None:
+        """A stream may miss a reading. Elsewhere, what follows a gap belongs to a new episode."""
+        for feed in self.senses.feeds:
+            matters = feed.skipped and not self.labeler.sources[feed.name].is_stream
+            if feed.overflowed or matters:
+                count = f'{feed.skipped:,}' if feed.skipped else 'some'
+                self._lose(feed.skipped or 1, f'{count} messages of {feed.topic} were lost')
+            feed.skipped, feed.overflowed = 0, False
+        if self._shedding and len(self.outbox) < MAX_WAITING // 2:
+            self._lose(0, 'the monitor fell too far behind, and steps were lost')
+            self._shedding = False
+
+    def _lose(self, count: int, cause: str) -> None:
+        self.get_logger().error(f'{cause}; the episode was cut there')
+        self.publish_events(
+            self.labeler.cut(self.labeler.now, cause) if self.labeler.now >= 0 else ()
+        )
+        self._lost += count
+
+    def status(self) -> dict[str, object]:
+        return {**super().status(), 'lost events': self._lost}
+
+    def close(self) -> None:
+        super().close()
+        if lost := self._lost + self.outbox.steps:
+            self.failure = f'at least {lost:,} events were lost, and their episodes were cut there'
 
     def has_finished(self) -> bool:
         return bool(self.settings.steps and self.steps >= self.settings.steps)

@@ -28,6 +28,12 @@ class FollowingNode(GraphNode):
     def ready(self) -> bool:
         return True
 
+    def awaited(self) -> str:
+        states = self._labelled.states
+        if not self.ready():
+            return 'a hypothesis'
+        return f'{"the labels of " * states.has_next()}state number {states.next}'
+
     def advance(self) -> None:
         """Work through the states whose labels have come."""
         while self.ready() and (pair := self._labelled.pop()):

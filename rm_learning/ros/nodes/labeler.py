@@ -12,6 +12,8 @@ from rm_learning.ros.parameters import read_parameters
 class LabelerNode(GraphNode):
     """Answers every state with its label."""
 
+    longest_call = 2
+
     def __init__(self) -> None:
         super().__init__('labeler')
         graph, plan = read_parameters(self)
@@ -50,6 +52,9 @@ class LabelerNode(GraphNode):
             state.raw, state.info = pack(state.raw), pack(state.info) if state.info else None
             self.recorder.write_step(state, labels, self.get_clock().now().nanoseconds)
         self.done = state.kind == 'finish'
+
+    def awaited(self) -> str:
+        return f'state number {self._states.next}'
 
     def status(self) -> dict[str, object]:
         return {'states labelled': self._states.next}

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable
+from time import monotonic
 from typing import Any
 
 from visualization_msgs.msg import MarkerArray
@@ -10,19 +11,23 @@ from rm_learning.labeling.detector_file import DetectorFile
 from rm_learning.labeling.labeler import Labeler
 from rm_learning.labeling.steps import End, Event, Start, Step
 from rm_learning.machine import EMPTY, Label
-from rm_learning.robot.protocol import Interface, LabelsMessage, StateMessage
+from rm_learning.robot.outbox import Outbox
+from rm_learning.robot.protocol import HealthMessage, Interface, LabelsMessage, StateMessage
 from rm_learning.ros.graph_node import LATEST, GraphNode
 from rm_learning.ros.io.markers import region_markers
 from rm_learning.ros.parameters import read_parameters
+
+_FOLLOWER_SECONDS = 1.0
 
 
 class LiveLabeler(GraphNode):
     """Publishes `state` and `labels`. A subclass calls `open`, then `publish_events`.
 
     `latest` is the last state published, and `running` says whether an episode is under way.
+    States wait in the `outbox` for the `followers`, which say on `health` how far they have read.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, followers: Iterable[str] = ()) -> None:
         super().__init__('labeler')
         self.graph, plan = read_parameters(self)
         self.settings = plan.settings
@@ -30,6 +35,9 @@ class LiveLabeler(GraphNode):
         self.running = False
         self.steps = 0
         self._send_state, self._send_labels = self.output('state'), self.output('labels')
+        self.outbox = Outbox(followers, self._transmit)
+        if followers:
+            self.listen('health', HealthMessage, self._on_health)
         self._regions = self.create_publisher(MarkerArray, 'regions', LATEST)
         self._drawn: object = None
         if self.graph.record:
@@ -40,6 +48,7 @@ class LiveLabeler(GraphNode):
         run = uuid.uuid4().hex[:12]
         first: dict[str, Any] = {'version': 1, 'run': run, 'sequence': 0, 'episode': 0, 'step': 0}
         self._episodes = 0
+        self.lead(run)
         self._send(StateMessage(**first, kind='end', interface=interface), EMPTY)
 
     def publish_events(self, events: Iterable[Event]) -> None:
@@ -67,7 +76,7 @@ class LiveLabeler(GraphNode):
 
     def publish(self, kind: Any, label: Label = EMPTY, **fields: Any) -> None:
         """Publish the next state and its label."""
-        if self.done:
+        if self.latest.kind == 'finish':
             return
         place = self.latest.place()
         place['sequence'] += 1
@@ -78,15 +87,24 @@ class LiveLabeler(GraphNode):
         self.steps += kind == 'step'
         self._send(state := StateMessage(**place, kind=kind, **fields), label)
         self.running = kind in ('start', 'step') and not (state.terminated or state.truncated)
-        self.done = kind == 'finish'
 
     def _send(self, state: StateMessage, label: Label) -> None:
         self.latest = state
         labels = LabelsMessage(**state.place(), label=sorted(label))
-        self._send_state(state)
-        self._send_labels(labels)
+        self.outbox.put(state, labels)
         if self.recorder:
             self.recorder.write_step(state, labels, self.now())
+
+    def _transmit(self, state: StateMessage, labels: LabelsMessage) -> None:
+        self._send_state(state)
+        self._send_labels(labels)
+        self.done, self._transmitted = state.kind == 'finish', monotonic()
+
+    def _on_health(self, health: HealthMessage) -> None:
+        self.outbox.acknowledge(health.node, health.sequence)
+
+    def has_backlog(self) -> bool:
+        return bool(self.outbox) and monotonic() - self._transmitted < _FOLLOWER_SECONDS
 
     def now(self) -> int:
         """The labeler's time in nanoseconds."""

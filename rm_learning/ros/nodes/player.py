@@ -14,8 +14,7 @@ from rm_learning.labeling.labeler import Labeler
 from rm_learning.labeling.recording import own_topics
 from rm_learning.labeling.steps import Start, Step
 from rm_learning.machine import Trace
-from rm_learning.robot.ordering import WINDOW
-from rm_learning.robot.protocol import HealthMessage, HypothesisMessage, Interface, Message
+from rm_learning.robot.protocol import HypothesisMessage, Interface
 from rm_learning.ros.nodes.live_labeler import LiveLabeler, watching
 
 _SLICE_SECONDS = 0.02
@@ -31,16 +30,14 @@ class PlayerNode(LiveLabeler):
     """
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(followers=('inference', 'monitor'))
         if not self.graph.bag:
             raise InputError('name the bag to replay, with bag:=PATH or --bag PATH')
         self._bags = list(find_bags([self.graph.bag]))
-        self._followed = {'inference': -WINDOW, 'monitor': -WINDOW}
         self._began: float | None = None
         self._next = 0.0
         self._playing = self._choose()
-        self.listen('hypothesis', HypothesisMessage, lambda m: self._on_progress('inference', m))
-        self.listen('health', HealthMessage, lambda m: self._on_progress(m.node, m))
+        self.listen('hypothesis', HypothesisMessage, self._on_hypothesis)
         self.every(_SLICE_SECONDS / 4, self._play)
 
     def _choose(self) -> Playing:
@@ -61,14 +58,13 @@ class PlayerNode(LiveLabeler):
         self.open(_interface(traces))
         return self._traces(traces, seconds / sum(map(len, traces)))
 
-    def _on_progress(self, node: str, message: Message) -> None:
-        if message.run == self.latest.run and node in self._followed:
-            self._followed[node] = message.sequence
+    def _on_hypothesis(self, message: HypothesisMessage) -> None:
+        self.outbox.acknowledge('inference', message.sequence)
 
     def _play(self) -> None:
         pause_at, rate = monotonic() + _SLICE_SECONDS, self.graph.rate
-        while self.latest.sequence - min(self._followed.values()) < WINDOW // 2:
-            now = monotonic()
+        while not self.outbox and self.latest.kind != 'finish':
+            now, self.active = monotonic(), True
             self._began = self._began or now
             if now > pause_at or (rate and self._next > (now - self._began) * rate):
                 break

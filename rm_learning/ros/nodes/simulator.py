@@ -16,6 +16,8 @@ from rm_learning.ros.parameters import read_parameters
 class SimulatorNode(GraphNode):
     """Runs in lockstep: it steps once for each action that answers its latest state."""
 
+    longest_call = 2
+
     def __init__(self) -> None:
         super().__init__('simulator')
         graph, plan = read_parameters(self)
@@ -25,6 +27,7 @@ class SimulatorNode(GraphNode):
         self._run, self._sequence = uuid.uuid4().hex[:12], -1
         self._episode, self._step, self._steps = len(history.episodes), 0, history.steps
         self._send = self.output('state')
+        self.lead(self._run)
         self._rewards = self.create_publisher(Float64, 'reward', 100)
         settings = plan.settings.with_length(self._interface.default_steps)
         self._viewer = Viewer(self, graph, settings, env, self._interface.solved)
@@ -37,9 +40,7 @@ class SimulatorNode(GraphNode):
             self._reset()
 
     def _on_action(self, message: ActionMessage) -> None:
-        if message.run != self._run:
-            self.drop('the action is of another run')
-        elif message.action is None:
+        if message.action is None:
             self._viewer.show(message, self._steps)
             self._publish('finish')
             self.done = True

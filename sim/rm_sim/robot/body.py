@@ -29,7 +29,8 @@ TASK = RewardMachine(
 
 _TIME_STEP = 0.05
 _TOP_SPEED, _TOP_TURN = 0.5, 1.5
-_GOAL_TOLERANCE, _YAW_TOLERANCE, _STATION_REACH = 0.05, 0.1, 0.3
+_GOAL_TOLERANCE = _YAW_TOLERANCE = 0.25  # Nav2's defaults
+_PASSING_REACH, _STANDING_REACH = 0.3, 0.55
 _SECONDS_TO_EMPTY, _SECONDS_TO_FULL = 40_000, 600
 
 
@@ -104,14 +105,15 @@ class Body:
 
     def _move(self, seconds: float) -> None:
         self.yaw = math.remainder(self.yaw + self.angular * seconds, math.tau)
-        if not self.linear:
-            return
         x = self.x + self.linear * seconds * math.cos(self.yaw)
         y = self.y + self.linear * seconds * math.sin(self.yaw)
         if abs(x) < HALF_WIDTH - RADIUS and abs(y) < HALF_DEPTH - RADIUS:
             self.x, self.y = x, y
-        near = (n for n, at in STATIONS.items() if math.dist(at, (x, y)) < _STATION_REACH)
-        if (station := next(near, None)) and station != self.station:
+        if self.station and math.dist(STATIONS[self.station], (x, y)) < _STANDING_REACH:
+            return
+        reach = _PASSING_REACH if self.linear else _STANDING_REACH
+        near = (name for name, at in STATIONS.items() if math.dist(at, (x, y)) < reach)
+        if station := next(near, None):
             self.stage, reward = TASK.step(self.stage, [f'at_{station}'])
             self.rewards += [reward] * bool(reward)
         self.station = station

@@ -8,10 +8,13 @@ from action_msgs.msg import GoalStatus, GoalStatusArray
 from action_msgs.srv import CancelGoal
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.qos import qos_profile_action_status_default, qos_profile_sensor_data
+from rclpy.task import Future
 from rosgraph_msgs.msg import Clock
 
-from rm_learning.ros.graph_node import GraphNode
+from rm_learning.ros.graph_node import LATEST, GraphNode
+from rm_learning.ros.io.goals import NavigateToPose
 from rm_learning.ros.parameters import read_parameters
 from rm_sim.robot.body import Body, Errand
 from rm_sim.robot.sensors import CHANNELS, FRAME, Sensors, stamp_of
@@ -24,7 +27,8 @@ _SLOWEST_TICK, _FASTEST_TICK = 0.05, 0.01
 class MockRobotNode(GraphNode):
     """Under `use_sim_time` it publishes the clock; otherwise `mock_speed` makes it a fast robot.
 
-    As in Nav2, a new goal aborts the one under way, and one in an unknown frame never shows up.
+    As in Nav2, a new goal aborts the one under way, and one that it cannot place is accepted and
+    then aborted. It serves the whole action where nav2_msgs is installed.
     """
 
     def __init__(self) -> None:
@@ -36,8 +40,10 @@ class MockRobotNode(GraphNode):
         self._goals: list[GoalStatus] = []
         self._errand: Errand | None = None
         self._topics = {
-            topic: self.create_publisher(kind, topic, 10 if reliable else qos_profile_sensor_data)
-            for topic, (kind, _, reliable) in CHANNELS.items()
+            topic: self.create_publisher(
+                kind, topic, LATEST if latched else 10 if reliable else qos_profile_sensor_data
+            )
+            for topic, (kind, _, reliable, latched) in CHANNELS.items()
         }
         simulated = self.get_parameter('use_sim_time').value
         self._clock_topic = self.create_publisher(Clock, '/clock', 10) if simulated else None
@@ -46,6 +52,9 @@ class MockRobotNode(GraphNode):
         )
         self.create_service(CancelGoal, f'{_ACTION}/cancel_goal', self._on_cancel)
         self.create_subscription(PoseStamped, 'goal_pose', self._on_goal, 10)
+        self._results: dict[bytes, Future] = {}
+        if NavigateToPose:
+            self._serve_action(NavigateToPose.Impl)
         kind = TwistStamped if graph.mock_stamped else Twist
         self.create_subscription(kind, 'cmd_vel', self._on_twist, 10)
         self._view = None
@@ -87,19 +96,40 @@ class MockRobotNode(GraphNode):
         twist = getattr(message, 'twist', message)
         self._body.command(twist.linear.x, twist.angular.z)
 
+    def _serve_action(self, parts: Any) -> None:
+        def accept(request: Any, response: Any) -> Any:
+            self._start_goal(request.goal.pose, bytes(request.goal_id.uuid))
+            response.accepted, response.stamp = True, self._goals[-1].goal_info.stamp
+            return response
+
+        async def conclude(request: Any, response: Any) -> Any:
+            if result := self._results.get(bytes(request.goal_id.uuid)):
+                response.status = await result
+            return response
+
+        self.create_publisher(parts.FeedbackMessage, f'{_ACTION}/feedback', 10)
+        self.create_service(parts.SendGoalService, f'{_ACTION}/send_goal', accept)
+        waiting = {'callback_group': ReentrantCallbackGroup()}
+        self.create_service(parts.GetResultService, f'{_ACTION}/get_result', conclude, **waiting)
+
     def _on_goal(self, message: PoseStamped) -> None:
-        if message.header.frame_id not in (FRAME, 'map'):
-            self.get_logger().error(f'no transform from frame {message.header.frame_id!r}')
-            return
+        self._start_goal(message, uuid.uuid4().bytes)
+
+    def _start_goal(self, message: PoseStamped, key: bytes) -> None:
         goal = GoalStatus(status=GoalStatus.STATUS_EXECUTING)
-        goal.goal_info.goal_id.uuid, goal.goal_info.stamp = list(uuid.uuid4().bytes), self._now()
+        goal.goal_info.goal_id.uuid, goal.goal_info.stamp = list(key), self._now()
+        self._results = dict(list(self._results.items())[1 - _GOALS_LISTED :]) | {key: Future()}
         if self._errand:
-            self._goals[-1].status = GoalStatus.STATUS_ABORTED
+            self._end_goal(GoalStatus.STATUS_ABORTED, publish=False)
         self._goals = [*self._goals[1 - _GOALS_LISTED :], goal]
         point, turn = message.pose.position, message.pose.orientation
         self._body.go((point.x, point.y, 2 * math.atan2(turn.z, turn.w)))
         self._errand = self._body.errand
-        self._statuses.publish(GoalStatusArray(status_list=self._goals))
+        self._set_status(GoalStatus.STATUS_EXECUTING)
+        if message.header.frame_id not in (FRAME, 'map'):
+            self.get_logger().error(f'no transform from frame {message.header.frame_id!r}')
+            self._body.halt()
+            self._end_goal(GoalStatus.STATUS_ABORTED)
 
     def _on_cancel(self, request: Any, response: Any) -> Any:
         """An id names one goal, a stamp all up to then, and neither means all."""
@@ -118,9 +148,11 @@ class MockRobotNode(GraphNode):
                 self._set_status(GoalStatus.STATUS_CANCELING)
         return response
 
-    def _end_goal(self, status: int) -> None:
-        self._errand = None
-        self._set_status(status)
+    def _end_goal(self, status: int, publish: bool = True) -> None:
+        self._errand, self._goals[-1].status = None, status
+        self._results[bytes(self._goals[-1].goal_info.goal_id.uuid)].set_result(status)
+        if publish:
+            self._set_status(status)
 
     def _set_status(self, status: int) -> None:
         self._goals[-1].status = status

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from builtin_interfaces.msg import Time
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import BatteryState, LaserScan
 from std_msgs.msg import Float32
@@ -17,20 +18,23 @@ from rm_sim.robot.body import HALF_DEPTH, HALF_WIDTH, Body
 FRAME = 'odom'
 BEAMS = np.linspace(-math.pi, math.pi, 90, endpoint=False)
 RANGE_MIN, RANGE_MAX = 0.12, 5.0
+_AMCL_METRES, _AMCL_RADIANS = 0.25, 0.2  # AMCL's defaults: it is silent until the robot has moved.
 
 
 class Channel(NamedTuple):
-    """A topic's message type, its period in seconds (0 for events), and its reliability."""
+    """A topic's message type, its period in seconds (0 for events), and its QoS."""
 
     kind: Any
     period: float
     reliable: bool = True
+    latched: bool = False
 
 
 CHANNELS = {
     'odom': Channel(Odometry, 0.05),
     'scan': Channel(LaserScan, 0.2, reliable=False),
     'battery_state': Channel(BatteryState, 1.0),
+    'amcl_pose': Channel(PoseWithCovarianceStamped, 0, latched=True),
     'reward': Channel(Float32, 0),
 }
 
@@ -38,6 +42,11 @@ CHANNELS = {
 def stamp_of(seconds: float) -> Time:
     whole, nanoseconds = divmod(round(seconds * 1e9), 10**9)
     return Time(sec=whole, nanosec=nanoseconds)
+
+
+def _place(pose: Any, x: float, y: float, yaw: float) -> None:
+    pose.position.x, pose.position.y = x, y
+    pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
 
 
 class Sensors:
@@ -57,6 +66,7 @@ class Sensors:
         )
         self._scan.header.frame_id = 'base_link'
         self._battery = BatteryState(present=True)
+        self._localised = math.inf, math.inf, 0.0
 
     def read(self, time: float, stamp: Time) -> Iterator[tuple[str, Any]]:
         """The topics that are due at `time`, each with its message."""
@@ -67,6 +77,14 @@ class Sensors:
                 message = getattr(self, f'_read_{topic}')()
                 message.header.stamp = stamp
                 yield topic, message
+        x, y, yaw = self._localised
+        turned = abs(math.remainder(body.yaw - yaw, math.tau))
+        if math.dist((x, y), (body.x, body.y)) > _AMCL_METRES or turned > _AMCL_RADIANS:
+            self._localised = body.x, body.y, body.yaw
+            estimate = PoseWithCovarianceStamped()
+            estimate.header.frame_id, estimate.header.stamp = 'map', stamp
+            _place(estimate.pose.pose, *self._localised)
+            yield 'amcl_pose', estimate
         while body.rewards:
             yield 'reward', Float32(data=body.rewards.pop(0))
 
@@ -83,9 +101,7 @@ class Sensors:
 
     def _read_odom(self) -> Odometry:
         body, pose, twist = self._body, self._odometry.pose.pose, self._odometry.twist.twist
-        x, y, yaw = self._noise.normal((body.x, body.y, body.yaw), 0.01).tolist()
-        pose.position.x, pose.position.y = x, y
-        pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+        _place(pose, *self._noise.normal((body.x, body.y, body.yaw), 0.01).tolist())
         twist.linear.x, twist.angular.z = body.linear, body.angular
         return self._odometry
 
