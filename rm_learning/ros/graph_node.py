@@ -110,6 +110,13 @@ class GraphNode(Node):
         self._joining = self.every(0.02, self.read_presence)
         self.every(1.0, self._every_second)
 
+    def declare_parameters(self, namespace: str, parameters: Any, *more: Any, **named: Any) -> Any:
+        """ROS gives an empty list no type, and then fails without naming the parameter."""
+        for name, *rest in parameters:
+            if rest and rest[0] is None:
+                raise InputError(f'parameter: {name}: ROS takes no empty list; leave the key out')
+        return super().declare_parameters(namespace, parameters, *more, **named)
+
     def create_publisher(self, *arguments: Any, **options: Any) -> Any:
         """Leave QoS warnings to subscribers: each event handler slows the executor."""
         options.setdefault('event_callbacks', PublisherEventCallbacks(use_default_callbacks=False))

@@ -1,7 +1,6 @@
 """Real nodes as separate processes, each graph in a namespace of its own."""
 
 import os
-import signal
 import subprocess
 import sys
 import uuid
@@ -15,13 +14,6 @@ NODES = ('simulator', 'labeler', 'inference', 'policy')
 PATIENCE = 240
 
 wait_until = partial(poll, patience=PATIENCE)
-
-
-def _own_job():
-    """Be a job of an interactive shell: a group of its own, which ignores no signal."""
-    os.setpgid(0, 0)
-    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP:
-        signal.signal(number, signal.SIG_DFL)
 
 
 class Graph:
@@ -54,14 +46,15 @@ class Graph:
 
     def run(self, name, *python_arguments):
         with self._log(name).open('w') as log:
-            command = [sys.executable, *map(str, python_arguments)]
+            # As a job of an interactive shell, it has a group of its own and ignores no signal.
+            command = ['env', '--default-signal', sys.executable, *map(str, python_arguments)]
             self.processes[name] = subprocess.Popen(
                 command,
                 stdout=log,
                 stderr=log,
                 cwd=self.folder,
                 env=os.environ | {'ROS_HOME': str(self.folder / 'ros')},
-                preexec_fn=_own_job,
+                start_new_session=True,
             )
         return self.processes[name]
 

@@ -14,9 +14,9 @@ from std_srvs.srv import Trigger
 from ros.graph_processes import PATIENCE, wait_until
 
 
-def qos(latched=False, reliable=True):
+def qos(latched=False, reliable=True, depth=1000):
     return QoSProfile(
-        depth=1000,
+        depth=depth,
         durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
         reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
     )

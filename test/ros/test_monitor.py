@@ -25,6 +25,8 @@ from sensor_msgs.msg import BatteryState, LaserScan
 from std_msgs.msg import Bool, Empty, Float32, Float64, Int32, String
 from visualization_msgs.msg import MarkerArray
 
+from rm_learning.ros.io.senses import Senses
+from rm_learning.ros.io.taps import Tap
 from ros.probe import Probe
 
 
@@ -178,6 +180,70 @@ def test_twenty_detectors_at_100_hz_lose_no_pulse_even_if_the_labeler_stalls(tmp
         (trace,) = stop(graph)
     assert rises(trace) == dict.fromkeys(names, 12)
     assert not trace.labels[-1]
+
+
+def test_ten_thousand_events_in_one_burst_are_all_stored(tmp_path):
+    with probing(tmp_path) as (graph, probe):
+        events = probe.publisher(String, 'events', depth=20_000)
+        monitor(graph, 'names: {topic: events}')
+        probe.connect(events)
+        wait_until(lambda: probe.says('monitor'))
+        for name in [*'ab' * 5000, 'later']:
+            events.publish(String(data=name))
+        events.wait_for_all_acked()
+        wait_until(lambda: probe.says('labeler', 'steps') == '10001')
+        (trace,) = stop(graph)
+    assert rises(trace) == {'a': 5000, 'b': 5000, 'later': 1}
+
+
+def test_a_loss_is_counted_and_cuts_the_episode_and_later_events_are_kept(tmp_path):
+    with probing(tmp_path) as (graph, probe):
+        events = probe.publisher(String, 'events', depth=1)
+        process = monitor(graph, 'names: {topic: events}')
+        probe.connect(events)
+        wait_until(lambda: events.publish(String(data='first')) or probe.says('monitor'))
+        wait_until(lambda: probe.says('labeler', 'steps') not in ('', '0'))
+        process.send_signal(signal.SIGSTOP)
+        for _ in range(30_000):  # More than the transport holds, and the publisher keeps one.
+            events.publish(String(data='a'))
+        process.send_signal(signal.SIGCONT)
+        events.wait_for_all_acked()
+        events.publish(String(data='later'))
+        events.wait_for_all_acked()
+        wait_until(lambda: probe.says('labeler', 'lost events') not in ('', '0'))
+        process.send_signal(signal.SIGINT)
+        assert graph.statuses(['monitor']) == {'monitor': 1}
+    traces = rm_learning.load_traces('run')
+    stored = sum(label == {'a'} for trace in traces for label in trace.labels)
+    assert f'at least {30_000 - stored:,} events were lost' in graph.output('monitor')
+    assert (traces[0].labels[0], traces[-1].labels[-1]) == ({'first'}, {'later'})
+    assert len(traces) > 1
+
+
+@pytest.mark.parametrize('ahead', [0, 3 * 10**9], ids=['jazzy', 'humble-with-another-clock'])
+def test_order_across_topics_holds_with_the_times_that_cyclone_gives(tmp_path, monkeypatch, ahead):
+    drain = Tap.drain
+
+    def as_cyclone(tap):
+        for message, facts in drain(tap):
+            received, sent = 0 if ahead else time.time_ns(), facts['source_timestamp'] + ahead
+            yield message, {'received_timestamp': received, 'source_timestamp': sent}
+
+    monkeypatch.setattr(Tap, 'drain', as_cyclone)
+    with probing(tmp_path) as (_, probe):
+        publishers = {name: probe.publisher(Bool, name) for name in 'ab'}
+        senses, heard = Senses(probe.node, 'ab', lambda _: None), []
+        wait_until(
+            lambda: (
+                list(senses.poll())
+                or all(each.get_subscription_count() for each in publishers.values())
+            )
+        )
+        for name in 'babba':
+            publishers[name].publish(Bool())
+            publishers[name].wait_for_all_acked()
+        wait_until(lambda: heard.extend(each[0].name for each in senses.poll()) or heard[4:])
+    assert ''.join(heard) == 'babba'
 
 
 def test_a_message_that_is_sent_again_does_not_override_a_newer_one(tmp_path):

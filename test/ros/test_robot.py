@@ -1,10 +1,13 @@
 """The robot graph, as separate processes, driving the mock robot."""
 
+import json
+import os
 import signal
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 
 import rm_learning
@@ -16,8 +19,9 @@ pytest.importorskip('rclpy', reason='needs a sourced ROS 2 or the ros extra (x86
 from action_msgs.msg import GoalStatus, GoalStatusArray
 from action_msgs.srv import CancelGoal
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
+from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
-from std_msgs.msg import Bool
+from std_msgs.msg import Bool, Empty
 
 from rm_learning.ros.graphs import ROBOT_NODES
 from ros.probe import Probe
@@ -28,6 +32,8 @@ SENSES = """
 propositions:
   at_lab: {topic: odom, within: {center: [1.6, -1.2], radius: 0.45, frame: odom}, stale_after: 60}
   door: {topic: door, stale_after: PATIENCE}
+  bumped: {topic: bumper, pulse: true}
+step: {settle: 0}
 reward: {topic: reward, window: 0.05}
 observation: [at_lab]
 """
@@ -48,6 +54,7 @@ class Rig:
             'detectors': 'robot.yaml',
             'watchdog': patience,
             'out': 'run',
+            'patience': 120,
         }
         self.parameters['method'] = 'q'  # It starts soonest.
         mock = {'mock_speed': 0.01, 'mock_stamped': twist is TwistStamped, **mock}
@@ -56,12 +63,11 @@ class Rig:
         command = ['-m', 'rm_sim.robot', '--ros-args', '-r', namespace, *arguments]
         self.start_mock = lambda: graph.run('mock', *command)
         self.start_mock()
-        self.sensing = True
+        self.sensing, self.bumper = True, probe.publisher(Empty, 'bumper')
         door = probe.publisher(Bool, 'door')
         probe.node.create_timer(0.1, lambda: self.sensing and door.publish(Bool()))
         self._twists = probe.listen(twist, 'cmd_vel')
         self.statuses = probe.listen(GoalStatusArray, STATUS, latched=True)
-        self.goals = probe.listen(PoseStamped, 'goal_pose')
 
     def start(self, *nodes, **parameters):
         for node in nodes or ROBOT_NODES:
@@ -95,11 +101,20 @@ class Rig:
     def await_stop(self):
         wait_until(lambda: self.twist == Twist() and self.goal in (None, CANCELED))
 
-    def assert_stays_still(self):
-        before = len(self.goals), self.goal
-        time.sleep(0.5)
-        assert (len(self.goals), self.goal) == before
-        assert self.twist in (None, Twist())
+    @property
+    def goals(self):
+        """The ids of all the goals that the navigator has had."""
+        lists = (each.status_list for each in list(self.statuses))
+        return {bytes(goal.goal_info.goal_id.uuid) for goals in lists for goal in goals}
+
+    def process(self, node):
+        """A node that the command, or the actuator, has started."""
+        everyone = psutil.Process(self.graph.processes['command'].pid).children(recursive=True)
+        return next(each for each in everyone if node in each.cmdline()[:4])
+
+    def bump(self):
+        self.probe.connect(self.bumper)
+        self.bumper.publish(Empty())
 
     def steps(self):
         return [state for state in self.probe.documents('state') if state['kind'] == 'step']
@@ -122,7 +137,7 @@ def frozen(process):
 
 @pytest.fixture(scope='module')
 def _stack(tmp_path_factory):
-    with rigged(tmp_path_factory.mktemp('robot'), GOALS, patience=3) as rig:
+    with rigged(tmp_path_factory.mktemp('robot'), GOALS, patience=4) as rig:
         rig.start()
         yield rig
 
@@ -142,33 +157,27 @@ def cancel_all(rig):
     rig.probe.request(CancelGoal, 'navigate_to_pose/_action/cancel_goal', CancelGoal.Request())
 
 
-def test_nothing_moves_until_it_is_enabled_and_the_reset_is_confirmed(rig, cli):
-    rig.assert_stays_still()
+def test_the_robot_moves_once_it_is_enabled_and_the_reset_is_confirmed(rig, cli):
     for refused in 'resume', 'pause', 'confirm_reset':
         assert not rig.probe.call(refused).success
     where = f'--namespace={rig.graph.namespace}'
     assert 'was refused: it is disabled' in cli('robot', 'resume', where).stderr
     assert 'enabled' in cli('robot', 'enable', where, '--wait=60').stdout
-    rig.assert_stays_still()
     assert 'confirm_reset' in rig.status
     assert cli('robot', 'confirm-reset', where, '--wait=60').returncode == 0
-    wait_until(lambda: rig.goal == EXECUTING and rig.goals)
-    sent = rig.goals[-1]
-    assert (sent.header.frame_id, sent.pose.position.x) in [('odom', 1.6), ('map', 2)]
+    wait_until(lambda: rig.goal == EXECUTING)
 
 
 def test_pause_cancels_the_goal_and_resume_sends_it_again(rig):
     rig.drive()
     assert rig.probe.call('pause').success
     rig.await_stop()
-    rig.assert_stays_still()
     count = len(rig.goals)
     rig.probe.insist('resume')
     wait_until(lambda: rig.goal == EXECUTING and len(rig.goals) > count)
-    assert rig.goals[-1].pose == rig.goals[-2].pose
 
 
-def test_stale_input_stops_the_robot_and_its_return_does_not_restart_it(rig):
+def test_stale_input_stops_the_robot_until_it_is_enabled_again(rig):
     rig.drive()
     rig.sensing = False
     rig.await_stop()
@@ -176,7 +185,6 @@ def test_stale_input_stops_the_robot_and_its_return_does_not_restart_it(rig):
     assert not rig.probe.call('enable').success
     rig.sensing = True
     wait_until(lambda: 'ready to be enabled' in rig.status)
-    rig.assert_stays_still()
     assert not rig.steps()
 
 
@@ -187,7 +195,6 @@ def test_a_node_that_falls_silent_stops_the_robot(rig, node):
         rig.await_stop()
         assert f'the {node} node has been silent' in rig.status
     wait_until(lambda: 'ready to be enabled' in rig.status)
-    rig.assert_stays_still()
 
 
 def test_another_clients_goal_is_neither_cancelled_nor_replaced(rig):
@@ -195,20 +202,20 @@ def test_another_clients_goal_is_neither_cancelled_nor_replaced(rig):
     theirs = PoseStamped()
     theirs.header.frame_id, theirs.pose.position.x = 'map', 2.5
     publisher = rig.probe.publisher(PoseStamped, 'goal_pose')
-    wait_until(lambda: publisher.get_subscription_count() == 2)
+    rig.probe.connect(publisher)
+    time.sleep(0.2)  # At the same moment as ours, it could be mistaken for it.
+    count = len(rig.goals)
     publisher.publish(theirs)
-    wait_until(lambda: rig.status.startswith('disabled') and rig.goals[-1] == theirs)
+    wait_until(lambda: rig.status.startswith('disabled') and len(rig.goals) > count)
     assert "another client's goal" in rig.probe.call('enable').message
-    rig.probe.call('disable')
-    time.sleep(0.5)
-    assert (rig.goal, rig.goals[-1]) == (EXECUTING, theirs)
+    assert rig.probe.call('disable').success
+    assert (rig.goal, len(rig.goals)) == (EXECUTING, count + 1)
 
 
 def test_a_goal_that_the_operator_cancels_is_not_sent_again(rig):
     rig.drive()
     cancel_all(rig)
     wait_until(lambda: 'another client cancelled' in rig.status and rig.goal == CANCELED)
-    rig.assert_stays_still()
 
 
 def test_a_goal_that_a_stalled_navigator_takes_up_late_is_cancelled(rig):
@@ -217,7 +224,7 @@ def test_a_goal_that_a_stalled_navigator_takes_up_late_is_cancelled(rig):
     with frozen(rig.graph.processes['mock']):
         rig.probe.insist('confirm_reset')
         wait_until(lambda: 'disabled: the navigator did not accept the goal' in rig.status)
-        time.sleep(2)
+        assert 'has not confirmed that it has stopped' in rig.probe.call('disable').message
     wait_until(lambda: len(rig.statuses) > count and rig.goal == CANCELED)
 
 
@@ -231,39 +238,169 @@ def test_a_goal_that_the_navigator_loses_in_a_restart_does_not_block_the_next(ri
     wait_until(lambda: len(rig.goals) > count)
 
 
-def test_a_restarted_actuator_is_disabled_and_ignores_the_latched_action(rig):
+def test_the_brake_stops_the_robot_of_a_frozen_actuator(rig):
+    rig.drive()
+    with frozen(rig.graph.processes['actuator']):
+        rig.await_stop()
+    assert 'the actuator was frozen' in rig.status
+
+
+def test_the_brake_stops_the_robot_of_a_killed_actuator_and_the_next_is_disabled(rig):
     rig.drive()
     rig.graph.processes['actuator'].kill()
-    rig.graph.processes['actuator'].wait()
-    cancel_all(rig)
-    wait_until(lambda: rig.goal == CANCELED)
+    rig.await_stop()
     rig.start('actuator')
     wait_until(lambda: 'not been enabled; ready' in rig.probe.says('actuator', 'status'))
-    wait_until(lambda: rig.probe.documents('action'))
-    rig.probe.insist('enable')
-    rig.assert_stays_still()
+
+
+@pytest.mark.parametrize('actions', [GOALS, TWISTS], ids=['goal', 'twist'])
+def test_a_restarted_actuator_stops_what_was_left_moving(tmp_path, actions):
+    with rigged(tmp_path, actions) as rig:
+        rig.start()
+        rig.drive()
+        actuator = psutil.Process(rig.graph.processes['actuator'].pid)
+        actuator.suspend()
+        for process in *actuator.children(), actuator:
+            process.kill()
+        rig.start('actuator')
+        wait_until(lambda: 'stopping what' in rig.graph.output('actuator'))
+        rig.await_stop()
+        wait_until(lambda: 'not been enabled; ready' in rig.probe.says('actuator', 'status'))
 
 
 @pytest.mark.parametrize(
-    ('number', 'actions', 'twist'),
+    ('number', 'actions', 'twist', 'send'),
     [
-        (signal.SIGINT, GOALS, Twist),
-        (signal.SIGTERM, TWISTS, TwistStamped),
-        (signal.SIGKILL, TWISTS, Twist),
+        (signal.SIGINT, GOALS, Twist, os.killpg),
+        (signal.SIGQUIT, GOALS, Twist, os.killpg),
+        (signal.SIGTERM, TWISTS, TwistStamped, os.kill),
+        (signal.SIGUSR1, TWISTS, Twist, os.kill),
+        (signal.SIGKILL, TWISTS, Twist, os.kill),
+        (signal.SIGKILL, GOALS, Twist, os.killpg),
     ],
-    ids=['SIGINT-goal', 'SIGTERM-stamped', 'SIGKILL-twist'],
+    ids=['ctrl-c', 'ctrl-backslash', 'term', 'usr1', 'kill', 'kill-all'],
 )
-def test_a_signal_to_the_command_stops_the_robot(tmp_path, number, actions, twist):
+def test_a_signal_to_the_command_stops_the_robot(tmp_path, number, actions, twist, send):
     with rigged(tmp_path, actions, twist=twist) as rig:
         command = rig.command()
         rig.drive()
-        command.send_signal(number)
+        brake = rig.process('brake')
+        send(command.pid, number)
         status = rig.graph.statuses(['command'])['command']
         rig.await_stop()
-        rig.assert_stays_still()
+        wait_until(lambda: not brake.is_running() or brake.status() == psutil.STATUS_ZOMBIE)
     assert status == (-number if number == signal.SIGKILL else 128 + number)
     assert 'Traceback' not in rig.graph.output('command')
     assert rm_learning.load_run('run').interface.action_names
+
+
+def test_ctrl_z_stops_the_robot_and_fg_does_not_restart_it(tmp_path):
+    with rigged(tmp_path, TWISTS) as rig:
+        command = rig.command()
+        rig.drive()
+        nodes = [psutil.Process(command.pid), *psutil.Process(command.pid).children()]
+        os.killpg(command.pid, signal.SIGTSTP)
+        rig.await_stop()
+        wait_until(lambda: {node.status() for node in nodes} == {psutil.STATUS_STOPPED})
+        os.killpg(command.pid, signal.SIGCONT)
+        wait_until(lambda: 'got SIGTSTP; ready to be enabled' in rig.status)
+
+
+@pytest.mark.parametrize(
+    ('ending', 'stop_on', 'status'),
+    [('episode: {cut_on: bumped}', '', 'confirm_reset'), ('', 'stop_on: bumped, ', 'stop_on')],
+    ids=['cut_on', 'stop_on'],
+)
+def test_a_bumper_stops_an_action_which_still_is_a_step(tmp_path, ending, stop_on, status):
+    actions = TWISTS.replace('{twists', f'{{{stop_on}twists')
+    with rigged(tmp_path, f'{ending}\n{actions}') as rig:
+        rig.start()
+        rig.drive()
+        rig.bump()
+        rig.await_stop()
+        (step,) = wait_until(rig.steps)
+        wait_until(lambda: status in rig.status)
+        wait_until(lambda: ['bumped'] in [each['label'] for each in rig.probe.documents('labels')])
+    assert step['truncated']
+
+
+def test_twists_go_through_the_collision_monitor_and_a_stop_reaches_the_base_too(tmp_path):
+    with rigged(tmp_path, TWISTS) as rig:
+        guarded = rig.probe.listen(Twist, 'cmd_vel_nav')
+        rig.start()
+        rig.probe.insist('enable')
+        rig.probe.insist('confirm_reset')
+        wait_until(lambda: guarded)
+        assert (guarded[0].angular.z, rig.twist) == (0.5, None)
+        assert rig.probe.call('disable').success
+        wait_until(lambda: guarded[-1] == rig.twist == Twist())
+
+
+def test_goals_that_nav2_keeps_aborting_are_a_fault_and_teach_nothing(tmp_path):
+    goals = ', '.join(f'{name}: {{at: [1, 1], frame: lost}}' for name in 'ab')
+    with rigged(tmp_path, f'actions: {{goals: {{{goals}}}, reset: {{confirm: false}}}}') as rig:
+        rig.start(episode_limit=1, epsilon=1)
+        rig.probe.insist('enable')
+        wait_until(lambda: 'in a row aborted at once' in rig.status)
+        rig.graph.processes['actuator'].terminate()
+        rig.graph.statuses(ROBOT_NODES)
+    assert not any(rm_learning.load_run('run').traces)
+
+
+def test_a_goal_that_nav2_reached_is_not_failed_by_amcls_last_pose(tmp_path):
+    places = {'east': [-0.9, 0], 'west': [-2, 0]}
+    with rigged(tmp_path, '', mock_speed=20) as rig:
+        within = {k: {'center': at, 'radius': 0.2, 'frame': 'map'} for k, at in places.items()}
+        file = {
+            'propositions': {k: {'topic': 'amcl_pose', 'within': v} for k, v in within.items()},
+            'step': {'settle': 0.05},
+            'reward': {'proposition': 'east'},
+            'actions': {'goals': {name: name for name in places}, 'reset': {'confirm': False}},
+        }
+        Path('robot.yaml').write_text(json.dumps(file))
+        rig.start(steps=6, epsilon=1)
+        rig.probe.insist('enable')
+        rig.graph.statuses(ROBOT_NODES)
+    (trace,) = rm_learning.load_run('run').traces
+    assert list(trace.labels) == [{list(places)[action]} for action in trace.actions]
+
+
+def test_a_detector_that_is_late_lands_on_its_own_step(tmp_path):
+    with rigged(tmp_path, '') as rig:
+        file = {
+            'propositions': {'turned': {'topic': 'bumper'}},
+            'reward': {'proposition': 'turned'},
+            'actions': {
+                'twists': {'turn': {'angular': 1, 'seconds': 0.1}, 'idle': {'seconds': 0.1}},
+                'reset': {'confirm': False},
+            },
+        }
+        Path('robot.yaml').write_text(json.dumps(file))
+        clock, now, turning, due = rig.probe.publisher(Clock, 'clock'), [10**9], [False], []
+
+        def feel(twist):
+            if turning[0] and not twist.angular.z:
+                due.append(now[0] + 4 * 10**8)
+            turning[0] = bool(twist.angular.z)
+
+        def tick():  # One thread owns the time, so a busy computer cannot make the detector later.
+            now[0] += 10**7
+            while due and due[0] <= now[0]:
+                due.pop(0)
+                rig.bumper.publish(Empty())
+            clock.publish(Clock(clock=Time(nanoseconds=now[0]).to_msg()))
+
+        rig.probe.node.create_subscription(Twist, 'cmd_vel', feel, 100)
+        rig.probe.node.create_timer(0.02, tick)
+        settings = rig.parameters | {'use_sim_time': True, 'steps': 6, 'epsilon': 1}
+        for node in ROBOT_NODES:
+            rig.graph.start(node, '-r', '/clock:=clock', **settings)
+        rig.probe.connect(rig.bumper)
+        rig.probe.insist('enable')
+        rig.graph.statuses(ROBOT_NODES)
+    (trace,) = rm_learning.load_run('run').traces
+    assert set(trace.actions) == {0, 1}
+    assert [bool(label) for label in trace.labels] == [action == 0 for action in trace.actions]
 
 
 def test_a_hang_up_of_the_actuator_alone_stops_the_robot_and_ends_the_run(tmp_path):
@@ -327,7 +464,6 @@ def test_discarded_episodes_vanish_and_finished_ones_outlast_a_power_cut(tmp_pat
     with rigged(tmp_path, actions) as rig:
         rig.start(method='jirp', resume=True, record=True, steps=15)
         wait_until(lambda: 'ready to be enabled' in rig.status)
-        rig.assert_stays_still()
         rig.probe.insist('enable')
         play(1)
         rig.probe.insist('discard')

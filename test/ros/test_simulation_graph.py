@@ -13,6 +13,10 @@ from ros.graph_processes import NODES, Graph, wait_until
 
 pytest.importorskip('rclpy', reason='needs a sourced ROS 2 or the ros extra (x86-64 Linux)')
 
+from std_msgs.msg import String
+
+from ros.probe import Probe
+
 JIRP = {'world': 'vehicle', 'method': 'jirp', 'seed': 2, 'steps': 900}
 CLEAN = dict.fromkeys(NODES, 0)
 
@@ -92,15 +96,89 @@ def test_a_misspelt_parameter_is_refused_with_the_nearest_name(tmp_path):
     assert 'Traceback' not in graph.output('policy')
 
 
+def test_an_empty_list_is_refused_by_name(cli):
+    Path('p.yaml').write_text('/**:\n  ros__parameters: {world: vehicle, labeler: []}\n')
+    assert 'labeler: ROS takes no empty list' in cli('graph', 'p.yaml').stderr
+
+
+def test_a_node_that_never_starts_is_named(tmp_path):
+    with Graph(tmp_path) as graph:
+        graph.start('labeler', world='vehicle', method='q', patience=2)
+        assert graph.statuses(['labeler']) == {'labeler': 1}
+    assert 'the simulator node has not started' in graph.output('labeler')
+
+
+def test_a_graph_that_gets_nowhere_says_what_it_waits_for(tmp_path):
+    arguments = ['jirp_vehicle', '--method=q', '--set=patience=3']
+    with Graph(tmp_path) as graph, Probe(graph.namespace) as probe:
+        probe.publisher(String, 'labels', latched=True)
+        code = (
+            'from rm_learning.ros.running import run_nodes; import sys; '
+            "run_nodes(['simulator', 'inference', 'policy'], sys.argv)"
+        )
+        parameters = ['-p', 'world:=vehicle', '-p', 'method:=q', '-p', 'patience:=4']
+        graph.run('idle', '-c', code, '--ros-args', '-r', f'__ns:={graph.namespace}', *parameters)
+        Path('stuck.py').write_text('import time\ndef label(*_): time.sleep(1000)\n')
+        graph.run('stuck', '-m', 'rm_learning', 'graph', *arguments, '--labeler=stuck.py:label')
+        assert graph.statuses(['idle', 'stuck']) == {'idle': 1, 'stuck': 1}
+    assert 'the run has stood still' in graph.output('idle')
+    assert 'the labeler node has spent' in graph.output('stuck')
+    assert 'stuck.py' in graph.output('stuck')
+
+
+def test_a_stuck_node_does_not_ignore_sigterm(tmp_path):
+    Path('stuck.py').write_text(
+        "import time\ndef label(*_):\n    open('inside', 'w').close()\n    time.sleep(1000)\n"
+    )
+    arguments = ['jirp_vehicle', '--method=q', '--labeler=stuck.py:label', '--set=patience=999']
+    with Graph(tmp_path) as graph:
+        process = graph.run('stuck', '-m', 'rm_learning', 'graph', *arguments)
+        wait_until(Path('inside').exists)
+        process.terminate()
+        assert graph.statuses(['stuck']) == {'stuck': 128 + signal.SIGTERM}
+
+
+def test_stray_messages_change_nothing(tmp_path):
+    other = {'version': 1, 'run': 'other', 'sequence': 0, 'episode': 0, 'step': 0}
+    strays = {
+        'state': {'kind': 'start', 'interface': {'actions': 2}},
+        'labels': {'label': ['x']},
+        'hypothesis': {'machine': {}},
+        'action': {'action': None},
+    }
+    with Graph(tmp_path) as graph, Probe(graph.namespace) as probe:
+        publishers = {topic: probe.publisher(String, topic, latched=True) for topic in strays}
+
+        def disturb():
+            for topic, fields in strays.items():
+                for text in [json.dumps(other | fields), *['hello'] * 30]:
+                    publishers[topic].publish(String(data=text))
+
+        disturb()
+        probe.node.create_timer(0.5, disturb)
+        for node in NODES:
+            graph.start(node, out='graph', **JIRP)
+        assert graph.statuses() == CLEAN
+    assert_equals_training('graph', **JIRP)
+
+
 def test_the_graph_stops_with_a_message_when_a_node_dies(tmp_path):
     with Graph(tmp_path) as graph:
         for node in NODES:
-            graph.start(node, out='graph', world='vehicle', method='q', steps=10**8, eval_every=9)
+            graph.start(
+                node,
+                out='graph',
+                world='vehicle',
+                method='q',
+                steps=10**8,
+                eval_every=9,
+                patience=15,
+            )
         wait_until(lambda: stored_steps('graph'))
         graph.processes['labeler'].kill()
         others = [node for node in NODES if node != 'labeler']
         assert graph.statuses(others) == dict.fromkeys(others, 1)
-    assert 'the labeler node has gone' in graph.output('policy')
+    assert 'the labeler node has gone' in graph.output('policy') + graph.output('inference')
     assert rm_learning.load_run('graph').summary['steps'] > 0
 
 
