@@ -28,7 +28,9 @@ class Peers:
         if presence.active:
             self.idle = 0
 
-    def pass_second(self, publishing: Mapping[str, bool], active: bool, patience: float) -> str:
+    def pass_second(
+        self, publishing: Mapping[str, bool], active: bool, peer_timeout: float
+    ) -> str:
         """Say which peer cannot be waited for any longer, if any.
 
         `publishing` has the peers that this node needs, and whether each has a publisher.
@@ -43,10 +45,10 @@ class Peers:
             self._silent[peer] = seconds = 0 if present else self._silent[peer] + 1
             if self._unpublished.get(peer, 0) >= _GRACE_SECONDS:
                 return f'the {peer} node has gone'
-            if seconds > patience and peer in self._announced:
+            if seconds > peer_timeout and peer in self._announced:
                 return (
                     f'the {peer} node has gone, or is frozen: it has been silent for {seconds} s'
                 )
-            if seconds > patience:
-                return f'the {peer} node has not started within {seconds} s (see `patience`)'
+            if seconds > peer_timeout:
+                return f'the {peer} node has not started within {seconds} s (see `peer_timeout`)'
         return ''

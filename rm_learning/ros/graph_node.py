@@ -22,7 +22,7 @@ from rm_learning.errors import InputError
 from rm_learning.robot.ordering import WINDOW
 from rm_learning.robot.peers import Peers
 from rm_learning.robot.protocol import Message, Presence, decode
-from rm_learning.ros.graphs import PATIENCE
+from rm_learning.ros.graphs import PEER_TIMEOUT
 from rm_learning.ros.io.presence import Beacon
 from rm_learning.ros.io.taps import DEPTH, Tap
 from rm_learning.ros.signals import give_up, hang_limit
@@ -82,7 +82,7 @@ class GraphNode(Node):
         run: The id of the run that it takes part in. Messages of any other are dropped.
         active: Whether it has got anywhere in this second.
         failure: Why the process should end with a failing status, though its work was done.
-        longest_call: How many times `patience` it may spend on one message.
+        longest_call: How many times `peer_timeout` it may spend on one message.
     """
 
     longest_call = 24
@@ -92,7 +92,7 @@ class GraphNode(Node):
             super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.done = self.active = False
         self.run = self.failure = ''
-        self.graph_kind, self.patience = '', PATIENCE
+        self.graph_kind, self.peer_timeout = '', PEER_TIMEOUT
         self.result: Result | None = None
         self.recorder: Recorder | None = None
         self.dropped = 0
@@ -251,7 +251,7 @@ class GraphNode(Node):
         """Called each second by the beacon's thread."""
         if (seconds := self._call_seconds) is not None:
             self._call_seconds = seconds + 1
-            if seconds > self.longest_call * self.patience:
+            if seconds > self.longest_call * self.peer_timeout:
                 give_up(f'the {self._role} node has spent {seconds} s on one message')
         active, self._busy = self._was_active or (self._busy and not self.done), True
         self._was_active = False
@@ -292,9 +292,9 @@ class GraphNode(Node):
         publishing = {peer: bool(self.count_publishers(name)) for peer, name in names.items()}
         active, self.active, self._busy = self.active, False, False
         self._was_active |= active
-        if lost := self._peers.pass_second(publishing, active, self.patience):
+        if lost := self._peers.pass_second(publishing, active, self.peer_timeout):
             raise InputError(f'{lost}, so the run stops')
-        if self.graph_kind in _NEVER_IDLE and self._peers.idle > self.patience + 1:
+        if self.graph_kind in _NEVER_IDLE and self._peers.idle > self.peer_timeout + 1:
             raise InputError(
                 f'the run has stood still for {self._peers.idle} s: the {self._role} node waits '
                 f'for {self.awaited() or " or ".join(names.values())}, and has dropped '

@@ -10,7 +10,7 @@ from rm_learning.errors import InputError, suggest
 SIMULATION_NODES = ('simulator', 'labeler', 'inference', 'policy')
 ROBOT_NODES = ('robot_policy', 'robot_labeler', 'inference', 'actuator')
 MOCK = 'mock_robot'
-PATIENCE = 22.0
+PEER_TIMEOUT = 22.0
 SERVICES = ('enable', 'disable', 'pause', 'resume', 'discard', 'confirm_reset', 'status')
 
 # Arguments reach the nodes as text, under names of their own: given a parameter in two types, ROS

@@ -16,7 +16,7 @@ from rm_learning.ros.graph_node import GraphNode
 from rm_learning.ros.graphs import (
     ARGUMENT,
     GRAPHS,
-    PATIENCE,
+    PEER_TIMEOUT,
     UNDECLARED,
     config_folder,
     find_graph,
@@ -44,8 +44,11 @@ class GraphSettings(Schema):
     watchdog: float = Field(
         1.0, ge=0.25, le=60, description='Seconds without a heartbeat after which the robot stops.'
     )
-    patience: float = Field(
-        PATIENCE, ge=2, le=86_400, description='Seconds to wait for another node before giving up.'
+    peer_timeout: float = Field(
+        PEER_TIMEOUT,
+        ge=2,
+        le=86_400,
+        description='Seconds to wait for another node before giving up.',
     )
     mock_speed: float = Field(1.0, gt=0, le=200, description="The mock's seconds per second.")
     mock_tour: bool = Field(False, description='The mock robot drives about by itself.')
@@ -81,7 +84,7 @@ def read_parameters(node: GraphNode, claim: bool = False) -> tuple[GraphSettings
     graph = validate(GraphSettings, own, 'parameter')
     if 'render' not in find_graph(graph.graph).parameters and (graph.render or graph.gif):
         raise InputError(f'the {graph.graph} graph has no view; RViz can show its `regions` topic')
-    node.graph_kind, node.patience = graph.graph, graph.patience
+    node.graph_kind, node.peer_timeout = graph.graph, graph.peer_timeout
     plan = plan_run(given, graph.out, graph.resume, claim)
     for model in graph, plan.settings, plan.settings.find_method()[1]:
         _declare(node, model)

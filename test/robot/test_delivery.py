@@ -15,7 +15,7 @@ SECOND = 10**9
 def seconds_until_lost(peers, published, before=lambda: None):
     for second in range(1, 100):
         before()
-        if cause := peers.pass_second({'policy': published}, active=False, patience=10):
+        if cause := peers.pass_second({'policy': published}, active=False, peer_timeout=10):
             return second, cause
     return None, ''
 

@@ -54,7 +54,7 @@ class Rig:
             'detectors': 'robot.yaml',
             'watchdog': patience,
             'out': 'run',
-            'patience': 120,
+            'peer_timeout': 120,
         }
         self.parameters['method'] = 'q'  # It starts soonest.
         mock = {'mock_speed': 0.01, 'mock_stamped': twist is TwistStamped, **mock}

@@ -103,20 +103,20 @@ def test_an_empty_list_is_refused_by_name(cli):
 
 def test_a_node_that_never_starts_is_named(tmp_path):
     with Graph(tmp_path) as graph:
-        graph.start('labeler', world='vehicle', method='q', patience=2)
+        graph.start('labeler', world='vehicle', method='q', peer_timeout=2)
         assert graph.statuses(['labeler']) == {'labeler': 1}
     assert 'the simulator node has not started' in graph.output('labeler')
 
 
 def test_a_graph_that_gets_nowhere_says_what_it_waits_for(tmp_path):
-    arguments = ['jirp_vehicle', '--method=q', '--set=patience=3']
+    arguments = ['jirp_vehicle', '--method=q', '--set=peer_timeout=3']
     with Graph(tmp_path) as graph, Probe(graph.namespace) as probe:
         probe.publisher(String, 'labels', latched=True)
         code = (
             'from rm_learning.ros.running import run_nodes; import sys; '
             "run_nodes(['simulator', 'inference', 'policy'], sys.argv)"
         )
-        parameters = ['-p', 'world:=vehicle', '-p', 'method:=q', '-p', 'patience:=4']
+        parameters = ['-p', 'world:=vehicle', '-p', 'method:=q', '-p', 'peer_timeout:=4']
         graph.run('idle', '-c', code, '--ros-args', '-r', f'__ns:={graph.namespace}', *parameters)
         Path('stuck.py').write_text('import time\ndef label(*_): time.sleep(1000)\n')
         graph.run('stuck', '-m', 'rm_learning', 'graph', *arguments, '--labeler=stuck.py:label')
@@ -130,7 +130,12 @@ def test_a_stuck_node_does_not_ignore_sigterm(tmp_path):
     Path('stuck.py').write_text(
         "import time\ndef label(*_):\n    open('inside', 'w').close()\n    time.sleep(1000)\n"
     )
-    arguments = ['jirp_vehicle', '--method=q', '--labeler=stuck.py:label', '--set=patience=999']
+    arguments = [
+        'jirp_vehicle',
+        '--method=q',
+        '--labeler=stuck.py:label',
+        '--set=peer_timeout=999',
+    ]
     with Graph(tmp_path) as graph:
         process = graph.run('stuck', '-m', 'rm_learning', 'graph', *arguments)
         wait_until(Path('inside').exists)
@@ -172,7 +177,7 @@ def test_the_graph_stops_with_a_message_when_a_node_dies(tmp_path):
                 method='q',
                 steps=10**8,
                 eval_every=9,
-                patience=15,
+                peer_timeout=15,
             )
         wait_until(lambda: stored_steps('graph'))
         graph.processes['labeler'].kill()
