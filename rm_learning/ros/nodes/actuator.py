@@ -82,7 +82,7 @@ class ActuatorNode(GraphNode):
         if not self.count_subscribers(self.resolve_topic_name('request')):
             problem = 'waiting for the labeler node'
         if trouble := motors.poll():
-            supervisor.fault(trouble)
+            problem = trouble
         elif self._motion and not motors.moving:
             supervisor.hear_result(self._motion, *motors.result)
         supervisor.tick(Situation(now, clock, motors.moving, problem, motors.problem or brake))
