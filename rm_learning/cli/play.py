@@ -24,16 +24,20 @@ def play(
     ] = None,
     labeler: options.Labeler = None,
     state: options.State = None,
+    reward: options.Reward = None,
+    method: Annotated[str | None, typer.Option(help='The method, if it is your own.')] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Watch a run's greedy policy."""
     from rm_learning.experiments import playback
     from rm_learning.experiments.run import load_run
+    from rm_learning.experiments.trust import refuse_unnamed_code
     from rm_learning.machine import format_label
 
-    run = load_run(folder)
-    given = {'world': world, 'labeler': labeler, 'state': state}
+    run = load_run(folder, method=method)
+    given = {'world': world, 'labeler': labeler, 'state': state, 'reward': reward}
     changes = {key: value for key, value in given.items() if value}
+    refuse_unnamed_code(run.settings, [key for key in given if key not in changes])
     settings = run.settings.model_copy(update={**changes, 'seed': seed})
     if settings.world is None:
         raise InputError(f'{folder} does not name its world: give it with --world')

@@ -39,7 +39,9 @@ def play(
     with ExitStack() as stack:
         env = stack.enter_context(environments.make_env(settings.world, frames=True))
         labelling = Labelling(environments.find_labeler(settings.labeler, env))
-        simulation, interface = environments.open_simulation(env, settings)
+        # The policy reads what it was trained on, so its method need not be imported.
+        readable = settings.model_copy(update={'method': 'jirp'}) if run.greedy.kind else settings
+        simulation, interface = environments.open_simulation(env, readable)
         if interface.actions != run.interface.actions:
             raise InputError(
                 f'{settings.world} has {interface.actions} actions, '

@@ -8,13 +8,16 @@ from typing import Any
 from rm_learning.errors import InputError
 from rm_learning.experiments.environments import find_function
 from rm_learning.experiments.evaluation import Point, steps_to_optimal
+from rm_learning.experiments.resuming import Resumption
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.settings import Settings
 from rm_learning.experiments.snapshot import Snapshot, task_of
+from rm_learning.experiments.trust import refuse_unnamed_code
 from rm_learning.files import PathLike
 from rm_learning.machine import Observation, RewardMachine, Trace, as_confidences, as_label
 from rm_learning.methods.observations import freeze
-from rm_learning.policies.contract import Actor, MachinePolicy, Policy, tell
+from rm_learning.methods.registry import find_method
+from rm_learning.policies.contract import Policy, tell
 from rm_learning.robot.protocol import Interface
 
 
@@ -35,12 +38,12 @@ class Run:
         snapshot: Snapshot,
         folder: Path | None,
         state: Callable[[Any], Any] | None = None,
-        actor: Actor | None = None,
+        policy: Callable[[], Policy] | None = None,
     ) -> None:
         self.settings, self.interface, self.folder = settings, interface, folder
         self.machine: RewardMachine = snapshot.hypothesis.machine
         self.curve: list[Point] = snapshot.log.curve
-        self._snapshot, self._state, self._actor = snapshot, state, actor
+        self._snapshot, self._state, self._policy = snapshot, state, policy
 
     @cached_property
     def traces(self) -> list[Trace]:
@@ -75,23 +78,23 @@ class Run:
     @cached_property
     def greedy(self) -> Policy:
         """The greedy policy, over the learner's own observations and actions."""
-        actor = self._actor
-        if actor is None:
-            method, options = self.settings.find_method()
-            snapshot = self._snapshot
-            actor = method.actor(task_of(self.settings, self.interface), snapshot.history, options)
-            actor.restore(snapshot.actor or {}, snapshot.hypothesis)
+        if self._policy:
+            return self._policy()
+        snapshot, cache = self._snapshot, self._snapshot.cache
+        refuse_unnamed_code(self.settings, ['method'])
+        if not cache or cache.layout:
+            return Resumption(self.settings, self.interface, snapshot).catch_up().actor.policy()
+        method, options = self.settings.find_method()
+        actor = method.actor(task_of(self.settings, self.interface), snapshot.history, options)
+        actor.restore(cache.actor, cache.hypothesis)
         return actor.policy()
 
     def policy(self, observation: Any, machine_state: int) -> int:
         """The greedy action in a state of `machine`."""
-        policy = self.greedy
-        if not isinstance(policy, MachinePolicy) or policy.machine != self.machine:
-            raise InputError(f'{self.settings.method} has a memory of its own: use run.agent()')
         if not 0 <= machine_state < len(self.machine):
             raise InputError(f'the machine has no state {machine_state}')
-        action = policy.actions([self.read(observation)])[machine_state, 0]
-        return int(action) + self.interface.first_action
+        action = self.greedy.action_in(self.machine, machine_state, self.read(observation))
+        return action + self.interface.first_action
 
     def agent(self) -> 'RunAgent':
         """An agent that follows the greedy policy and keeps its memory itself."""
@@ -101,6 +104,7 @@ class Run:
         """An observation of the environment as the learner saw it."""
         if self._state is None and self.settings.state:
             try:
+                refuse_unnamed_code(self.settings, ['state'])
                 self._state = find_function(self.settings.state)
             except InputError as error:
                 raise InputError(f'give load_run the state function: {error}') from error
@@ -128,11 +132,21 @@ class RunAgent:
         tell(self._agent, self._run.read(observation), as_label(label), as_confidences(label))
 
 
-def load_run(folder: PathLike, state: Callable[[Any], Any] | None = None) -> Run:
-    """A run as its last checkpoint left it. Give `state` if its state function has no name."""
+def load_run(
+    folder: PathLike, state: Callable[[Any], Any] | str | None = None, method: str | None = None
+) -> Run:
+    """A stored run. It imports no code that it names: give its `state` function, if it has one.
+
+    A `method` of your own is needed only if its policy is not a `TablePolicy`.
+    """
     stored = RunFolder(folder)
     settings, interface = stored.read_settings()
     snapshot = stored.read_snapshot()
     if snapshot is None:
         raise InputError(f'{folder} was stopped before its first checkpoint: resume it')
-    return Run(settings, interface, snapshot, stored.path, state)
+    if method:
+        find_method(method)
+        settings = settings.model_copy(update={'method': method})
+    policy = stored.read_policy(snapshot.cache)
+    greedy = (lambda: policy) if policy else None
+    return Run(settings, interface, snapshot, stored.path, find_function(state), greedy)

@@ -1,7 +1,7 @@
 """A run on disk.
 
-Finished episodes are appended to `traces.jsonl`. The checkpoint is then replaced, and says how
-many bytes of that file it accounts for, so a kill at any moment leaves a run that can resume.
+The record is its traces, machine and policy, and `progress.json`. The checkpoint is a cache. Steps
+are stored first, and each other file is replaced whole, so a run can resume after any kill.
 """
 
 import contextlib
@@ -13,33 +13,50 @@ import platform
 import re
 import time
 import warnings
+from collections.abc import Callable
 from importlib import metadata
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel
 
 from rm_learning.errors import InputError
+from rm_learning.experiments import migration
 from rm_learning.experiments.checkpoint import read_checkpoint, write_checkpoint
+from rm_learning.experiments.episode_files import EpisodeFiles
 from rm_learning.experiments.evaluation import Point
 from rm_learning.experiments.settings import Settings
-from rm_learning.experiments.snapshot import Log, Snapshot
-from rm_learning.files import PathLike, parse_json, read_text, reading, write_text, writing
+from rm_learning.experiments.snapshot import Cache, Log, Place, Snapshot
+from rm_learning.files import PathLike, parse_json, read_text, write_text, writing
 from rm_learning.machine import RewardMachine
 from rm_learning.machine.formats import json_format
-from rm_learning.machine.trace_files import format_trace, parse_traces
-from rm_learning.policies.contract import Hypothesis
+from rm_learning.policies.contract import Hypothesis, Policy, Saved
 from rm_learning.policies.history import History
+from rm_learning.policies.stored import load_policy
 from rm_learning.robot.protocol import Interface
 from rm_learning.schema import require_format, validate
 from rm_learning.version import __version__
 
 FORMAT = 'rm_learning.run'
 VERSION = 1
+POLICY_FORMAT, CHECKPOINT_VERSION = 'rm_learning.policy', 2
 RUNS = Path('runs')
 
 _PACKAGES = ('numpy', 'numba', 'gymnasium', 'python-sat')
+
+
+class _Progress(BaseModel):
+    """What `progress.json` holds, and the checkpoint too."""
+
+    place: Place = Place()
+    log: Log = Log()
+    diagnoses: tuple[str, ...] = ()
+    error_rates: dict[str, tuple[float, float]] = {}
+
+    def hypothesis(self, machine: RewardMachine, details: Saved) -> Hypothesis:
+        return Hypothesis(machine, details, self.diagnoses, self.error_rates)
 
 
 class RunFolder:
@@ -49,9 +66,9 @@ class RunFolder:
         self.path = Path(path).expanduser()
         self._settings = self.path / 'settings.json'
         self._checkpoint = self.path / 'checkpoint.npz'
-        self._traces = self.path / 'traces.jsonl'
+        self._progress, self._policy = self.path / 'progress.json', self.path / 'policy.npz'
+        self.episodes = EpisodeFiles(self.path)
         self._lock = FileLock(self.path / '.lock', thread_local=False)
-        self._episodes = self._trace_bytes = 0
         self._machine: RewardMachine | None = None
 
     @classmethod
@@ -132,85 +149,116 @@ class RunFolder:
             validate(Interface, document.get('interface'), self._settings),
         )
 
-    def write_snapshot(self, snapshot: Snapshot) -> None:
-        """Store the run as it stands."""
-        history = snapshot.history
-        size = self._append(''.join(map(format_trace, history.episodes[self._episodes :])))
+    def write_learner(self, cache: Cache, policy: Saved | None) -> int:
+        """After `episodes.write`: store all else, and say how many bytes that took."""
+        hypothesis = cache.hypothesis
+        progress = _Progress(
+            place=cache.place,
+            log=cache.log,
+            diagnoses=hypothesis.diagnoses,
+            error_rates=dict(hypothesis.error_rates),
+        ).model_dump()
         saved = {
             'format': FORMAT,
-            'version': VERSION,
-            'steps': history.steps,
-            'trace_bytes': size,
-            'episode': format_trace(history.current()) if history.observations else '',
-            'machine': json_format.to_document(snapshot.hypothesis.machine),
-            'details': dict(snapshot.hypothesis.details),
-            'diagnoses': snapshot.hypothesis.diagnoses,
-            'log': snapshot.log.model_dump(),
-            'actor': snapshot.actor,
+            'version': CHECKPOINT_VERSION,
+            **progress,
+            'layout': cache.layout,
+            'machine': json_format.to_document(hypothesis.machine),
+            'details': dict(hypothesis.details),
+            'actor': cache.actor,
         }
-        write_checkpoint(self._checkpoint, saved)
-        self._episodes, self._trace_bytes = len(history.episodes), size
-        if snapshot.hypothesis.machine != self._machine:
-            self._machine = snapshot.hypothesis.machine
+        if policy:
+            write_checkpoint(self._policy, {'format': POLICY_FORMAT, 'version': 1, **policy})
+        if hypothesis.machine != self._machine:
+            self._machine = hypothesis.machine
             self._machine.save(self.path / 'machine.json')
-        self._write_curve(snapshot.log.curve)
+        self._write_json(self._progress, progress, indent=None)
+        write_checkpoint(self._checkpoint, saved)
+        self._write_curve(cache.log.curve)
         folder = os.open(self.path, os.O_RDONLY)  # New names must outlast a loss of power too.
         try:
             os.fsync(folder)
         finally:
             os.close(folder)
+        return self._checkpoint.stat().st_size
 
-    def read_snapshot(self) -> Snapshot | None:
-        """The run at its last checkpoint, or None if it was stopped before its first."""
-        if not (self.path / 'machine.json').exists() and not self._checkpoint.exists():
+    def read_snapshot(self, first: Callable[[], Snapshot] | None = None) -> Snapshot | None:
+        """The run with every step that is stored, or None if it has not begun.
+
+        Give `first`, the run before its first step, to resume: it stands in for missing files.
+        """
+        saved = self._read_checkpoint() if first or not self._is_whole() else None
+        progress = validate(_Progress, saved or {}, self._checkpoint)
+        cache = self._cache_of(saved, progress) if saved else None
+        if noted := self._progress.exists():
+            document = parse_json(read_text(self._progress, 1 << 30), self._progress)
+            progress = validate(_Progress, _versioned(document, self._progress), self._progress)
+        place, log = progress.place, progress.log
+        history = self.episodes.read(place.episodes, place.under_way, (saved or {}).get('episode'))
+        kept, machine_file = Place.of(history).kept, self.path / 'machine.json'
+        if first and not (noted or cache):
+            log = first().log
+            place = Place(kept=Place.of(first().history).kept)
+        if machine_file.exists():
+            machine = RewardMachine.load(machine_file)
+        elif cache:
+            machine = cache.hypothesis.machine
+        elif first and kept > place.kept - place.steps:
+            machine = first().hypothesis.machine
+        else:
             return None
-        saved = _versioned(read_checkpoint(self._checkpoint), self._checkpoint)
-        with reading(self._traces), self._traces.open('rb') as stream:
-            stored = stream.read(saved['trace_bytes'])
-            if len(stored) < saved['trace_bytes']:
-                raise InputError(f'{self._traces}: shorter than when the checkpoint was written')
-            lines = io.TextIOWrapper(io.BytesIO(stored), 'utf-8')
-            history = History(parse_traces(lines, self._traces), saved['steps'])
-        for unfinished in parse_traces([saved['episode']], self._checkpoint):
-            history.reopen(unfinished)
-        self._episodes, self._trace_bytes = len(history.episodes), len(stored)
-        machine = RewardMachine.from_document(saved['machine'], self._checkpoint)
-        log = validate(Log, saved['log'], self._checkpoint)
-        said = saved['details'].pop('diagnoses', saved.get('diagnoses', ()))
-        hypothesis = Hypothesis(machine, saved['details'], tuple(said))
-        return Snapshot(history, hypothesis, log, saved['actor'])
+        history.steps = max(0, place.steps + kept - place.kept)
+        log.recorded_episodes = min(log.recorded_episodes, len(history.episodes))
+        return Snapshot(history, progress.hypothesis(machine, {}), log, cache)
+
+    def _is_whole(self) -> bool:
+        return all(map(Path.exists, [self._progress, self._policy, self.path / 'machine.json']))
+
+    def _read_checkpoint(self) -> Saved | None:
+        if not self._checkpoint.exists():
+            return None
+        try:
+            saved = read_checkpoint(self._checkpoint)
+        except InputError as error:
+            warnings.warn(f'{error}; the learner is rebuilt from the traces', stacklevel=2)
+            return None
+        if saved.get('version') == 1:
+            return migration.upgraded(saved, self.read_settings()[0], self.path)
+        return require_format(saved, FORMAT, CHECKPOINT_VERSION, self._checkpoint)
+
+    def _cache_of(self, saved: Saved, progress: _Progress) -> Cache:
+        machine = RewardMachine.from_document(saved.get('machine'), self._checkpoint)
+        hypothesis = progress.hypothesis(machine, saved.get('details', {}))
+        actor, log = saved.get('actor', {}), progress.log.model_copy(deep=True)
+        return Cache(saved.get('layout'), progress.place, hypothesis, actor, log)
+
+    def read_policy(self, cache: Cache | None) -> Policy | None:
+        """The policy, if it can be had without its learner."""
+        if self._policy.exists():
+            saved = require_format(read_checkpoint(self._policy), POLICY_FORMAT, 1, self._policy)
+            return load_policy(saved, self._policy)
+        if cache and cache.layout == migration.LAYOUT:
+            return migration.policy_of(cache, self.read_settings()[0], self._checkpoint)
+        return None
 
     def write_results(self, history: History, summary: dict[str, Any]) -> None:
-        """After a last `write_snapshot`: add the unfinished episode, summary and picture."""
-        self._append(format_trace(history.current()) if history.labels else '')
+        """After a last `write_learner`: add the unfinished episode, summary and picture."""
+        self.episodes.finish(history)
         self._write_json(self.path / 'summary.json', summary)
         try:
             (self._machine or RewardMachine()).save(self.path / 'machine.svg')
         except InputError as error:  # The run is whole without its picture.
             warnings.warn(str(error), stacklevel=2)
 
-    def _append(self, text: str) -> int:
-        """Write after the episodes that the checkpoint accounts for; return the file's size."""
-        with writing(self._traces):
-            try:
-                with self._traces.open('ab') as stream:
-                    stream.truncate(self._trace_bytes)
-                    written = stream.write(text.encode())
-                    stream.flush()
-                    os.fsync(stream.fileno())
-            except OSError:
-                os.truncate(self._traces, self._trace_bytes)
-                raise
-        return self._trace_bytes + written
-
     def _write_curve(self, curve: list[Point]) -> None:
         table = io.StringIO()
         csv.writer(table, lineterminator='\n').writerows([Point._fields, *curve])
         write_text(self.path / 'curve.csv', table.getvalue())
 
-    def _write_json(self, path: Path, fields: dict[str, Any]) -> None:
+    def _write_json(self, path: Path, fields: dict[str, Any], indent: int | None = 2) -> None:
         write_text(
-            path, json.dumps({'format': FORMAT, 'version': VERSION, **fields}, indent=2) + '\n'
+            path,
+            json.dumps({'format': FORMAT, 'version': VERSION, **fields}, indent=indent) + '\n',
         )
 
 

@@ -1,26 +1,30 @@
 """A run under way, for `train` and the policy node alike: a learner, its curve and its folder."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice
 from time import monotonic, process_time
 from typing import Any
 
 from rm_learning.errors import InputError
 from rm_learning.experiments.evaluation import Evaluator, Point
+from rm_learning.experiments.resuming import Resumption, layout_of
 from rm_learning.experiments.run import Run
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.settings import Settings, resolve
-from rm_learning.experiments.snapshot import Snapshot, load_recording, task_of
+from rm_learning.experiments.snapshot import Cache, Place, Snapshot, first_snapshot
+from rm_learning.experiments.trust import CODE_SETTINGS, refuse_unnamed_code
 from rm_learning.files import PathLike
-from rm_learning.machine import Trace
-from rm_learning.methods.driver import Driver, Observer
+from rm_learning.methods.driver import Observer
 from rm_learning.policies.contract import Hypothesis
+from rm_learning.policies.stored import save_policy
 from rm_learning.robot.protocol import Interface
 
 CHECKPOINT_SECONDS = 2.0
+_SAVING_SHARE, _SAVING_BYTES_PER_SECOND = 0.025, 500_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,10 @@ def plan_run(given: Mapping[str, Any], out: PathLike | None, resume: bool, claim
         folder.claim(resume=True)
     with _released_on_error(folder):
         stored, interface = folder.read_settings()
-        return Plan(resolve(given, stored), folder, folder.read_snapshot(), interface)
+        refuse_unnamed_code(stored, [key for key in CODE_SETTINGS if given.get(key) is None])
+        settings = resolve(given, stored)
+        snapshot = folder.read_snapshot(cache(lambda: first_snapshot(settings)))
+        return Plan(settings, folder, snapshot, interface)
 
 
 @contextmanager
@@ -70,27 +77,23 @@ class Session(Observer):
             )
         self.settings = settings = plan.settings.with_length(interface.default_steps)
         self.steps, self._every = settings.steps or 0, settings.eval_every or 1
-        self.interface, self.log, self.history = interface, start.log, start.history
+        self.interface, self._evaluator = interface, evaluator
         self.folder: RunFolder | None = None
-        self.next_checkpoint = math.inf
-        self._evaluator = evaluator
-        self._clock = process_time()
-        method, options = settings.find_method()
-        task = task_of(settings, interface)
-        self.driver = Driver(
-            method, task, options, start.history, start.hypothesis, live=interface.live
-        )
-        self.driver.observers.append(self)
-        if start.actor is None:
-            recorded = load_recording(settings.world_model)
-            _check_actions(chain(recorded, start.history.episodes), interface.actions)
-            self.driver.prime(recorded)
-        else:
-            self.driver.actor.restore(start.actor, start.hypothesis)
-            self.log.resumed_from_step = self.history.steps
+        self._next_checkpoint, self._next_save, self._save_cost = math.inf, 0.0, 0.0
+        self._clock, self._discards = process_time(), 0
+        self._layout, steps = layout_of(settings.method), start.history.steps
+        resumption = Resumption(settings, interface, start)
+        self.driver, self.log = resumption.driver, resumption.log
+        self.history = self.driver.history
+        if plan.stored:
+            self.log.resumed_from_step = steps
             self.log.machine_is_right = self.log.witness = None
-            if self.history.steps < self.steps:  # Drop the closing point of an interrupted run.
-                self.log.curve = [p for p in self.log.curve if p.step % self._every == 0]
+            self.log.curve = [  # Without the closing point of a run that goes on.
+                point
+                for point in self.log.curve
+                if point.step <= steps and (point.step % self._every == 0 or steps >= self.steps)
+            ]
+        resumption.catch_up(self)
 
     def store_in(self, folder: RunFolder) -> None:
         """Keep the run in a claimed folder from now on."""
@@ -110,19 +113,30 @@ class Session(Observer):
     def stepped(self) -> int:
         if self.history.steps % self._every == 0:
             self._add_point()
-        if monotonic() >= self.next_checkpoint:
+        if monotonic() >= self._next_checkpoint:
             self.checkpoint()
         return (self.history.steps // self._every + 1) * self._every
 
-    def checkpoint(self) -> None:
+    def checkpoint(self, whole: bool = False) -> None:
+        """Store the new steps. Store the learner too, as often as its size allows."""
         self.log.seconds += (now := process_time()) - self._clock
-        self._clock = now
-        if self.folder:
-            actor = self.driver.actor.save()
-            self.folder.write_snapshot(
-                Snapshot(self.history, self.driver.hypothesis, self.log, actor)
+        self._clock, driver = now, self.driver
+        if not self.folder:
+            return
+        self.folder.episodes.write(self.history)
+        if whole or monotonic() >= self._next_save or driver.discards > self._discards:
+            begun = bool(self.history.steps)
+            policy = save_policy(driver.actor.policy()) if begun else None
+            layout = self._layout if policy or not begun else None
+            place, actor = Place.of(self.history), driver.actor.save()
+            size = self.folder.write_learner(
+                Cache(layout, place, driver.hypothesis, actor, self.log), policy
             )
-            self.next_checkpoint = monotonic() + CHECKPOINT_SECONDS
+            # The lesser of two costs, since one may include compiling.
+            cost, self._save_cost = self._save_cost, process_time() - now
+            wait = max(min(cost, self._save_cost) / _SAVING_SHARE, size / _SAVING_BYTES_PER_SECOND)
+            self._next_save, self._discards = monotonic() + wait, driver.discards
+        self._next_checkpoint = monotonic() + CHECKPOINT_SECONDS
 
     def finish(self, state: Callable[[Any], Any] | None = None) -> Run:
         """Close the curve, compare the machine with the true one, and write everything."""
@@ -132,10 +146,10 @@ class Session(Observer):
             witness = self._evaluator.world.witness(hypothesis.machine)
             self.log.machine_is_right = witness is None
             self.log.witness = None if witness is None else [sorted(label) for label in witness]
-        self.checkpoint()
+        self.checkpoint(whole=True)
         snapshot = Snapshot(self.history, hypothesis, self.log)
         path = self.folder.path if self.folder else None
-        run = Run(self.settings, self.interface, snapshot, path, state, self.driver.actor)
+        run = Run(self.settings, self.interface, snapshot, path, state, self.driver.actor.policy)
         if self.folder:
             self.folder.write_results(self.history, run.summary)
         return run
@@ -155,9 +169,3 @@ class Session(Observer):
         curve.append(
             Point(history.steps, episodes, reward, *scores, len(self.driver.hypothesis.machine))
         )
-
-
-def _check_actions(traces: Iterable[Trace], actions: int) -> None:
-    for trace in traces:
-        if not 0 <= min(trace.actions) <= max(trace.actions) < actions:
-            raise InputError(f'{trace.source}: its actions are not among these 0 to {actions - 1}')

@@ -41,7 +41,9 @@ class Settings(Schema):
     def find_method(self) -> tuple[Method, Schema]:
         """The method and its options."""
         method = find_method(self.method)
-        return method, validate(method.options, self.options, self.method)
+        # A stored run may have options that its method has since lost.
+        kept = {k: v for k, v in self.options.items() if k in method.options.model_fields}
+        return method, validate(method.options, kept, self.method)
 
     def with_length(self, default_steps: int) -> 'Settings':
         """These settings with the run's length and the curve's spacing filled in."""

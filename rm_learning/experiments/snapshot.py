@@ -1,8 +1,10 @@
 """Where a run stands: what a checkpoint holds, and what a new run starts from."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -30,14 +32,52 @@ class Log(BaseModel):
     witness: list[list[str]] | None = None
 
 
+class Place(NamedTuple):
+    """How far a history had come.
+
+    `under_way` counts the observations of its unfinished episode. `kept` counts the steps in its
+    traces, which unlike `steps` include recorded experience and leave out discarded episodes.
+    """
+
+    steps: int = 0
+    episodes: int = 0
+    under_way: int = 0
+    kept: int = 0
+
+    @classmethod
+    def of(cls, history: History) -> 'Place':
+        kept = sum(map(len, history.episodes)) + len(history.labels)
+        return cls(history.steps, len(history.episodes), len(history.observations), kept)
+
+    def within(self, traces: Sequence[Trace]) -> History | None:
+        """The history at this place, if `traces` lead through it."""
+        history = History(traces[: self.episodes], self.steps)
+        for trace in traces[self.episodes : self.episodes + bool(self.under_way)]:
+            history.reopen(trace, self.under_way - 1)
+        return history if Place.of(history) == self else None
+
+
+class Cache(NamedTuple):
+    """A learner as it was saved at `place`.
+
+    It serves only code of the same `layout`. It has none if it is all there is of the policy.
+    """
+
+    layout: str | None
+    place: Place
+    hypothesis: Hypothesis
+    actor: Saved
+    log: Log
+
+
 @dataclass
 class Snapshot:
-    """A run at one step. `actor` is the saved actor; a run that has not begun has none."""
+    """A run at one step. Its `cache` may be of an earlier one."""
 
     history: History
     hypothesis: Hypothesis
     log: Log = field(default_factory=Log)
-    actor: Saved | None = None
+    cache: Cache | None = None
 
 
 def first_snapshot(settings: Settings, machine: RewardMachine | None = None) -> Snapshot:

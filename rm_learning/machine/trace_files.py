@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import warnings
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 from rm_learning.errors import InputError, suggest
@@ -29,22 +31,47 @@ _encode = json.JSONEncoder(separators=(',', ':'), check_circular=False).encode
 
 def load_traces(path: PathLike) -> list[Trace]:
     """Read the episodes of a `.jsonl` or `.jsonl.gz` file, an Abbadingo sample or a run."""
-    with reading(path) as file:
-        if file.is_dir():
-            return load_traces(file / 'traces.jsonl')
-        if file.suffix.lower() in ('.txt', '.dat', '.abbadingo'):
-            return load_abbadingo(path)
-        opener = gzip.open if file.suffix.lower() == '.gz' else open
-        with opener(file, 'rt', encoding='utf-8-sig') as stream:
-            try:
-                traces = list(
-                    parse_traces(iter(lambda: stream.readline(MAX_LINE_BYTES), ''), path)
-                )
-            except zlib.error as error:
-                raise InputError(f'{path}: damaged gzip data') from error
+    file = Path(path).expanduser()
+    if is_run := file.is_dir():
+        path = file = file / 'traces.jsonl'
+    if file.suffix.lower() in ('.txt', '.dat', '.abbadingo'):
+        return load_abbadingo(path)
+    opener = gzip.open if file.suffix.lower() == '.gz' else open
+    with reading(path), opener(file, 'rt', encoding='utf-8-sig') as stream:
+        lines = _whole_lines(lambda: stream.readline(-1 if is_run else MAX_LINE_BYTES), path)
+        traces = list(parse_traces(lines, path, limits=not is_run))
     if not traces:
         raise InputError(f'{path}: holds no episode')
     return traces
+
+
+def _whole_lines(read: Callable[[], str], path: PathLike) -> Iterator[str]:
+    """All lines, but for a last one that was cut short after whole episodes."""
+    number, whole = 0, 0
+    try:
+        while line := read():
+            if whole and len(line) < MAX_LINE_BYTES and is_cut_short(line):
+                raise EOFError
+            number, whole = number + 1, whole + (not line.isspace())
+            yield line
+    except zlib.error as error:
+        raise InputError(f'{path}: damaged gzip data') from error
+    except (EOFError, UnicodeDecodeError) as error:
+        if not whole or (isinstance(error, UnicodeDecodeError) and 'end of' not in error.reason):
+            raise
+        kept = f'{whole:,} episodes are whole, and all from line {number + 1:,} on is lost'
+        warnings.warn(f'{path} is cut short: {kept}', stacklevel=2)
+
+
+def is_cut_short(line: str) -> bool:
+    """Whether a file's writing stopped within this line."""
+    if line.endswith('\n') or line.isspace():
+        return False
+    try:
+        json.loads(line.lstrip('\ufeff'))
+    except (ValueError, RecursionError):
+        return line.count('{') > line.count('}') or line.endswith('\0')
+    return False
 
 
 def save_traces(traces: Iterable[Trace], path: PathLike) -> None:
@@ -74,19 +101,22 @@ def _label_text(label: Label) -> str:
     return _encode(sorted(label))
 
 
-def parse_traces(lines: Iterable[str], path: PathLike) -> Iterator[Trace]:
-    """The episodes on `lines` of `path`. Equal names, labels and rewards share one object."""
+def parse_traces(lines: Iterable[str], path: PathLike, limits: bool = True) -> Iterator[Trace]:
+    """The episodes on `lines` of `path`. Equal names, labels and rewards share one object.
+
+    A run's own files have no `limits`, so that whatever it has stored can be read back.
+    """
     propositions: dict[str, str] = {}
 
     @cache
     def label_of(names: tuple[str, ...]) -> Label:
         label = frozenset(propositions.setdefault(name, name) for name in as_label(names))
-        if len(propositions) > MAX_PROPOSITIONS:
+        if limits and len(propositions) > MAX_PROPOSITIONS:
             raise InputError(f'more than the limit of {MAX_PROPOSITIONS:,} propositions')
         return label
 
     for number, line in enumerate(lines, 1):
-        if len(line) >= MAX_LINE_BYTES:
+        if limits and len(line) >= MAX_LINE_BYTES:
             raise InputError(
                 f'{path}:{number}: over the limit of {MAX_LINE_BYTES >> 20} MiB a line'
             )

@@ -57,7 +57,7 @@ class Driver:
         self.running = bool(history.observations) and not history.terminated
         self.observers: list[Observer] = []
         self._method, self._task, self._options = method, task, options
-        self._acts = acts and method is not None
+        self.acts = acts and method is not None
         self._before: tuple[Hypothesis, Saved | None] | None = None
         self._next_call, self._called, self._stride = 0, 0.0, 1
         self._tracked = hypothesis.machine, history.labels, 0, hypothesis.machine.initial
@@ -71,7 +71,7 @@ class Driver:
         if method and method.inferrer:
             self.inferrer = method.inferrer(*parts)
             self.inferrer.adopt(hypothesis)
-        if method and self._acts:
+        if method and self.acts:
             self.actor: Actor = method.actor(*parts)
             self.act: Callable[[], int] = self.actor.act
             if saved is not None:
@@ -79,7 +79,7 @@ class Driver:
 
     def prime(self, world_model: Sequence[Trace] = ()) -> None:
         """Begin a run, from the moves in `world_model` and from the history's episodes."""
-        if self._acts:
+        if self.acts:
             self.actor.adopt(self.hypothesis)
             if recorded := [t for t in (*world_model, *self.history.episodes) if t.actions]:
                 self.actor.prime(recorded)
@@ -90,12 +90,12 @@ class Driver:
         """Begin an episode, whatever became of the last."""
         self.close()
         if self.live:
-            self._before = self.hypothesis, deepcopy(self.actor.save()) if self._acts else None
+            self._before = self.hypothesis, deepcopy(self.actor.save()) if self.acts else None
         self.running = True
         self.history.begin(observation, label)
         if self.inferrer:
             self.inferrer.begin()
-        if self._acts:
+        if self.acts:
             self.actor.begin(observation, label)
         for observer in self.observers:
             observer.started()
@@ -108,7 +108,7 @@ class Driver:
         action, observation, label, reward, terminated, truncated, _, _, _, _ = step
         history, inferrer = self.history, self.inferrer
         history.record(step)
-        if self._acts:
+        if self.acts:
             self.actor.observe(action, observation, label, reward, terminated)
         due = inferrer is not None and inferrer.observe(label, reward, terminated, truncated)
         if (due or terminated or truncated or history.steps >= self._next_call) and not wait:
@@ -167,7 +167,7 @@ class Driver:
             self.hypothesis = hypothesis
             if self.inferrer:
                 self.inferrer.adopt(hypothesis)
-            if self._acts:
+            if self.acts:
                 self.actor.adopt(hypothesis)
         for observer in self.observers:
             observer.adopted(before, seconds)

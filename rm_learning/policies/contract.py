@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from rm_learning.compiled import Ints
 from rm_learning.errors import InputError
 from rm_learning.machine import SURE, Confidences, Label, Observation, RewardMachine, Trace
+from rm_learning.machine.formats.json_format import to_document
+from rm_learning.machine.trace_files import as_observation
 
 Saved = dict[str, Any]
 """Stored state: JSON values and numpy arrays in nested dicts and lists. Tuples return as lists."""
@@ -72,10 +74,27 @@ def tell(agent: Agent, observation: Observation, label: Label, confidences: Conf
 
 
 class Policy(ABC):
-    """A greedy policy. It learns nothing, and has an action for any observation."""
+    """A greedy policy. It learns nothing, and has an action for any observation.
+
+    A class whose `kind` is listed in `stored.py` is stored by itself, through `save` and `load`.
+    """
+
+    kind: ClassVar[str] = ''
 
     @abstractmethod
     def agent(self) -> Agent: ...
+
+    def action_in(self, machine: RewardMachine, state: int, observation: Observation) -> int:
+        """The action for one who knows no more than the state of the run's `machine`."""
+        raise InputError('this policy has a memory of its own: use run.agent()')
+
+    def save(self) -> Saved:
+        raise NotImplementedError
+
+    @classmethod
+    def load(cls, saved: Saved) -> 'Policy':
+        """The inverse of `save`. Raise `ValueError` if `saved` is not sound."""
+        raise NotImplementedError
 
 
 class MachinePolicy(Policy):
@@ -90,9 +109,16 @@ class MachinePolicy(Policy):
     def agent(self) -> Agent:
         return _MachineAgent(self)
 
+    def action_in(self, machine: RewardMachine, state: int, observation: Observation) -> int:
+        if machine != self.machine:
+            return super().action_in(machine, state, observation)
+        return int(self.actions([observation])[state, 0])
+
 
 class TablePolicy(MachinePolicy):
     """Takes `table[machine state, rows[observation]]`, and action 0 where it has never been."""
+
+    kind = 'table'
 
     def __init__(
         self, machine: RewardMachine, rows: Mapping[Observation, int], table: Ints
@@ -104,6 +130,19 @@ class TablePolicy(MachinePolicy):
     def actions(self, observations: Sequence[Observation]) -> Ints:
         row = self._rows.get
         return self._table[:, [row(observation, -1) for observation in observations]]
+
+    def save(self) -> Saved:
+        seen = [each for each in self._rows if type(each) is not object]  # Not a mere marker.
+        machine = to_document(self.machine)
+        return {'machine': machine, 'observations': seen, 'actions': self.actions(seen)}
+
+    @classmethod
+    def load(cls, saved: Saved) -> 'TablePolicy':
+        machine, table = RewardMachine.from_document(saved['machine']), saved['actions']
+        seen = list(map(as_observation, saved['observations']))
+        if table.shape != (len(machine), len(seen)) or (table < 0).any():
+            raise ValueError('it needs an action for each state and observation')
+        return cls(machine, {each: row for row, each in enumerate(seen)}, table)
 
 
 class _MachineAgent:

@@ -1,6 +1,7 @@
 """Everything a learner has experienced."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 from rm_learning.machine import EMPTY, SURE, Confidences, Label, Observation, Step, Trace
 from rm_learning.machine.step import steps_of
@@ -54,12 +55,13 @@ class History:
             self.terminated |= terminated
             self.success = self.success if success is None else success
 
-    def reopen(self, trace: Trace) -> None:
-        """Make `trace` the episode under way. Its steps have been counted."""
+    def reopen(self, trace: Trace, steps: int | None = None) -> None:
+        """Make `trace`, or its first `steps`, the episode under way, without counting them."""
+        counted = self.steps
         self.begin(trace.observations[0], trace.initial_label)
-        for step in steps_of(trace):
+        for step in islice(steps_of(trace), steps):
             self.record(step)
-        self.steps -= len(trace)
+        self.steps = counted
 
     def close(self) -> None:
         """Move the episode under way to `episodes`."""

@@ -3,6 +3,7 @@
 from rm_learning import inference
 from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.reporting import hypothesis_line
+from rm_learning.experiments.resuming import Resumption
 from rm_learning.experiments.snapshot import first_snapshot, task_of
 from rm_learning.inference.dispatch import METHODS
 from rm_learning.machine import Step, Trace
@@ -36,21 +37,16 @@ class InferenceNode(FollowingNode, Observer):
         self._interface = interface
         if interface.action_names:
             self._rehearse()
-        self._driver = self._driver_of(self._start.history, self._start.hypothesis)
+        self._driver = Resumption(self._settings, interface, self._start, acts=False).catch_up()
         self._driver.observers.append(self)
-        if self._start.actor is None:
-            self._driver.prime()
 
     def _rehearse(self) -> None:
         """Infer from a toy sample, so that kernels compile before the robot can be enabled."""
         words = {'ab': (0, 1), 'b': (0,), 'ba': (0, 0), 'aab': (0, 0, 1)}
         toy = History(Trace.of(word, rewards) for word, rewards in words.items())
-        self._driver_of(toy, Hypothesis()).revise()
-
-    def _driver_of(self, history: History, hypothesis: Hypothesis) -> Driver:
         method, options = self._settings.find_method()
-        task, live = task_of(self._settings, self._interface), self._interface.live
-        return Driver(method, task, options, history, hypothesis, acts=False, live=live)
+        task = task_of(self._settings, self._interface)
+        Driver(method, task, options, toy, Hypothesis(), acts=False).revise()
 
     def follow(self, state: StateMessage, step: Step) -> None:
         driver = self._driver
@@ -73,15 +69,15 @@ class InferenceNode(FollowingNode, Observer):
         if self._driver and self._interface.live:
             hypothesis, self._seconds = self._driver.hypothesis, 0.0
             if self._replaying:
-                self._answer(state, *self._conclude(hypothesis))
+                self._answer(state, *self._conclude(self._driver))
             else:
                 self._answer(state, hypothesis)
         super().finish(state)
 
-    def _conclude(self, hypothesis: Hypothesis) -> tuple[Hypothesis, int]:
+    def _conclude(self, driver: Driver) -> tuple[Hypothesis, int]:
         """Nothing waits on a replay's last machine, so search as `rm-learning infer` does."""
-        traces = list(map(self._interface.trim, self._start.history.traces()))
-        machine, method = hypothesis.machine, self._settings.method
+        traces = list(map(self._interface.trim, driver.history.traces()))
+        machine, method = driver.hypothesis.machine, self._settings.method
         if traces and not self._stopping:
             result = inference.infer(traces, method=method, seed=self._settings.seed)
             machine = result.machine
@@ -108,8 +104,8 @@ class InferenceNode(FollowingNode, Observer):
         self._stopping = True
 
     def status(self) -> dict[str, object]:
-        hypothesis = (self._driver or self._start).hypothesis
+        now = self._driver or self._start
         return {
-            'machine states': len(hypothesis.machine),
-            'episodes': len(self._start.history.episodes),
+            'machine states': len(now.hypothesis.machine),
+            'episodes': len(now.history.episodes),
         }

@@ -134,8 +134,9 @@ class PolicyNode(FollowingNode):
         self._stopping = True
 
     def status(self) -> dict[str, object]:
-        curve = self._start.log.curve
-        return {'steps': self._start.history.steps, 'score': curve[-1].score if curve else ''}
+        now = self._session or self._start
+        curve = now.log.curve
+        return {'steps': now.history.steps, 'score': curve[-1].score if curve else ''}
 
     def close(self) -> None:
         super().close()
