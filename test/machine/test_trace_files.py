@@ -97,3 +97,14 @@ def test_two_spellings_of_an_accent_are_one_proposition():
 def test_a_json_array_over_several_lines_is_told_to_be_one_episode_a_line():
     with pytest.raises(InputError, match='t:1: each line must be one episode'):
         list(parse_traces(['[', LINE, ']'], 't'))
+
+
+@pytest.mark.parametrize('name', ['cut.jsonl', 'cut.jsonl.gz'])
+def test_a_file_cut_short_gives_its_whole_episodes_and_says_so(name):
+    traces = [Trace.of([[f'é{n}']] * 9, range(n, n + 9)) for n in range(600)]
+    save_traces(traces, name)
+    Path(name).write_bytes(Path(name).read_bytes()[:-50])
+    with pytest.warns(UserWarning, match=r'cut short: \d+ episodes are whole'):
+        kept = load_traces(name)
+    assert 500 < len(kept) < 600
+    assert kept == traces[: len(kept)]
