@@ -31,6 +31,13 @@ class Step(NamedTuple):
     mask: tuple[bool, ...] | None = None
 
 
+StepFields = tuple[
+    int, Observation, Label, float, bool, bool, Confidences,
+    bool | None, float | None, tuple[bool, ...] | None
+]  # fmt: skip
+"""A `Step`, or its fields as a plain tuple, which makes the quickest loops a tenth quicker."""
+
+
 def steps_of(trace: Trace, over: bool = False) -> Iterator[Step]:
     """The steps of a trace that has its moves. If it is `over`, the last one ends the episode."""
     columns = trace.actions, trace.observations[1:], trace.labels, trace.rewards

@@ -5,6 +5,7 @@ from copy import deepcopy
 from time import monotonic, process_time
 
 from rm_learning.machine import Label, Observation, Step, Trace
+from rm_learning.machine.step import StepFields
 from rm_learning.methods.contract import Inferrer, Method
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, Task
 from rm_learning.policies.history import History
@@ -88,7 +89,8 @@ class Driver:
 
     def start(self, observation: Observation, label: Label) -> None:
         """Begin an episode, whatever became of the last."""
-        self.close()
+        if self.history.observations:
+            self.close()
         if self.live:
             self._before = self.hypothesis, deepcopy(self.actor.save()) if self.acts else None
         self.running = True
@@ -100,7 +102,7 @@ class Driver:
         for observer in self.observers:
             observer.started()
 
-    def step(self, step: Step, wait: bool = False) -> bool:
+    def step(self, step: StepFields, wait: bool = False) -> bool:
         """Take in a step, and say whether it made a revision due.
 
         The driver then revises and settles, unless it is to `wait` for its caller to do so.
@@ -120,7 +122,7 @@ class Driver:
     def settle(self) -> None:
         """Complete a step: end the episode if it is over, and tell the observers if it is time."""
         history = self.history
-        if history.terminated or history.last.truncated:
+        if history.terminated or history.truncated:
             self.end()
         if history.steps >= self._next_call:
             wanted = [observer.stepped() for observer in self.observers]

@@ -1,10 +1,11 @@
 """The Gymnasium loop: turns an environment and its labeler into steps for a driver."""
 
+from collections.abc import Callable, Iterator
+
 from rm_learning.machine import Label, Observation, Step
+from rm_learning.machine.step import StepFields
 from rm_learning.methods.driver import Driver
 from rm_learning.methods.simulation import Labelling, Simulation
-
-_pack = tuple.__new__  # A third of the time that Step(...) takes.
 
 
 class Loop:
@@ -22,15 +23,17 @@ class Loop:
 
     def take(self, action: int) -> Step:
         """Take an action, counted from 0."""
-        simulation, labelling = self._simulation, self._labelling
-        reward, terminated, truncated = simulation.step(action)
-        label = labelling.step(action + simulation.first_action, simulation.raw, simulation.info)
-        success = simulation.verdict() if terminated or truncated else None
-        return _pack(
-            Step,
-            (action, simulation.observation, label, reward, terminated, truncated,
-             labelling.confidences, success, None, None),
-        )  # fmt: skip
+        return Step._make(next(self._steps(lambda: action)))
+
+    def _steps(self, act: Callable[[], int]) -> Iterator[StepFields]:
+        world, labelling = self._simulation, self._labelling
+        step, label_of, first_action = world.step, labelling.step, world.first_action
+        while True:
+            reward, terminated, truncated = step(action := act())
+            label = label_of(action + first_action, world.raw, world.info)
+            success = world.verdict() if terminated or truncated else None
+            yield (action, world.observation, label, reward, terminated, truncated,
+                   labelling.confidences, success, None, None)  # fmt: skip
 
     def run(self, driver: Driver) -> None:
         """Step until the history has `until` steps, from within its open episode if possible."""
@@ -40,9 +43,13 @@ class Loop:
                 self._labelling.start(simulation.raw, simulation.info)
             else:
                 driver.end()
-        act, take, step = driver.act, self.take, driver.step
+        if not driver.running:
+            driver.close()
+        steps, step = self._steps(driver.act), driver.step
         while history.steps < self.until:
             if not driver.running:
-                driver.close()
                 driver.start(*self.reset(len(history.episodes)))
-            step(take(act()))
+            for fields in steps:
+                step(fields)
+                if not driver.running or history.steps >= self.until:
+                    break

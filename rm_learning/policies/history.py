@@ -4,22 +4,26 @@ from collections.abc import Iterable
 from itertools import islice
 
 from rm_learning.machine import EMPTY, SURE, Confidences, Label, Observation, Step, Trace
-from rm_learning.machine.step import steps_of
+from rm_learning.machine.step import StepFields, steps_of
 
 
 class History:
     """Finished episodes, and the lists of the one under way. Only a driver writes to it.
 
     `episodes` may start with recorded experience of the same task; `steps` counts only the steps
-    taken in this run. `observations` is empty between episodes. `last` is the latest step, or
-    at the start of an episode its first observation and label.
+    taken in this run. `observations` is empty between episodes.
     """
 
     def __init__(self, episodes: Iterable[Trace] = (), steps: int = 0) -> None:
         self.episodes = list(episodes)
         self.steps = steps
-        self.last = Step(0, None, EMPTY)
+        self._last: StepFields = Step(0, None, EMPTY)
         self.clear()
+
+    @property
+    def last(self) -> Step:
+        """The latest step, or at the start of an episode its first observation and label."""
+        return Step._make(self._last)
 
     def clear(self) -> None:
         """Forget the episode under way."""
@@ -29,20 +33,23 @@ class History:
         self.labels: list[Label] = []
         self.rewards: list[float] = []
         self.confidences: dict[int, Confidences] = {}
-        self.terminated = False
+        self.terminated = self.truncated = False
         self.success: bool | None = None
 
     def begin(self, observation: Observation, label: Label) -> None:
         """Start an episode."""
-        self.initial_label, self.last = label, Step(0, observation, label)
+        self.initial_label = label
+        self._last = 0, observation, label, 0.0, False, False, SURE, None, None, None
         self.observations.append(observation)
 
-    def record(self, step: Step) -> None:
+    def record(self, step: StepFields) -> None:
         """Add a step to the episode under way."""
-        action, observation, label, reward, self.terminated, _, doubts, self.success, _, _ = step
+        action, observation, label, reward, ends, cut, doubts, success, _, _ = step
+        if ends or cut or success is not None:
+            self.terminated, self.truncated, self.success = ends, cut, success
         if doubts:
             self.confidences[len(self.labels)] = doubts
-        self.last = step
+        self._last = step
         self.steps += 1
         self.actions.append(action)
         self.observations.append(observation)
@@ -70,7 +77,7 @@ class History:
 
     def current(self, first: int = 0) -> Trace:
         """The episode under way, so far, from step `first` on."""
-        doubted = range(first, len(self.labels)) if self.confidences else ()
+        doubts, steps = self.confidences, range(first, len(self.labels))
         return Trace(
             tuple(self.labels[first:]),
             tuple(self.rewards[first:]),
@@ -78,8 +85,9 @@ class History:
             self.initial_label,
             tuple(self.observations[first:]),
             tuple(self.actions[first:]),
-            success=self.success,
-            confidences=tuple(self.confidences.get(step, SURE) for step in doubted),
+            '',
+            self.success,
+            tuple(doubts.get(step, SURE) for step in steps) if doubts else (),
         )
 
     def traces(self) -> list[Trace]:

@@ -158,11 +158,7 @@ def test_a_table_policy_acts_without_its_learner_or_a_kernel():
 
 @pytest.mark.parametrize('key', ['world', 'labeler', 'state', 'reward', 'method'])
 @pytest.mark.parametrize('name', ['run/stranger.py:thing', 'stranger:Thing-v0', 'os:getenv'])
-def test_opening_a_run_imports_no_code_that_only_the_run_names(key, name):
-    from typer.testing import CliRunner
-
-    from rm_learning.cli import app
-
+def test_opening_a_run_imports_no_code_that_only_the_run_names(cli, key, name):
     train('vehicle', out='run', method='qrm', steps=50)
     for path in 'stranger.py', 'run/stranger.py':
         Path(path).write_text('open("imported", "w").close()')
@@ -173,8 +169,8 @@ def test_opening_a_run_imports_no_code_that_only_the_run_names(key, name):
         train(None, out='run', resume=True)
     with contextlib.suppress(InputError):
         load_run('run').policy(0, 0)
-    played = CliRunner().invoke(app, ['play', 'run', '--steps=1', '--episodes=1'])
-    assert (played.exit_code == 0) == (key == 'method')
+    played = cli('play', 'run', '--steps=1', '--episodes=1')
+    assert ('only if you name it too' in played.stderr) == (key != 'method')
     assert not Path('imported').exists()
 
 
