@@ -52,7 +52,7 @@ _PUBLISHED_BY = {
 }  # fmt: skip
 _NEVER_IDLE = ('simulation', 'replay')
 _START_SECONDS = 20
-_FLUSH_SECONDS = 3.5  # Fast DDS repairs a lost message every 3 s.
+_FLUSH_SECONDS = 3.5  # By default, Fast DDS repairs a lost message every 3 s.
 _REMINDER_SECONDS = 5
 _REPEAT_SECONDS = 60
 

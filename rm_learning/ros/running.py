@@ -28,7 +28,7 @@ _GRACE_SECONDS = 2.0  # launch follows SIGINT with SIGTERM after 5 s.
 _WATCH_SECONDS = 0.02
 _LEAVING_SECONDS = 5.0
 _KILTED_RCLPY = 8
-_PROFILE_VARIABLES = ('FASTDDS_DEFAULT_PROFILES_FILE', 'FASTRTPS_DEFAULT_PROFILES_FILE')
+_PROFILE_VARIABLES = {2: 'FASTRTPS_DEFAULT_PROFILES_FILE', 3: 'FASTDDS_DEFAULT_PROFILES_FILE'}
 
 Maker = str | Callable[[], 'GraphNode']
 """One of this package's nodes by name, or what makes another."""
@@ -116,10 +116,11 @@ def start_ros(stack: ExitStack, arguments: Sequence[str]) -> None:
 
     for key, value in discovery_environment('localhost').items():
         os.environ.setdefault(key, value)
-    if not any(map(os.environ.get, _PROFILE_VARIABLES)):
-        before_kilted = int(metadata.version('rclpy').split('.')[0]) < _KILTED_RCLPY
-        profile = Path(__file__).with_name('fastdds.xml')
-        os.environ[_PROFILE_VARIABLES[before_kilted]] = str(profile)
+    if not any(map(os.environ.get, _PROFILE_VARIABLES.values())):
+        major = 2 if int(metadata.version('rclpy').split('.')[0]) < _KILTED_RCLPY else 3
+        os.environ[_PROFILE_VARIABLES[major]] = str(
+            Path(__file__).with_name(f'fastdds{major}.xml')
+        )
         os.environ.setdefault('FASTDDS_BUILTIN_TRANSPORTS', 'UDPv4')
     try:
         # rclpy's own handlers would shut ROS down before the nodes could say their last.

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS settings for rm_learning's nodes, unless the user has a profile of their own. -->
+<!-- Fast DDS 3 settings for rm_learning's nodes, unless the user has a profile of their own. -->
 <profiles xmlns="http://www.eprosima.com">
   <participant profile_name="rm_learning" is_default_profile="true">
     <rtps>
@@ -16,4 +16,10 @@
       </propertiesPolicy>
     </rtps>
   </participant>
+  <data_writer profile_name="rm_learning_writer" is_default_profile="true">
+    <!-- Find a lost message, and learn that the last has arrived, in 0.1 s and not in 3 s. -->
+    <times>
+      <heartbeat_period><sec>0</sec><nanosec>100000000</nanosec></heartbeat_period>
+    </times>
+  </data_writer>
 </profiles>
