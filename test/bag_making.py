@@ -1,6 +1,8 @@
 """Messages, bags and detector files for tests. Times are in seconds."""
 
 import math
+import re
+import struct
 import textwrap
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+from rm_learning.labeling import label_bags
 from rm_learning.labeling.detector_file import load_detectors, nanoseconds
 from rm_learning.labeling.labeler import Labeler
 from rm_learning.labeling.steps import Step
@@ -133,3 +136,82 @@ def steps_of(events):
     steps = [event for event in events if isinstance(event, Step)]
     names = words(step.label for step in steps)
     return [(n, step.reward) if step.reward else n for n, step in zip(names, steps, strict=True)]
+
+
+def channel_of(topic, message, definition=None, kind=None):
+    """(topic, type, definition, encoding), as `write_mcap` takes it."""
+    own = message.__msgtype__
+    text = STORE.generate_msgdef(own, ros_version=2)[0] if definition is None else definition
+    return topic, kind or own, text, 'cdr'
+
+
+def cdr(message):
+    return bytes(STORE.serialize_cdr(message, message.__msgtype__))
+
+
+def write_mcap(path, rows, profile='ros2'):
+    """A bare MCAP file with no chunks or summary, of (time, channel or topic, bytes or value)."""
+
+    def text(value):
+        data = value if isinstance(value, bytes) else value.encode()
+        return struct.pack('<I', len(data)) + data
+
+    def record(operation, body):
+        return struct.pack('<BQ', operation, len(body)) + body
+
+    magic, numbers = b'\x89MCAP0\r\n', {}
+    records = [magic, record(1, text(profile) + text(''))]
+    for time, where, value in rows:
+        channel = channel_of(where, plain(value)) if isinstance(where, str) else where
+        if channel not in numbers:
+            number = struct.pack('<H', numbers.setdefault(channel, len(numbers) + 1))
+            topic, kind, definition, encoding = channel
+            records.append(record(3, number + text(kind) + text('any') + text(definition)))
+            records.append(record(4, number * 2 + text(topic) + text(encoding) + text('')))
+        stamp = EPOCH * 10**9 + nanoseconds(time)
+        data = value if isinstance(value, bytes) else cdr(plain(value))
+        records.append(record(5, struct.pack('<HIQQ', numbers[channel], 0, stamp, stamp) + data))
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(b''.join([*records, record(15, bytes(4)), record(2, bytes(20)), magic]))
+    return Path(path)
+
+
+def labelled(text, *paths, **options):
+    return label_bags(paths, detector_file(text), **options)
+
+
+def told(result, pattern):
+    return any(re.search(pattern, problem) for problem in result.problems)
+
+
+def joints(**positions):
+    none, values = np.empty(0), np.array(list(positions.values()), float)
+    return make('sensor_msgs/JointState', header(), list(positions), values, none, none)
+
+
+def fix(latitude, longitude, status=0):
+    state = make('sensor_msgs/NavSatStatus', status, 1)
+    return make(
+        'sensor_msgs/NavSatFix', header('gps'), state, latitude, longitude, 0, np.zeros(9), 0
+    )
+
+
+def goals(*statuses):
+    """The status of an action server whose goals are numbered from 0."""
+    stamp, listed = header().stamp, []
+    for number, status in enumerate(statuses):
+        identity = make('unique_identifier_msgs/UUID', np.full(16, number, np.uint8))
+        listed.append(
+            make('action_msgs/GoalStatus', make('action_msgs/GoalInfo', identity, stamp), status)
+        )
+    return make('action_msgs/GoalStatusArray', listed)
+
+
+def truths(rule, *messages):
+    labeler = labeler_of(f'propositions: {{p: {{topic: /t, {rule}}}}}')
+    held = []
+    for time, message in enumerate(messages):
+        labeler.feed('/t', plain(message), nanoseconds(time))
+        held.append('p' in labeler.label)
+    assert not labeler.faults
+    return held

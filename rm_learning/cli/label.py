@@ -3,12 +3,21 @@
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rm_learning.cli.output import JsonFlag, report
 from rm_learning.errors import InputError
+
+if TYPE_CHECKING:
+    from rm_learning.labeling.bags.offline import Labelled
+
+OutcomesFile = Annotated[
+    Path | None,
+    typer.Option(metavar='FILE', help='A YAML or CSV file that says which runs succeeded.'),
+]
+AllSucceeded = Annotated[bool, typer.Option('--all-succeeded', help='Every run was a success.')]
 
 
 def label(
@@ -33,6 +42,8 @@ def label(
             metavar='FILE', help='Where to draw the timeline. [default: OUT.timeline.svg]'
         ),
     ] = None,
+    outcomes: OutcomesFile = None,
+    all_succeeded: AllSucceeded = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Label bags and preview the result, or list their topics and fields."""
@@ -40,15 +51,18 @@ def label(
         raise InputError('--timeline needs --detectors, and a file name that ends in .svg')
     if out and out.suffix.lower() not in ('.jsonl', '.json', '.gz'):
         raise InputError(f'--out {out}: traces go in a file named .jsonl or .jsonl.gz')
-    if detectors or out:
-        _label(bags, detectors, out, timeline, as_json)
+    if detectors or out or outcomes or all_succeeded:
+        from rm_learning.labeling import label_bags
+
+        result = label_bags(bags, detectors, outcomes=outcomes, all_succeeded=all_succeeded)
+        _show(result, out, timeline, as_json)
     else:
         _list(bags, as_json)
 
 
 def _list(paths: list[Path], as_json: bool) -> None:
     from rm_learning.labeling.bags.files import find_bags
-    from rm_learning.labeling.bags.preview import format_topics, list_topics
+    from rm_learning.labeling.bags.listing import format_topics, list_topics
     from rm_learning.labeling.bags.reading import Bag
 
     bags = [Bag(files) for files in find_bags(paths)]
@@ -61,29 +75,25 @@ def _list(paths: list[Path], as_json: bool) -> None:
     report(text, {'bags': listings, 'problems': problems}, as_json)
 
 
-def _label(
-    paths: list[Path],
-    detectors: Path | None,
-    out: Path | None,
-    picture: Path | None,
-    as_json: bool,
-) -> None:
+def _show(result: 'Labelled', out: Path | None, picture: Path | None, as_json: bool) -> None:
     from rm_learning.files import write_text
-    from rm_learning.labeling import label_bags
     from rm_learning.labeling.bags.preview import format_summaries, summarize
     from rm_learning.labeling.bags.timeline import draw_timeline
     from rm_learning.machine import save_traces
 
-    result = label_bags(paths, detectors)
     _warn(result.problems)
     traces, summaries = result.traces, summarize(result.previews)
     steps = sum(map(len, traces))
     paid = sum(map(bool, (reward for trace in traces for reward in trace.rewards)))
     lines = [format_summaries(summaries), ''] if summaries else []
     lines.append(f'episodes: {len(traces):,}; steps: {steps:,}; steps with a reward: {paid:,}')
-    if steps and not any(trace.rewards for trace in traces):
+    verdicts = [trace.success for trace in traces if trace.success is not None]
+    if verdicts:
+        lines.append(f'successes: {sum(verdicts):,}; failures: {verdicts.count(False):,}')
+    elif steps and not any(trace.rewards for trace in traces):
         lines.append(
-            'no reward source: JIRP needs a `reward:` entry in the detector file; LRM does not'
+            'no reward source or verdicts: to learn the task, give --outcomes or --all-succeeded, '
+            'or a `reward:` that the bags have; LRM needs none'
         )
     written: dict[str, Path] = {}
     if out and traces:
@@ -97,6 +107,8 @@ def _label(
     document = {
         'episodes': len(traces),
         'steps': steps,
+        'successes': sum(verdicts),
+        'failures': verdicts.count(False),
         'propositions': [asdict(summary) for summary in summaries],
         'problems': result.problems,
         **{name: str(path) for name, path in written.items()},

@@ -1,7 +1,10 @@
 """The detector file: what the propositions, a step, an episode, reward and observation are."""
 
+from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
+from operator import eq
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated, Any, Literal, NoReturn
 
 from pydantic import (
@@ -37,20 +40,38 @@ def nanoseconds(seconds: float) -> int:
     return round(seconds * SECOND)
 
 
-class Region(Schema):
-    """A circle or a polygon on the ground. Without `frame`, it is in that of the first message."""
+Position = Annotated[tuple[float, ...], Field(min_length=2, max_length=3)]
+Result = Literal['succeeded', 'aborted', 'canceled']
 
-    center: Point | None = None
+
+class Region(Schema):
+    """A circle, sphere, box or polygon. Without `frame`, it is in that of the first message."""
+
+    center: Position | None = None
     radius: float | None = Field(None, gt=0)
     polygon: list[Point] = Field([], max_length=10_000)
+    box: tuple[Position, Position] | None = None
     frame: str | None = None
 
     @model_validator(mode='after')
     def _has_one_shape(self) -> 'Region':
-        circle = [self.center is not None, self.radius is not None]
-        if not (len(self.polygon) >= 3 and not any(circle) if self.polygon else all(circle)):
-            raise ValueError('give center and radius, or a polygon of at least 3 corners')
+        shapes = bool(self.center or self.radius) + bool(self.polygon) + bool(self.box)
+        if shapes != 1 or bool(self.center) != bool(self.radius) or len(self.polygon) in (1, 2):
+            raise ValueError('give center and radius, a box, or a polygon of at least 3 corners')
+        if self.box and (len(self.box[0]) != len(self.box[1]) or any(map(eq, *self.box))):
+            raise ValueError('a box is two opposite corners, such as [[0, 0, 0], [1, 2, 0.5]]')
         return self
+
+    @property
+    def points(self) -> Sequence[tuple[float, ...]]:
+        """Its center or its corners."""
+        return [self.center] if self.center else self.box or self.polygon
+
+    @property
+    def middle(self) -> Point:
+        """Its middle on the ground."""
+        x, y, *_ = map(fmean, zip(*self.points, strict=True))
+        return x, y
 
 
 class Proposition(Schema):
@@ -60,12 +81,15 @@ class Proposition(Schema):
     field: FieldText | None = None
     link: str | None = None
     when: Name | None = None
+    happened: Name | None = None
     equals: Any = None
     above: float | None = None
     below: float | None = None
     degrees: Point | None = None
     within: Region | None = None
     function: str | None = None
+    result: list[Result] = Field([])
+    confidence: StrictBool | FieldText = False
     hysteresis: float = Field(0, ge=0)
     debounce: Seconds = 0
     pulse: StrictBool | Seconds = False
@@ -77,21 +101,56 @@ class Proposition(Schema):
     def _read_never(cls, value: Any) -> Any:
         return MAX_SECONDS if value == 'never' else value
 
+    @field_validator('result', mode='before')
+    @classmethod
+    def _read_one(cls, value: Any) -> Any:
+        return value if isinstance(value, list) else [value]
+
+    @model_validator(mode='before')
+    @classmethod
+    def _pulse_on_results(cls, data: Any) -> Any:
+        return {'pulse': True, **data} if isinstance(data, dict) and 'result' in data else data
+
+    @property
+    def only_scores(self) -> bool:
+        """Whether a confidence is all that it reads, with no test beside it."""
+        tests = {'field', 'equals', 'above', 'below', 'within', 'function', 'result'}
+        return self.confidence is True or bool(
+            self.confidence and not self.model_fields_set & tests
+        )
+
+    @property
+    def guard(self) -> str | None:
+        """What it is made of, if it reads no topic."""
+        return self.happened if self.when is None else self.when
+
     @model_validator(mode='after')
     def _is_one_test(self) -> 'Proposition':
         threshold = self.above is not None or self.below is not None
         tests = [threshold, self.equals is not None, bool(self.within), bool(self.function)]
+        bearing = bool(self.degrees) and (self.field or '').rpartition('.')[2] == 'heading'
+        tests += [bool(self.result), bearing]
         choices = self.equals if isinstance(self.equals, list) else [self.equals]
         for wrong, fix in (
             (
-                [self.topic, self.link, self.when].count(None) != 2,
-                'give exactly one of topic, link and when',
+                [self.topic, self.link, self.when, self.happened].count(None) != 3,
+                'give exactly one of topic, link, when and happened',
             ),
-            (sum(tests) > 1, 'give one test (equals, above/below, within or function)'),
+            (sum(tests) > 1, 'give one test (equals, above/below, within, result or function)'),
             (
                 self.when and self.model_fields_set - {'when', 'debounce', 'hidden'},
                 'when takes only debounce and hidden beside it',
             ),
+            (
+                self.happened and self.model_fields_set - {'happened', 'hidden'},
+                'happened takes only hidden beside it',
+            ),
+            (self.result and (self.field or not self.pulse), 'result is a pulse, with no field'),
+            (
+                self.confidence is True and any(tests) and not self.function,
+                'beside a test, confidence names the field that holds the score',
+            ),
+            (self.confidence and self.link, 'a link has no confidence'),
             (
                 self.link and (self.field or not (self.within and self.within.frame)),
                 'link needs `within` with a frame, and no field',
@@ -101,9 +160,12 @@ class Proposition(Schema):
                 and not (choices and all(isinstance(x, str | int | float) for x in choices)),
                 'equals takes a number, a text, true, false or a list of those',
             ),
-            (self.degrees and not threshold, 'degrees needs above or below'),
             (
-                self.hysteresis and not (threshold or self.within),
+                self.degrees and not (threshold or bearing),
+                'degrees needs above or below, or a heading',
+            ),
+            (
+                self.hysteresis and not (threshold or self.within or bearing),
                 'hysteresis needs above, below or within',
             ),
             (self.pulse and self.debounce, 'a pulse cannot be debounced'),
@@ -159,11 +221,32 @@ class RewardRule(Schema):
     proposition: dict[Name, float] = Field({})
     file: str | None = None
     window: Seconds = 0.5
+    look: Literal['both', 'back'] = 'both'
 
     @field_validator('proposition', mode='before')
     @classmethod
     def _pays_one(cls, value: Any) -> Any:
         return {value: 1} if isinstance(value, str | int) else value
+
+
+class VerdictRule(Schema):
+    """What says whether each episode of a bag succeeded."""
+
+    file: str | None = None
+    topic: Topic | None = None
+    field: FieldText = 'data'
+    proposition: Name | None = None
+    failure: Name | None = None
+    all: Literal['success', 'failure'] | None = None
+    otherwise: Literal['success', 'failure', 'unknown'] | None = None
+
+    @model_validator(mode='after')
+    def _has_one_source(self) -> 'VerdictRule':
+        if [self.file, self.topic, self.proposition or self.failure, self.all].count(None) != 3:
+            raise ValueError('give one of file, topic, proposition (or failure) and all')
+        if self.model_fields_set & {'field', 'otherwise'} and not self.topic:
+            raise ValueError('field and otherwise go with topic')
+        return self
 
 
 class Feature(Schema):
@@ -200,6 +283,7 @@ class DetectorFile(Schema):
     step: StepRule = Field(default_factory=StepRule)
     episode: EpisodeRule = Field(default_factory=EpisodeRule)
     reward: RewardRule = Field(default_factory=RewardRule)
+    verdict: VerdictRule | None = None
     observation: list[Annotated[Feature, BeforeValidator(_as_feature)]] = Field([])
     transforms: list[Topic] = Field(['/tf', '/tf_static'], min_length=1)
     messages: list[str] = Field([])
@@ -222,6 +306,12 @@ class DetectorFile(Schema):
         """A path that the file mentions."""
         return self._path.parent / Path(relative).expanduser()
 
+    def message_folders(self) -> list[Path]:
+        for folder in self.messages:
+            if not self.beside(folder).is_dir():
+                self._refuse(f'there is no folder {self.beside(folder)}', 'messages')
+        return [self.beside(folder) for folder in self.messages]
+
     def where(self, *keys: object) -> str:
         """`file:line: key.key`, to start a message with."""
         return f'{place(self._path, self._document, keys)}: {".".join(map(str, keys))}'
@@ -238,11 +328,11 @@ class DetectorFile(Schema):
         return guard
 
     def combinations(self) -> dict[str, Guard]:
-        """The guard of each `when`, after those that it mentions."""
+        """The guard of each `when` and `happened`, after those that it mentions."""
         guards = {
-            name: self.guard(rule.when, 'propositions', name, 'when')
+            name: self.guard(rule.guard, 'propositions', name, 'when' if rule.when else 'happened')
             for name, rule in self.propositions.items()
-            if rule.when is not None
+            if rule.guard is not None
         }
         needs = {name: sorted(guard.propositions) for name, guard in guards.items()}
         try:

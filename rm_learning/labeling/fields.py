@@ -1,4 +1,4 @@
-"""Field paths such as `detections[].id`, on rclpy and rosbags messages alike."""
+"""Field paths such as `detections[].id` and `position[name=finger]`, on any kind of message."""
 
 import array
 import dataclasses
@@ -6,63 +6,126 @@ import re
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from rm_learning.errors import InputError, suggest
+from rm_learning.labeling.navigation import DERIVED
 
 ARRAYS = (list, tuple, np.ndarray, array.array)
 MAX_PATH_LENGTH = 300
+MAX_NAMES_KEPT = 200
 
-_PART = re.compile(r'([A-Za-z]\w*)(?:\[(-?\d*|\*)\])?')
+_PART = re.compile(r"""([A-Za-z]\w*)(?:\[((?:"[^"]*"|'[^']*'|[^\]"'])*)\])?(?:\.(?!$)|$)""")
+_INDEX = re.compile(r'-?\d*|\*')
+_KEYED = re.compile(r'\s*(?:([A-Za-z][\w.]*)\s*==?)?\s*(.*?)\s*', re.DOTALL)
 
 
 class FieldPath:
-    """`get(message)` is the value at the path, or a list of all of them if it has brackets."""
+    """`get(message)` is the value at the path, or a list of all of them if it has brackets.
+
+    `may_be_absent` says that an empty list is no answer, rather than a "no". `names` are some of
+    those among which it has chosen.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text.strip()
-        parts = [_PART.fullmatch(part) for part in self.text.split('.')]
-        if not all(parts) or len(text) > MAX_PATH_LENGTH:
+        parts = list(_PART.finditer(self.text[:MAX_PATH_LENGTH]))
+        if not parts or ''.join(part[0] for part in parts) != self.text:
             raise InputError(
-                f'{text!r:.60} is not a field path such as data, pose.position.x, ranges[0] '
-                'or detections[].id'
+                f'{text!r:.60} is not a field path such as data, pose.position.x, ranges[0], '
+                'detections[].id or position[name=finger]'
             )
-        self._parts = [(part[1], part[2]) for part in parts if part]
-        self.get: Callable[[Any], Any] = self._gather if '[' in text else attrgetter(self.text)
+        self._parts = [(part[1], _subscript(part[2])) for part in parts]
+        self.names: dict[str, None] = {}
+        self.chosen = [index.name for _, index in self._parts if isinstance(index, _Choice)]
+        derived = self._parts[-1][0] in DERIVED
+        self.may_be_absent = bool(self.chosen) or (derived and '[' not in text)
+        self.get: Callable[[Any], Any] = attrgetter(self.text)
+        if '[' in text or derived:
+            self.get = self._gather if '[' in text else self._derive
+
+    def _derive(self, message: Any) -> Any:
+        values = self._gather(message)
+        return values[0] if values else values
 
     def _gather(self, message: Any) -> list[Any]:
         values = [message]
         for name, index in self._parts:
-            found = []
-            for value in values:
-                child = getattr(value, name)
-                if index is None:
-                    found.append(child)
-                elif not isinstance(child, ARRAYS):
-                    raise InputError(f'{name} is not an array; remove its brackets')
-                elif index in ('', '*'):
-                    found.extend(child)
-                elif -len(child) <= int(index) < len(child):
-                    found.append(child[int(index)])
-            values = found
+            values = [found for value in values for found in self._step(value, name, index)]
         return values
+
+    def _step(self, parent: Any, name: str, index: '_Choice | int | slice | None') -> Any:
+        if name in DERIVED and not hasattr(parent, name):
+            return DERIVED[name](parent)
+        child = getattr(parent, name)
+        if index is None:
+            return (child,)
+        if not isinstance(child, ARRAYS):
+            raise InputError(f'{name} is not an array; remove its brackets')
+        if isinstance(index, slice):
+            return child
+        if isinstance(index, int):
+            return (child[index],) if -len(child) <= index < len(child) else ()
+        keys = index.keys(parent, child)
+        if len(self.names) < MAX_NAMES_KEPT:
+            self.names.update(dict.fromkeys(keys))
+        return [item for item, key in zip(child, keys, strict=False) if key in index.spellings]
 
     def explain(self, message: Any) -> str | None:
         """Why `message` has no value at this path, with the fields that it does have."""
         values = [message]
         for name, index in self._parts:
+            found = []
             for value in values:
                 if isinstance(value, ARRAYS):
                     return f'write [] after the array before {name!r} ({describe_fields(message)})'
-                if not hasattr(value, name):
+                try:
+                    found += list(self._step(value, name, index))
+                except AttributeError:
                     known = field_names(value)
                     hint = suggest(name, known) if known else 'it follows a plain value'
                     return f'no field {name!r}; {hint} ({describe_fields(message)})'
-            values = [getattr(value, name) for value in values]
-            if index is not None:
-                values = [item for value in values if isinstance(value, ARRAYS) for item in value]
+            values = found
         return None
+
+
+class _Choice:
+    """`[key=name]`: the key is a field of each element, or an array beside them."""
+
+    def __init__(self, text: str) -> None:
+        match = _KEYED.fullmatch(text)
+        assert match
+        self._key, name = match[1] or 'name', match[2]
+        self.name = name[1:-1] if name[:1] in '"\'' and name[:1] == name[-1:] else name
+        self.spellings = {normalize(form, self.name) for form in ('NFC', 'NFD')}
+        self._get = attrgetter(self._key)
+
+    def keys(self, parent: Any, items: Any) -> list[str]:
+        if not len(items):
+            return []
+        own = hasattr(items[0], self._key.partition('.')[0])
+        try:
+            keys = list(map(self._get, items)) if own else self._get(parent)
+        except AttributeError:
+            raise InputError(
+                f'there is no {self._key!r} to choose by, in the elements or beside them '
+                f'({describe_fields(parent)})'
+            ) from None
+        return [key if type(key) is str else _spelt(key) for key in elements(keys)]
+
+
+def _spelt(key: Any) -> str:
+    return str(key).lower() if isinstance(key, bool) else str(key).removesuffix('.0')
+
+
+def _subscript(text: str | None) -> _Choice | int | slice | None:
+    if text is None:
+        return None
+    if not _INDEX.fullmatch(text) or text == '-':
+        return _Choice(text)
+    return slice(None) if text in ('', '*') else int(text)
 
 
 def type_name(message: Any) -> str:
@@ -99,6 +162,16 @@ def leaf_paths(message: Any, prefix: str = '') -> Iterator[str]:
             yield path
 
 
+def element_names(message: Any) -> list[str]:
+    """The names by which `[name=...]` can choose among a message's joints, statuses and so on."""
+    arrays = [
+        value for name in field_names(message) if isinstance(value := getattr(message, name), list)
+    ]
+    names = [getattr(item, 'name', None) for array_ in arrays for item in array_[:MAX_NAMES_KEPT]]
+    own = getattr(message, 'name', None)
+    return [name for name in (own if isinstance(own, list) else names) if isinstance(name, str)]
+
+
 def describe_fields(message: Any) -> str:
     return f'{type_name(message)} has: {", ".join(leaf_paths(message)) or "no fields"}'
 
@@ -112,3 +185,12 @@ def elements(value: Any) -> list[Any]:
     if isinstance(value, bytes):  # rclpy's form of a `byte` field
         return list(value)
     return [value.item() if isinstance(value, np.generic) else value]
+
+
+def as_recorded(value: Any) -> Any:
+    """A field's value in the form that it has in a bag, even if it comes from rclpy."""
+    if isinstance(value, bytes):
+        return value[0] if len(value) == 1 else np.frombuffer(value, np.uint8)
+    if isinstance(value, array.array):
+        return np.asarray(value)
+    return value.item() if isinstance(value, np.generic) else value

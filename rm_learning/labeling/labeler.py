@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 from rm_learning.errors import InputError
 from rm_learning.labeling.detector_file import NEVER, SECOND, DetectorFile, Region, nanoseconds
 from rm_learning.labeling.detectors.areas import Area, AreaWatch
+from rm_learning.labeling.detectors.contract import Detector
 from rm_learning.labeling.detectors.frames import Frames, NoTransformError
-from rm_learning.labeling.detectors.values import Detector
-from rm_learning.labeling.fields import FieldPath
+from rm_learning.labeling.detectors.sectors import SectorWatch
+from rm_learning.labeling.fields import FieldPath, elements, type_name
 from rm_learning.labeling.observation import ObservationMaker
+from rm_learning.labeling.outcomes import spoken_verdict
 from rm_learning.labeling.propositions import Propositions
 from rm_learning.labeling.signals import Signals
 from rm_learning.labeling.steps import Event, Signal, Stepper
@@ -21,6 +23,7 @@ from rm_learning.schema import Point
 CLOCK_JITTER = SECOND // 10
 START_UP = 2 * SECOND
 MAX_IDLE_STEPS = 100_000
+MAX_NOTES = 100
 
 Keys = tuple[object, ...]
 
@@ -53,17 +56,22 @@ class Labeler:
         self.notes: list[str] = []
         self.sources: dict[str, Source] = {}
         self.on_change: Callable[[Label], None] = lambda pulses: None
+        self.on_signal: Callable[[Signal], None] = lambda signal: None
+        self.on_verdict: Callable[[bool], None] = lambda success: None
         self._frames = Frames()
         self.propositions = Propositions(file, self._frames, keep_history)
         self._unplaced: dict[Keys, tuple[Detector | Reader, Any, int]] = {}
         self._observer = ObservationMaker(file, self.propositions, self._frames)
         self._signals = Signals(file, self.propositions, self._signal)
         self._connect()
-        self.stepper = Stepper(file, self._signals.window, self._observer.observe)
+        self.stepper = Stepper(
+            file, self._signals.window, self._observer.observe, self.propositions.close_step
+        )
         self._events = self.stepper.events
         period = self.stepper.period
         self._longest_gap = max(period * MAX_IDLE_STEPS, 3600 * SECOND) if period else NEVER
         self._since = self.now = self._due = -NEVER
+        self._turnover = NEVER
         self._eventful = False
 
     @property
@@ -173,7 +181,11 @@ class Labeler:
         """The robot is known to be at `point`. That outweighs a pose that seldom comes."""
         area = self.propositions.detectors[name]
         source = next(each for each in self.sources.values() if area in each.detectors)
-        if isinstance(area, Area) and not (source.is_stream or area.matches):
+        if (
+            isinstance(area, Area)
+            and area.locator.axes == 2
+            and not (source.is_stream or area.matches)
+        ):
             if source.survey:
                 source.survey.clear()
             if area.measure(point)[0]:
@@ -194,7 +206,20 @@ class Labeler:
 
     def _restart(self, time: int, cause: str) -> None:
         self.stepper.stop(time, cause)
+        if self.propositions.remembers:
+            self._turn_over(time)
         self.stepper.resume(time, self.label)
+
+    def _turn_over(self, time: int) -> None:
+        """Forget what happened in the last episode. That is neither a step nor a signal."""
+        self.propositions.end_episode(time)
+        self._signals.triggered(time, *self.propositions.settle(time))
+        self.stepper.absorb(self.label, self._signals.resting)
+        self._turnover = NEVER
+
+    def _schedule(self, time: int) -> None:
+        self._turnover = self.stepper.turnover(time) if self.propositions.remembers else NEVER
+        self._due = min(self.propositions.due, self.stepper.due, self._turnover)
 
     def _drain(self) -> Sequence[Event]:
         events = self._events.copy()
@@ -208,13 +233,15 @@ class Labeler:
         elif not -CLOCK_JITTER <= time - self.now <= self._longest_gap:
             self._jump(time)
         time = self.now = max(time, self.now)
-        while (due := propositions.due) <= time:
+        while (due := min(propositions.due, self._turnover)) <= time:
             stepper.advance(due)
+            if due == self._turnover:
+                self._turn_over(due)
             since = propositions.expire(due)
             self._relabel(due, starting=since - self._since < START_UP and not self._eventful)
         if stepper.due <= time:
             stepper.advance(time)
-        self._due = min(propositions.due, stepper.due)
+        self._schedule(time)
         return time
 
     def _jump(self, time: int) -> None:
@@ -223,6 +250,7 @@ class Labeler:
         self.notes.append(f'{cause}; the episode was cut there')
         self.stepper.stop(self.now, cause)
         self.propositions.forget(self.now)
+        self._turnover = NEVER
         self._frames.forget_moving()
         self._signals.clear()
         self._observer.clear()
@@ -258,12 +286,14 @@ class Labeler:
             # A robot that starts on its dock has not just finished an episode.
             stepper.absorb(self.label)
         else:
-            stepper.change(time, self.label, risen - propositions.hidden)
+            hidden, doubtful = propositions.hidden, frozenset(propositions.doubtful)
+            stepper.change(time, self.label, risen - hidden, doubtful - hidden)
             stepper.resting = self._signals.resting
             for signal in signals:
                 stepper.signal(signal)
             self._eventful |= eventful and bool(risen)
-        self._due = min(propositions.due, stepper.due)
+        propositions.doubtful.clear()
+        self._schedule(time)
 
     def _read(self, source: Source, message: Any) -> bool:
         changed = False
@@ -310,8 +340,17 @@ class Labeler:
         return True
 
     def _signal(self, signal: Signal) -> None:
-        self.stepper.signal(signal._replace(time=self.now))
-        self._due = min(self._due, self.stepper.due)
+        self.stepper.signal(signal := signal._replace(time=self.now))
+        self.on_signal(signal)
+        self._schedule(self.now)
+
+    def _read_verdict(self, path: FieldPath, message: Any) -> None:
+        values = [True] if type_name(message).endswith('/Empty') else elements(path.get(message))
+        for value in values:
+            if (verdict := spoken_verdict(value)) is not None:
+                self.on_verdict(verdict)
+            elif value and len(self.notes) < MAX_NOTES:
+                self.notes.append(f'{value!r:.40} is no verdict; say success or failure')
 
     def _connect(self) -> None:
         """Give each topic its detectors and other readers."""
@@ -322,7 +361,7 @@ class Labeler:
                 read = partial(self._read_transforms, topic.endswith('static'))
                 self._listen(topic, ('transforms',), read, FieldPath('transforms'))
         for name, rule in file.propositions.items():
-            if rule.when is None:
+            if rule.guard is None:
                 source = self._source(rule.topic or file.transforms[0])
                 source.detectors.append(self.propositions.detectors[name])
                 source.optional &= bool(rule.pulse) and rule.stale_after is None
@@ -332,6 +371,8 @@ class Labeler:
         for source in self.sources.values():
             if (survey := AreaWatch(source.detectors)).areas:
                 source.survey = survey
+            elif (watch := SectorWatch(source.detectors)).sectors:
+                source.survey = watch
         for index, gauge in self._observer.gauges.items():
             topic = file.observation[index].topic or file.transforms[0]
             self._listen(topic, ('observation', index), gauge.read, gauge.path)
@@ -340,6 +381,9 @@ class Labeler:
             self._listen(names.topic, ('names',), partial(self._read_names, names.pulse), data)
         if file.reward.topic:
             self._listen(file.reward.topic, ('reward',), signals.read_reward, signals.reward_path)
+        if (verdict := file.verdict) and verdict.topic:
+            path = FieldPath(verdict.field)
+            self._listen(verdict.topic, ('verdict',), partial(self._read_verdict, path), path)
         if file.episode.topic:
             self._listen(file.episode.topic, ('episode',), signals.read_ending, data)
 

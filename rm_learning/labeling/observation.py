@@ -8,6 +8,7 @@ from rm_learning.errors import InputError
 from rm_learning.labeling.detector_file import DetectorFile, Feature
 from rm_learning.labeling.detectors.frames import Frames, Locator
 from rm_learning.labeling.fields import FieldPath, describe_fields, elements
+from rm_learning.labeling.navigation import has_fix, is_gps
 from rm_learning.labeling.propositions import Propositions
 from rm_learning.machine import Label, Observation
 from rm_learning.machine.guard import quote
@@ -28,6 +29,8 @@ class FeatureValue:
 
     def read(self, message: Any) -> None:
         """Take a reading. One that is missing or not a number leaves the last in place."""
+        if is_gps(message) and not (has_fix(message) or self.path.text.startswith('status')):
+            return
         if size := self._feature.cell:
             for x, y in self.locator.locate(message)[:1]:
                 if math.isfinite(x + y):

@@ -1,7 +1,5 @@
 """A detector file for a driving robot: each action is a step, and each goal has a place."""
 
-from statistics import fmean
-
 from pydantic import BaseModel
 
 from rm_learning.errors import InputError, suggest
@@ -53,6 +51,5 @@ def _placed(name: str, goal: Goal, file: DetectorFile) -> Goal:
     # The same numbers in a guessed frame would send the robot somewhere else.
     if goal.at is None and (not region.frame or goal.frame not in (None, region.frame)):
         raise InputError(f'{where}: state the frame in the `within` of {goal.region!r}, only')
-    middle = region.center or tuple(map(fmean, zip(*region.polygon, strict=True)))
     frame = goal.frame or region.frame or 'map'
-    return goal.model_copy(update={'at': goal.at or middle, 'frame': frame})
+    return goal.model_copy(update={'at': goal.at or region.middle, 'frame': frame})

@@ -1,12 +1,15 @@
 """Cut the changes of a label into steps and episodes, and put each reward on its event."""
 
+from bisect import insort
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from rm_learning.labeling.detector_file import NEVER, DetectorFile, nanoseconds
 from rm_learning.machine import EMPTY, Label, Observation
+from rm_learning.machine.trace import SURE, Confidences
 
 
 class Start(NamedTuple):
@@ -26,6 +29,7 @@ class Step(NamedTuple):
     observation: Observation
     terminated: bool
     truncated: bool
+    confidences: Confidences = SURE
 
 
 class End(NamedTuple):
@@ -60,6 +64,7 @@ class _Draft:
     rises: list[int] = field(default_factory=list)
     label: Label = EMPTY
     observation: Observation = None
+    confidences: Confidences | None = None
     paid: bool = False
     reward: float = 0.0
     terminated: bool = False
@@ -74,7 +79,11 @@ class Stepper:
     """
 
     def __init__(
-        self, file: DetectorFile, window: int, observe: Callable[[Label], Observation]
+        self,
+        file: DetectorFile,
+        window: int,
+        observe: Callable[[Label], Observation],
+        weigh: Callable[[Label], Confidences],
     ) -> None:
         every = file.step.every
         self.period = 0 if isinstance(every, str) else nanoseconds(every)
@@ -83,7 +92,9 @@ class Stepper:
         self._settle = nanoseconds(file.step.settle)
         self._timeout = nanoseconds(file.episode.timeout) if file.episode.timeout else NEVER
         self.window = window
-        self._observe = observe
+        self._observe, self._weigh = observe, weigh
+        self._looks_back = file.reward.look == 'back'
+        self._turnover = -NEVER
         self.events: list[Event] = []
         self.strays = 0
         self.resting = False
@@ -115,15 +126,25 @@ class Stepper:
         self.events.append(Start(time, *self._latest))
         self._running = True
 
-    def absorb(self, held: Label) -> None:
-        """Take `held`, which would end an episode, to have been so all along."""
-        self.held, self.resting = held, True
+    def absorb(self, held: Label, resting: bool = True) -> None:
+        """Take `held` to have been so all along, with no step."""
+        self.held, self.resting = held, resting
         self._latest = held, self._observe(held)
         if self._open and not self._open.changed:
             self._open.before, self._open.resting = self._latest, self.resting
 
-    def change(self, time: int, held: Label, risen: Label) -> None:
-        changed = risen | (held ^ self.held)
+    def turnover(self, now: int) -> int:
+        """When the next episode begins, as far as is known. Under actions, `begin` says so."""
+        soonest = self._turnover if self._turnover > now else NEVER
+        if self._on_action or self._timeout == NEVER:
+            return soonest
+        length = -(-self._timeout // self.period) * self.period if self.period else self._timeout
+        first = self._began + 1 - self._early
+        return min(soonest, first + length * (max(now - first, 0) // length + 1))
+
+    def change(self, time: int, held: Label, risen: Label, doubtful: Label = EMPTY) -> None:
+        """`doubtful` are events that are too unlikely for the label, but still make a step."""
+        changed = risen | doubtful | (held ^ self.held)
         if not changed:
             return
         if self._on_change and self._open and not changed.isdisjoint(self._open.changed):
@@ -138,6 +159,10 @@ class Stepper:
 
     def signal(self, signal: Signal) -> None:
         self._signals.append(signal)
+        if (signal.terminated or signal.truncated) and not self._on_action:
+            self._turnover = (
+                max(self._open.time if self._open else 0, signal.time) + 1 - self._early
+            )
         if signal.reward and (home := self._home(signal.time)):
             home.paid = True
         self.due = min(self.due, signal.time + self.window + 1)
@@ -183,6 +208,7 @@ class Stepper:
         assert draft
         draft.time, draft.label = time, self.held | draft.risen
         draft.observation = self._observe(draft.label)
+        draft.confidences = self._weigh(draft.label)
         draft.terminated |= self._on_action and self.resting and self._may_rest
         self._latest = self.held, draft.observation
         self._closed.append(draft)
@@ -208,18 +234,23 @@ class Stepper:
         time = signal.time
         drafts = [*self._closed, self._open] if self._open else list(self._closed)
         home = self._home(time)
-        draft = self._nearest(time, [(rise, each) for each in drafts for rise in each.rises])
+        latest = time if self._looks_back and signal.reward else NEVER
+        rises = [(rise, each) for each in drafts for rise in each.rises if rise <= latest]
+        draft = self._nearest(time, rises)
         if home and (not draft or (signal.reward and draft.paid)):
             draft = home
         if not draft:
             others = [
                 each for each in drafts if each.changed or not (each.reward and signal.reward)
             ]
-            draft = self._nearest(time, [(each.time, each) for each in others])
+            draft = self._nearest(
+                time, [(each.time, each) for each in others if each.time <= latest]
+            )
         if not draft:
             draft = self._draft(time)
-            draft.label, draft.observation = self.held, self._observe(self.held)
-            self._closed.append(draft)
+            later = (each.before for each in drafts if each.time > time)
+            draft.label, draft.observation = next(later, (self.held, self._observe(self.held)))
+            insort(self._closed, draft, key=attrgetter('time'))
         self.strays += bool(self._on_change and signal.reward and not draft.changed)
         draft.reward += signal.reward
         draft.terminated |= signal.terminated
@@ -243,9 +274,8 @@ class Stepper:
             self.events.append(Start(self._began, *draft.before))
         late = time - self._began >= self._timeout
         truncated = (draft.truncated or late) and not draft.terminated
-        self.events.append(
-            Step(time, draft.label, draft.reward, draft.observation, draft.terminated, truncated)
-        )
+        outcome = draft.reward, draft.observation, draft.terminated, truncated
+        self.events.append(Step(time, draft.label, *outcome, draft.confidences or SURE))
         self._running = not (draft.terminated or truncated)
         if not self._running:
             self._began = time

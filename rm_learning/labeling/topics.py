@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from rm_learning.labeling.detector_file import MAX_SECONDS, NEVER, SECOND
 from rm_learning.labeling.detectors.areas import AreaWatch
-from rm_learning.labeling.detectors.values import Detector
+from rm_learning.labeling.detectors.contract import Detector
+from rm_learning.labeling.detectors.sectors import SectorWatch
 from rm_learning.labeling.fields import FieldPath, type_name
 
 FIRST_MESSAGE_WAIT = 3 * SECOND
@@ -41,7 +42,7 @@ class Source:
         self.topic = topic
         self.detectors: list[Detector] = []
         self.readers: list[Reader] = []
-        self.survey: AreaWatch | None = None
+        self.survey: AreaWatch | SectorWatch | None = None
         self.optional = True
         self.stale_after: int | None = None
         self.kind = ''

@@ -81,7 +81,8 @@ class StateMessage(Message):
 
     A live run also has `end`, when an episode ends between steps or none has begun, and `discard`,
     which withdraws the latest episode. `request` is the id of the request that a state answers.
-    `success` is the verdict on an episode, with its last step or its `end`.
+    `success` is the verdict on an episode, with its last step or its `end`. `time` is when a
+    robot's episode began or its step closed, in nanoseconds of the labeler's clock.
     """
 
     kind: Literal['start', 'step', 'resume', 'end', 'discard', 'finish']
@@ -91,6 +92,7 @@ class StateMessage(Message):
     terminated: bool = False
     truncated: bool = False
     success: bool | None = None
+    time: int = 0
     raw: Any = None
     info: Any = None
     interface: Interface | None = None

@@ -25,6 +25,7 @@ from bag_making import (
     pose,
     scan,
     tags,
+    told,
     transform,
     words,
     write_bag,
@@ -76,10 +77,6 @@ def rounds(count, padding=0):
 
 def label(*paths, text=EVENTS):
     return label_bags(paths, detector_file(text))
-
-
-def told(result, pattern):
-    return any(re.search(pattern, problem) for problem in result.problems)
 
 
 def split(folder, rows, size, first=0):

@@ -15,12 +15,12 @@ from bag_making import (
     header,
     labeler_of,
     make,
-    plain,
     pose,
     scan,
     steps_of,
     tags,
     transform,
+    truths,
 )
 from rm_learning.errors import InputError
 from rm_learning.labeling.detector_file import SECOND, load_detectors, parse_detectors
@@ -28,16 +28,6 @@ from rm_learning.labeling.labeler import Labeler
 
 NAN, INF = math.nan, math.inf
 CIRCLE = 'within: {center: [4, 0], radius: 0.5, frame: map}'
-
-
-def truths(rule, *messages):
-    labeler = labeler_of(f'propositions: {{p: {{topic: /t, {rule}}}}}')
-    held = []
-    for time, message in enumerate(messages):
-        labeler.feed('/t', plain(message), time * SECOND)
-        held.append('p' in labeler.label)
-    assert not labeler.faults
-    return held
 
 
 def fault(rule, message):

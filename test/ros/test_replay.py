@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import rm_learning
-from bag_making import detector_file, write_bag
+from bag_making import detector_file, write_bag, write_mcap
 from rm_learning.labeling import label_bags
 from rm_learning.ros.graphs import config_folder
 from ros.graph_processes import Graph, wait_until
@@ -68,6 +68,8 @@ def test_the_mock_robot_learns_and_its_recording_replays(graph):
         assert (list(trace.labels), trace.rewards) == (goals, TASK.run(goals))
         assert run.machine.first_misfit(trace) is None
     assert label_bags(['run/bag']).traces == run.traces
+    again = label_bags(['run/bag'], MOCK_DETECTORS)
+    assert again.traces == run.traces
     assert_replays(graph, 'run/bag', run.traces)
 
 
@@ -117,6 +119,19 @@ def test_a_rate_paces_the_replay_and_lrm_needs_no_reward(graph):
     )
     assert time.monotonic() - began >= 1
     assert (summary['steps'], summary['counterexamples']) == (21, None)
+
+
+def test_verdicts_and_confidences_reach_the_graph(graph):
+    for folder, story in ('success', 'ab'), ('failure', 'ba'):
+        rows = [(time, '/events', json.dumps({name: 0.9})) for time, name in enumerate(story)]
+        write_mcap(f'runs/{folder}/one.mcap', rows)
+    traces = label_bags(['runs'], detector_file('names: {topic: /events}')).traces
+    assert [(each.success, each.confidences[0]) for each in traces] == [
+        (0, {'b': 0.9}),
+        (1, {'a': 0.9}),
+    ]
+    graph('replay', '--bag=runs', '--detectors=detectors.yaml', '--out=out', '--method=lrm')
+    assert rm_learning.load_traces('out') == traces
 
 
 def test_outcomes_from_a_file_are_paid(graph):

@@ -1,10 +1,8 @@
-"""Which files make up each bag, and what its `metadata.yaml` declares."""
+"""Find bags at any depth, and which files make up each."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
 from pathlib import Path, PureWindowsPath
 
 from ruamel.yaml import YAML
@@ -12,9 +10,16 @@ from ruamel.yaml.error import YAMLError
 
 from rm_learning.errors import InputError
 from rm_learning.files import PathLike, read_text, reading
+from rm_learning.labeling.bags.parts import (
+    STORAGE_FILE,
+    in_order,
+    joined,
+    natural,
+    numbered,
+    with_gaps,
+)
 
-STORAGE_FILE = re.compile(r'.*\.(mcap|db3|bag)(\.zstd?|\.active)?', re.IGNORECASE | re.DOTALL)
-_PART = re.compile(r'(.*?)(?:_(\d+))?\.(mcap|db3|bag)(?:\.\w+)?', re.IGNORECASE | re.DOTALL)
+METADATA = 'metadata.yaml'
 
 
 @dataclass
@@ -28,119 +33,133 @@ class BagFiles:
 
 
 def is_bag(path: PathLike) -> bool:
-    """Whether `path` is named like a bag's folder or one of its files, or is a folder of bags."""
+    """Whether `path` is named like a bag's file, or is a folder with bags and no traces."""
     path = Path(path).expanduser()
-    try:
-        names = os.listdir(path)  # noqa: PTH208
-    except OSError:
-        return path.name == 'metadata.yaml' or bool(STORAGE_FILE.fullmatch(path.name))
-    if 'metadata.yaml' in names or any(map(STORAGE_FILE.fullmatch, names)):
-        return True
-    return 'traces.jsonl' not in names and any(path.glob('*/metadata.yaml'))
+    if not os.path.isdir(path):  # noqa: PTH112
+        return path.name == METADATA or bool(STORAGE_FILE.fullmatch(path.name))
+    for folder, files in _folders(path, []):
+        if files or os.path.isfile(folder / METADATA):  # noqa: PTH113
+            return True
+        if folder == path and os.path.exists(path / 'traces.jsonl'):  # noqa: PTH110
+            break
+    return False
 
 
 def find_bags(paths: Iterable[PathLike]) -> Iterator[BagFiles]:
-    """The recordings at `paths`: bag folders, folders of bags, and storage files.
+    """The recordings at `paths`: bag folders, folders that hold bags, and storage files.
 
-    Files named one by one are separate bags, unless they are parts of the bag whose folder they
-    are in. A path that holds no bag gives one with no files and a problem.
+    A path that holds no bag gives one with no files and a problem.
     """
-    unique = {path.resolve(): path for path in (Path(each).expanduser() for each in paths)}
-    for folder, group in groupby(unique.values(), _folder_of_part):
-        if folder and len(parts := list(group)) > 1:
-            yield BagFiles(folder, _with_gaps(sorted(parts, key=_place)))
-            continue
-        for path in parts if folder else group:
-            try:
-                with reading(path):
-                    yield from _bags_at(path.parent if path.name == 'metadata.yaml' else path)
-            except InputError as error:
-                yield BagFiles(path, [], problems=[str(error).removeprefix(f'{path}: ')])
+    named = [Path(each).expanduser() for each in paths]
+    named = [path.parent if path.name == METADATA else path for path in named]
+    loose: dict[Path, list[Path]] = {}
+    for path in {os.path.realpath(path): path for path in named}.values():
+        if os.path.isfile(path):  # noqa: PTH113
+            loose.setdefault(path.parent, []).append(path)
+    seen: set[str] = set()
+    for path in named:
+        try:
+            with reading(path):
+                bags = _bags_at(path, loose)
+        except InputError as error:
+            bags = [BagFiles(path, [], problems=[str(error).removeprefix(f'{path}: ')])]
+        for bag in bags:
+            files = {os.path.realpath(file) for file in bag.files or [bag.path]}
+            if not files <= seen:
+                yield bag
+            seen |= files
 
 
-def _place(file: Path) -> tuple[str, int]:
-    """The recording that a file's name suggests, and its number in it."""
-    match = _PART.fullmatch(file.name)
-    return (match[1], int(match[2] or -1)) if match else (file.name, -1)
-
-
-def _folder_of_part(file: Path) -> Path | None:
-    recording, number = _place(file)
-    folder = file.absolute().parent
-    if number >= 0 and (recording == folder.name or _has_metadata(folder)):
-        return file.parent
-    return None
-
-
-def _has_metadata(folder: Path) -> bool:
-    return (folder / 'metadata.yaml').is_file()
-
-
-def _bags_at(path: Path) -> list[BagFiles]:
+def _bags_at(path: Path, loose: dict[Path, list[Path]]) -> list[BagFiles]:
     path.stat()
+    if path.is_file():
+        return _in_folder(path.parent, loose.pop(path.parent, []), chosen=True)
     if not path.is_dir():
         return [BagFiles(path, [path])]
-    entries = sorted(path.iterdir(), key=lambda entry: (_natural(_place(entry)[0]), _place(entry)))
-    files = [each for each in entries if STORAGE_FILE.fullmatch(each.name) and not each.is_dir()]
-    # An interrupted compression leaves a part beside a piece of its compressed copy.
-    files = [file for file in files if file.with_suffix('') not in files]
-    if _has_metadata(path):
-        return [_declared_bag(path, files)]
-    bags = []
-    for recording, group in groupby(files, lambda file: _place(file)[0]):
-        parts = list(group)
-        whole = recording == path.resolve().name
-        if whole or (len(parts) > 1 and '.bag' not in parts[0].suffixes):
-            note = (
-                f'no metadata.yaml; {_count(parts)} read as one recording, which may lack its end'
-            )
-            name = path if parts == files else path / recording
-            bags.append(BagFiles(name, _with_gaps(parts), problems=[note]))
-        else:
-            bags += [BagFiles(file, [file]) for file in parts]
-    bags += [bag for each in entries if each.is_dir() and is_bag(each) for bag in _bags_at(each)]
+    errors: list[OSError] = []
+    bags = [bag for place in _folders(path, errors) for bag in _in_folder(*place, chosen=False)]
+    bags += [BagFiles(Path(each.filename), [], problems=[str(each.strerror)]) for each in errors]
     if not bags:
-        raise InputError('not a bag: it holds no metadata.yaml and no .mcap, .db3 or .bag file')
+        raise InputError(f'not a bag: it holds no {METADATA} and no .mcap, .db3 or .bag file')
     return bags
 
 
-def _natural(name: str) -> list[str]:
-    return [piece.zfill(30) if piece.isdigit() else piece for piece in re.split(r'(\d+)', name)]
+def _folders(top: Path, errors: list[OSError]) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder once, with its storage files. Hidden ones are caches, bins and the like."""
+    seen = set()
+    for folder, inner, names in os.walk(top, onerror=errors.append, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            inner.clear()
+            continue
+        seen.add(real)
+        inner[:] = sorted((name for name in inner if name[0] != '.'), key=natural)
+        stored = {name for name in names if STORAGE_FILE.fullmatch(name) and name[0] != '.'}
+        # Compressing and reindexing leave a copy beside the file.
+        copies = {name for name in stored if name.rpartition('.')[0] in stored}
+        copies |= {name.replace('.bag', '.orig.bag') for name in stored if name.endswith('.bag')}
+        yield Path(folder), [Path(folder, name) for name in sorted(stored - copies, key=natural)]
 
 
-def _count(files: list[Path]) -> str:
-    return f'{len(files)} file{"s" * (len(files) != 1)}'
-
-
-def _with_gaps(parts: list[Path]) -> list[Path]:
-    """`parts`, with the first missing one wherever their numbers skip."""
-    files = parts[:1]
-    for part in parts[1:]:
-        recording, number = _place(files[-1])
-        if _place(part)[0] == recording and 0 <= number < _place(part)[1] - 1:
-            files.append(part.with_name(f'{recording}_{number + 1}{part.suffix}'))
-        files.append(part)
-    return files
-
-
-def _declared_bag(folder: Path, files: list[Path]) -> BagFiles:
-    """Metadata is trusted for counts and order only: the files themselves say what they hold."""
+def _in_folder(folder: Path, files: list[Path], chosen: bool) -> list[BagFiles]:
+    """The bags among a folder's `files`: all of them, or those that the user has `chosen`."""
+    if chosen and len(files) < 2:
+        return [BagFiles(file, [file]) for file in files]
+    if not (folder / METADATA).is_file():
+        return _undeclared(folder, files, f'no {METADATA}')
     try:
-        document = YAML(typ='safe').load(read_text(folder / 'metadata.yaml'))
-        about = document['rosbag2_bagfile_information']
-        names = [PureWindowsPath(name).name for name in about['relative_file_paths']]
-        declared: dict[str, int] = {}
-        for entry in about['topics_with_message_count']:
-            topic = entry['topic_metadata']['name']
-            declared[topic] = declared.get(topic, 0) + int(entry['message_count'])
+        names, declared = _metadata(folder)
     except (YAMLError, ValueError, LookupError, TypeError, RecursionError):
-        note = f'metadata.yaml is damaged; {_count(files)} read without it'
-        return BagFiles(folder, _with_gaps(files), problems=[note])
-    present = {_place(file): file for file in files}
-    listed = [present.pop(_place(Path(name)), folder / name) for name in names]
-    if files and not any(file.exists() for file in listed):
-        listed, present = files, {}  # They have been renamed.
-    notes = [f'{file.name} is not in metadata.yaml, and is read too' for file in present.values()]
-    if not (listed or files):
-        notes.append('metadata.yaml lists no files')
-    return BagFiles(folder, listed + list(present.values()), declared, notes)
+        return _undeclared(folder, files, f'{METADATA} is damaged')
+    present = {numbered(file): file for file in files}
+    listed = [present.pop(numbered(Path(name)), folder / name) for name in names]
+    if len({numbered(file)[0] for file in listed}) == 1:
+        listed.sort(key=numbered)
+    others = [file for file in files if file not in listed]
+    if chosen:
+        parts = with_gaps([file for file in listed if file in files])
+        return [BagFiles(folder, parts)] * bool(parts) + _undeclared(folder, others, METADATA)
+    if others and len(others) == len(files):  # They have been renamed.
+        if len(files) != len(listed):
+            return _undeclared(folder, files, f'{METADATA} lists other files')
+        return [BagFiles(folder, in_order(files), declared)]
+    bag = BagFiles(folder, listed, declared, [f'{METADATA} lists no files'] * (not listed))
+    bags = [bag]
+    for parts in joined(files, folder.resolve().name) if others else ():
+        extra = [file for file in parts if file in others]
+        if not any(file in listed for file in parts):
+            bags.append(BagFiles(parts[0], parts))
+        elif extra:
+            before = [file for file in extra if not set(parts[: parts.index(file)]) & set(listed)]
+            bag.files = before + bag.files + extra[len(before) :]
+            bag.problems += [f'{f.name} is not in {METADATA}, and is read too' for f in extra]
+    return bags
+
+
+def _undeclared(folder: Path, files: list[Path], lack: str) -> list[BagFiles]:
+    own = folder.resolve().name
+    recordings, bags = joined(files, own), []
+    for parts in recordings:
+        stem, number = numbered(parts[0])
+        ros1 = '.bag' in parts[0].suffixes
+        notes = []
+        if len(parts) > 1:
+            notes.append(f'{len(parts)} files follow on from each other, and are one recording')
+            notes[0] = f'{lack}; ' * (not ros1) + notes[0]
+        elif stem == own and number > 0 and len(recordings) > 1:
+            notes.append('it does not follow on from the file before it, and is read by itself')
+        elif 'damaged' in lack or (stem == own and not ros1 and len(recordings) == 1):
+            notes.append(f'{lack}; its one file is read without it')
+        whole = len(recordings) == 1 and (len(parts) > 1 or bool(notes) or stem == own)
+        bags.append(BagFiles(folder if whole else parts[0], parts, problems=notes))
+    return bags
+
+
+def _metadata(folder: Path) -> tuple[list[str], dict[str, int]]:
+    """The names of the files and the counts of the topics. The files say the rest themselves."""
+    about = YAML(typ='safe').load(read_text(folder / METADATA))['rosbag2_bagfile_information']
+    declared: dict[str, int] = {}
+    for entry in about['topics_with_message_count']:
+        topic = entry['topic_metadata']['name']
+        declared[topic] = declared.get(topic, 0) + int(entry['message_count'])
+    names = [PureWindowsPath(name).name for name in about['relative_file_paths']]
+    return list(dict.fromkeys(names)), declared

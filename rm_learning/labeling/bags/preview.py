@@ -1,31 +1,24 @@
-"""What the detectors made of some bags, and what a bag holds, for a person to check."""
+"""What the detectors made of some bags, for a person to check."""
 
 import math
-import textwrap
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from rm_learning.labeling.bags.reading import Bag
-from rm_learning.labeling.detector_file import SECOND
+from rm_learning.labeling.bags.advice import Evidence, advice, span_text
 from rm_learning.labeling.detectors.areas import Area
-from rm_learning.labeling.detectors.values import Detector
-from rm_learning.labeling.fields import leaf_paths
 from rm_learning.labeling.labeler import Labeler
 from rm_learning.machine.guard import quote
-
-CHATTER_GAP = SECOND // 2
-CHATTER_COUNT = 5
-SAMPLED_MESSAGES = 50
 
 
 @dataclass
 class Preview:
-    """A labeler that has been through a bag, with the times of its rewards and episode ends."""
+    """A labeler that has been through a bag, with the times of what else happened.
+
+    `arrivals` are when rewards came on their topic, and `rewards` where they were put.
+    """
 
     name: str
     labeler: Labeler
@@ -33,6 +26,8 @@ class Preview:
     end: int = 0
     rewards: list[tuple[int, float]] = field(default_factory=list)
     endings: list[int] = field(default_factory=list)
+    arrivals: list[int] = field(default_factory=list)
+    verdicts: list[tuple[int, bool]] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
@@ -77,11 +72,18 @@ def _summary(name: str, previews: Sequence[Preview]) -> Sightings:
     values = [value for value in values if value == value]
     seen = ', '.join(f'{value!r:.24}' for value in values[:6]) + ', ...' * (len(values) > 6)
     if numeric := low <= high:
-        seen = f'{low:.4g} to {high:.4g}'
+        seen = span_text(low, high)
         if isinstance(area := detectors[0], Area):
-            shape = 'center' if area.center else 'polygon'
-            seen = f'about {low:.1f} to {high:.1f} from the {shape}'
-            seen += f', in frame {area.locator.frame}' * bool(area.locator.frame)
+            region, digits = area.region, max(1, math.ceil(-math.log10(area.precision)))
+            shape = 'center' if region.center else 'box' if region.box else 'polygon'
+            seen = f'about {low:.{digits}f} to {high:.{digits}f} m from the {shape}'
+            frame = next(
+                filter(None, (d.locator.frame for d in detectors if isinstance(d, Area))), ''
+            )
+            seen += f', in frame {frame}' * bool(frame)
+    sources = [source for preview in previews for source in preview.labeler.sources.values()]
+    heard = any(each.heard for each in sources if any(d.name == name for d in each.detectors))
+    evidence = Evidence(detectors, spells, low, high, values, heard)
     return Sightings(
         name,
         sum(map(len, spells)),
@@ -90,73 +92,17 @@ def _summary(name: str, previews: Sequence[Preview]) -> Sightings:
         high if numeric else None,
         values,
         seen,
-        list(_hints(detectors, spells, high)) if detectors else [],
+        list(advice(evidence)) if detectors else [],
     )
-
-
-def _hints(detectors: Sequence[Detector], spells: Sequence[Any], high: float) -> Iterator[str]:
-    rule, pulse = detectors[0].rule, any(detector.pulse for detector in detectors)
-    fired = sum(map(len, spells))
-    limits = [limit for limit in (rule.above, rule.below) if limit is not None]
-    if not fired:
-        yield 'never true'
-    elif not pulse and not any(detector.ever_false for detector in detectors):
-        yield 'always true once heard; if each message is an event, add `pulse: true`'
-    if rule.field == 'percentage' and limits and max(limits) <= 1 < high:
-        yield f'values reach {high:.4g}, so the scale is 0 to 100: write {max(limits) * 100:g}'
-    gaps = np.concatenate([each[1:, 0] - each[:-1, 1] for each in spells])
-    quick = int((gaps < CHATTER_GAP).sum())
-    if quick >= CHATTER_COUNT and 4 * quick >= fired and not pulse:
-        cure = '`hysteresis` or `debounce`' if limits or rule.within else '`debounce`'
-        yield f'chatters: {quick:,} times it came back within {CHATTER_GAP / SECOND} s; add {cure}'
 
 
 def format_summaries(summaries: Sequence[Sightings]) -> str:
     rows = [('proposition', 'fired', 'true', 'seen')]
     rows += [(quote(s.name), f'{s.fired:,}', f'{s.share:.0%}', s.seen) for s in summaries]
     hints = [f'{quote(summary.name)}: {hint}' for summary in summaries for hint in summary.hints]
-    return '\n'.join([*_aligned(rows), *[''] * bool(hints), *hints])
+    return '\n'.join([*aligned(rows), *[''] * bool(hints), *hints])
 
 
-def list_topics(bag: Bag) -> list[dict[str, Any]]:
-    """Each topic of a bag, with its type, its number of messages and its field paths."""
-    fields: dict[str, list[str]] = {}
-    for part in bag.parts():
-        for topic in part.channels:
-            if topic not in fields and part.counts[topic]:
-                with closing(part.sample(topic)) as messages:
-                    fields[topic] = _paths(islice(messages, SAMPLED_MESSAGES))
-    return [
-        {
-            'topic': topic,
-            'type': channel.kind,
-            'messages': bag.counts[topic],
-            'fields': fields.get(topic, []),
-        }
-        for topic, channel in sorted(bag.channels.items())
-    ]
-
-
-def _paths(messages: Iterable[Any]) -> list[str]:
-    """The paths in the first message that has no empty array to hide some, or the most found."""
-    best: list[str] = []
-    for message in messages:
-        paths = list(leaf_paths(message))
-        best = max(best, paths, key=lambda each: (len(each), len(''.join(each))))
-        if not any(path.endswith('[]') for path in paths):
-            break
-    return best
-
-
-def format_topics(name: str, topics: Sequence[dict[str, Any]]) -> str:
-    rows = [(each['topic'], each['type'], f'{each["messages"]:,} messages') for each in topics]
-    lines = [f'{name}: {sum(each["messages"] for each in topics):,} messages']
-    for line, topic in zip(_aligned(rows), topics, strict=True):
-        fields = textwrap.wrap(', '.join(topic['fields']), 92)
-        lines += [f'  {line}', *(f'      {each}' for each in fields)]
-    return '\n'.join(lines)
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ['  '.join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from html import escape
+from itertools import cycle, takewhile
 from typing import Any
 
 import numpy as np
@@ -11,48 +12,133 @@ from rm_learning.labeling.detector_file import SECOND
 
 WIDTH, ROW, CHARACTER, MARGIN = 900, 20, 7.5, 16
 MAX_NAME = 40
-_BLUE, _GREEN, _RED, _PALE = '#2563a8', '#1a7f37', '#c62828', '#eef2f7'
+MAX_PANELS = 6
+LANE = 3
+_BLUE, _GREEN, _RED, _AMBER, _PALE = '#2563a8', '#1a7f37', '#c62828', '#d97706', '#eef2f7'
+_COLOURS = _BLUE, '#e69f00', '#009e73', '#cc79a7', '#56b4e9', '#d55e00', '#7b4fb5', '#8c6d31'
+_SIGNS = {
+    'reward arrived': '▽',
+    'reward > 0': '▲',
+    'reward < 0': '▼',
+    'success': '✓',
+    'failure': '✗',
+}
 
 
 def draw_timeline(previews: Sequence[Preview]) -> str:
-    """An SVG document with a panel for each bag. Its size does not grow with their length."""
-    longest = max((len(name) for preview in previews for name in preview.names), default=0)
-    left = MARGIN + CHARACTER * min(MAX_NAME, max(longest, len('episode end')))
-    panels, top = [], 0
-    for preview in previews:
-        rows = _rows(preview)
-        shapes = '\n'.join(_panel(preview, rows))
-        panels.append(f'<g transform="translate({left} {top})">\n{shapes}\n</g>')
-        top += (len(rows) + 3) * ROW
+    """An SVG document: a panel for each of a few bags, or a line for each of many.
+
+    Its size does not grow with their length.
+    """
+    many = len(previews) > MAX_PANELS
+    rows = [name for preview in previews for name in preview.names] + list(_SIGNS)
+    longest = max(map(len, _titles(previews) if many else rows), default=0)
+    left = MARGIN + CHARACTER * min(MAX_NAME, longest)
+    shapes, height = (_overview if many else _panels)(previews)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + WIDTH + 2 * MARGIN}" '
-        f'height="{top}" font-family="Helvetica, Arial, DejaVu Sans, sans-serif" font-size="12">\n'
-        '<rect width="100%" height="100%" fill="white"/>\n' + '\n'.join(panels) + '\n</svg>\n'
+        f'height="{height}" font-family="Helvetica, Arial, DejaVu Sans, sans-serif" '
+        'font-size="12">\n<rect width="100%" height="100%" fill="white"/>\n'
+        f'<g transform="translate({left})">\n' + '\n'.join(shapes) + '\n</g>\n</svg>\n'
     )
 
 
-def _rows(preview: Preview) -> list[tuple[str, str, Any]]:
-    rows = [(name, _BLUE, preview.spells(name)) for name in preview.names]
-    for name, colour, times in (
+def _moments(preview: Preview) -> list[tuple[str, str, Any]]:
+    """The rows of what happens in an instant, as spells of no length."""
+    rows = (
+        ('reward arrived', _AMBER, preview.arrivals),
         ('reward > 0', _GREEN, [time for time, reward in preview.rewards if reward > 0]),
         ('reward < 0', _RED, [time for time, reward in preview.rewards if reward < 0]),
+        ('success', _GREEN, [time for time, success in preview.verdicts if success]),
+        ('failure', _RED, [time for time, success in preview.verdicts if not success]),
         ('episode end', 'black', preview.endings),
-    ):
-        if times:
-            rows.append((name, colour, np.column_stack([times, times])))
-    return rows
+    )
+    return [(name, colour, np.column_stack([t, t])) for name, colour, t in rows if t]
 
 
-def _panel(preview: Preview, rows: Sequence[tuple[str, str, Any]]) -> Iterator[str]:
-    duration = max(preview.end - preview.start, 1)
-    yield f'<text y="{ROW}" font-weight="bold">{_text(preview.name[-120:])}</text>'
-    top = ROW * 3 // 2
-    for name, colour, spells in rows:
-        yield f'<text x="-6" y="{top + 12}" text-anchor="end">{_text(name[:MAX_NAME])}</text>'
-        yield f'<rect y="{top}" width="{WIDTH}" height="{ROW - 4}" fill="{_PALE}"/>'
-        for x, end in _bars((spells - preview.start) / duration):
-            yield f'<rect x="{x}" y="{top}" width="{end - x}" height="{ROW - 4}" fill="{colour}"/>'
-        top += ROW
+def _panels(previews: Sequence[Preview]) -> tuple[list[str], int]:
+    shapes, top = [], 0
+    for preview in previews:
+        duration = max(preview.end - preview.start, 1)
+        shapes.append(
+            f'<text y="{top + ROW}" font-weight="bold">{_text(preview.name[-120:])}</text>'
+        )
+        top += ROW * 3 // 2
+        held = [(name, _BLUE, preview.spells(name)) for name in preview.names]
+        for name, colour, spells in held + _moments(preview):
+            shapes += _title(name[:MAX_NAME], top + 12), _box(0, WIDTH, top, ROW - 4, _PALE)
+            bars = _bars((spells - preview.start) / duration)
+            shapes += (_box(x, end, top, ROW - 4, colour) for x, end in bars)
+            top += ROW
+        shapes += _axis(duration, top)
+        top += ROW * 3 // 2
+    return shapes, top
+
+
+def _overview(previews: Sequence[Preview]) -> tuple[list[str], int]:
+    """Each proposition has a colour and a lane of its own in every bag's line."""
+    names = list(dict.fromkeys(name for preview in previews for name in preview.names))
+    colours = dict(zip(names, cycle(_COLOURS), strict=False))
+    signs = {name: c for each in previews for name, c, _ in _moments(each) if name in _SIGNS}
+    keys = [('■', *each) for each in colours.items()] + [
+        (_SIGNS[n], n, c) for n, c in signs.items()
+    ]
+    shapes, top = _legend(keys)
+    duration = max(*(preview.end - preview.start for preview in previews), 1)
+    height = max(LANE * len(names), 12)
+    lane = height // max(len(names), 1)
+    for index, (preview, title) in enumerate(zip(previews, _titles(previews), strict=True)):
+        if not index % 25:
+            shapes += _axis(duration, top)
+            top += ROW
+        baseline = top + height // 2 + 4
+        width = round(max(preview.end - preview.start, 0) / duration * WIDTH)
+        shapes += _title(title[-MAX_NAME:], baseline), _box(0, width, top, height, _PALE)
+        for row, (name, colour) in enumerate(colours.items()):
+            bars = _bars((preview.spells(name) - preview.start) / duration)
+            shapes += (_box(x, max(end, x + 7), top + row * lane, lane, colour) for x, end in bars)
+        for name, colour, moments in _moments(preview):
+            for x, _ in _bars((moments - preview.start) / duration):
+                if name in _SIGNS:
+                    at = f'x="{x + 9 * (name in ("success", "failure"))}" y="{baseline}"'
+                    shapes.append(
+                        f'<text {at} text-anchor="middle" fill="{colour}">{_SIGNS[name]}</text>'
+                    )
+                else:
+                    shapes.append(_box(x, x + 1, top, height, colour))
+        top += height + 3
+    return [*shapes, *_axis(duration, top + 4)], top + 2 * ROW
+
+
+def _titles(previews: Sequence[Preview]) -> list[str]:
+    """The bags' names, without the folders that they all share."""
+    paths = [preview.name.split('/') for preview in previews]
+    levels = zip(*(path[:-1] for path in paths), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return ['/'.join(path[shared:]) for path in paths]
+
+
+def _legend(keys: Sequence[tuple[str, str, str]]) -> tuple[list[str], int]:
+    shapes, x, y = [], 0.0, ROW
+    for sign, name, colour in keys:
+        width = CHARACTER * (min(len(name), MAX_NAME) + 4)
+        if x + width > WIDTH:
+            x, y = 0, y + ROW
+        mark = f'<tspan fill="{colour}">{sign}</tspan>'
+        shapes.append(f'<text x="{x}" y="{y}">{mark} {_text(name[:MAX_NAME])}</text>')
+        x += width
+    return shapes, y + ROW
+
+
+def _title(name: str, y: int) -> str:
+    return f'<text x="-6" y="{y}" text-anchor="end">{_text(name)}</text>'
+
+
+def _box(x: int, end: int, y: int, height: int, colour: str) -> str:
+    return f'<rect x="{x}" y="{y}" width="{end - x}" height="{height}" fill="{colour}"/>'
+
+
+def _axis(duration: int, top: int) -> Iterator[str]:
     seconds = duration / SECOND
     decade = 10 ** np.floor(np.log10(seconds / 10))
     spacing = next(

@@ -1,47 +1,80 @@
-"""The detector for a pose inside a circle or a polygon."""
+"""The detector for a pose inside a circle, a sphere, a box or a polygon."""
 
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
-from rm_learning.labeling.detector_file import Proposition
+from rm_learning.errors import InputError
+from rm_learning.labeling.detector_file import Position, Proposition
+from rm_learning.labeling.detectors.contract import Detector, Test
 from rm_learning.labeling.detectors.frames import Frames, Locator
-from rm_learning.labeling.detectors.values import Detector
-from rm_learning.schema import Point
+from rm_learning.labeling.navigation import is_gps, metres_from
 
 RANGE_PRECISION = 0.1
 MAX_TRAVEL = 1e6  # Count afresh before rounding errors matter.
 
 
 class Area(Detector):
-    """`within`: the position, or any of them, is in a region. It sees distances to the region."""
+    """`within`: the position, or any of them, is in a region. It sees distances to the region.
+
+    On a GPS topic the region is `on_earth`: its corners are degrees, and its distances metres.
+    """
 
     def __init__(self, name: str, rule: Proposition, frames: Frames) -> None:
         super().__init__(name, rule)
         assert rule.within
-        path = self.path if rule.field else None
-        self.locator = Locator(frames, rule.within.frame, path, rule.link)
-        self.center, self._radius = rule.within.center, rule.within.radius or 0
-        corners = rule.within.polygon
-        self._sides = list(pairwise(corners + corners[:1]))
+        self.region, self.on_earth = rule.within, False
+        path, axes = self.path if rule.field else None, len(self.region.points[0])
+        self.locator = Locator(frames, self.region.frame, path, rule.link, axes)
+        self._radius = self.region.radius or 0
         self._exit = self._radius + rule.hysteresis
+        self._lay_out(self.region.points)
 
-    def test(self, message: Any) -> bool:
+    def _lay_out(self, points: Sequence[Position]) -> None:
+        self._center = points[0] if self.region.center else None
+        self._sides = list(pairwise([*points, points[0]]))
+        self._extents = [(min(axis), max(axis)) for axis in zip(*points, strict=True)]
+        size = self._radius or min(high - low for low, high in self._extents)
+        self.precision = min(RANGE_PRECISION, size / 5) or RANGE_PRECISION
+
+    def judge(self, message: Any) -> bool:
         return True in [self.measure(point)[0] for point in self.locator.locate(message)]
 
-    def measure(self, point: Point) -> tuple[bool, float]:
+    def _judge_for(self, message: Any) -> Test:
+        if not is_gps(message) or self.rule.field:
+            return self.judge
+        points = self.region.points
+        if self.region.frame or any(abs(point[0]) > 90 or abs(point[1]) > 360 for point in points):
+            raise InputError('on a GPS topic a region is in [latitude, longitude], with no frame')
+        self.on_earth = True
+        self._lay_out([metres_from(points[0], point) for point in points])
+        place = attrgetter(*('latitude', 'longitude', 'altitude')[: len(points[0])])
+        return lambda fix: self.measure(metres_from(points[0], place(fix)))[0]
+
+    def measure(self, point: Position) -> tuple[bool, float]:
         """Whether `point` is in the region, and how far it can move and tell nothing new."""
-        distance = math.dist(point, self.center) if self.center else self._from_sides(*point)
+        if self._center:
+            distance = math.dist(point, self._center)
+        else:
+            distance = self._from_box(point) if self.region.box else self._from_sides(*point)
         slack = min(abs(distance - self._radius), abs(distance - self._exit))
         seen = max(distance, 0)
         if self.low <= seen <= self.high:
-            slack = min(slack, min(seen - self.low, self.high - seen) + RANGE_PRECISION)
+            slack = min(slack, min(seen - self.low, self.high - seen) + self.precision)
         else:
             self._see(seen)
-            slack = min(slack, RANGE_PRECISION)
+            slack = min(slack, self.precision)
         reach = self._exit if self.matches else self._radius
         return distance <= reach, 0 if self.pulse else slack
+
+    def _from_box(self, point: Position) -> float:
+        """The distance to the box's surface, negative inside it."""
+        pairs = zip(point, self._extents, strict=True)
+        beyond = [max(low - value, value - high) for value, (low, high) in pairs]
+        outside = math.hypot(*(max(0, each) for each in beyond))
+        return outside or max(beyond)
 
     def _from_sides(self, x: float, y: float) -> float:
         """The distance to the polygon's outline, negative inside it."""
@@ -59,20 +92,22 @@ class AreaWatch:
     """Tests a topic's regions only when the pose has travelled far enough to tell them news."""
 
     def __init__(self, detectors: Sequence[Detector]) -> None:
-        areas = [detector for detector in detectors if isinstance(detector, Area)]
-        places = [(a.rule.field, a.rule.link, a.locator.frame) for a in areas]
+        areas = [each for each in detectors if isinstance(each, Area) and not each.score]
+        places = [(a.rule.field, a.rule.link, a.locator.frame, a.locator.axes) for a in areas]
         self.areas = [a for a, place in zip(areas, places, strict=True) if place == places[0]]
         self._all = detectors
         self._others = [detector for detector in detectors if detector not in self.areas]
         self.clear()
 
     def clear(self) -> None:
-        self._last: Point | None = None
+        self._last: Position | None = None
         self._travelled = self._next = 0.0
         self._due = dict.fromkeys(self.areas, 0.0)
 
     def select(self, message: Any) -> Sequence[Detector]:
         """The detectors that must test `message`. The verdicts of the rest still stand."""
+        if self.areas[0].on_earth:
+            return self._all
         try:
             (point,) = self.areas[0].locator.locate(message)
             travelled = self._travelled + math.dist(point, self._last or point)

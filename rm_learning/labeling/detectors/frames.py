@@ -1,14 +1,17 @@
 """Where a pose is in a stated frame, by the latest transforms heard."""
 
+from difflib import get_close_matches
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
 from rm_learning.errors import InputError
-from rm_learning.labeling.detector_file import SECOND
+from rm_learning.labeling.detector_file import SECOND, Position
 from rm_learning.labeling.fields import ARRAYS, FieldPath, describe_fields
-from rm_learning.schema import Point
 
 Vector = tuple[float, float, float]
+
+MAX_FRAMES_NAMED = 40
 
 _POSITION_FIELDS = ('pose', 'position', 'point', 'transform', 'translation')
 
@@ -80,11 +83,25 @@ class Frames:
         if up[-1] != down[-1]:
             raise NoTransformError(
                 f'the pose is in frame {source!r}, and no transform leads to {target!r}; '
-                f'record or publish /tf and /tf_static, or state the frame as {source!r}'
+                + self._advice(source, target)
             )
         while up and down and up[-1] == down[-1]:
             del up[-1], down[-1]
         return up, down
+
+    def _advice(self, source: str, target: str) -> str:
+        parents = {link.header.frame_id.lstrip('/') for link in self._links.values()}
+        if not (known := parents | set(self._links)):
+            return f'record or publish /tf and /tf_static, or state the frame as {source!r}'
+        unknown = [frame for frame in (source, target) if frame not in known]
+        causes = [hint for frame in unknown if (hint := _nearest(frame, frozenset(known)))]
+        if {source, target} <= known:
+            roots = ' and '.join(repr(self._ancestors(frame)[-1]) for frame in (source, target))
+            causes.append(f'nothing joins their roots, {roots};')
+        listed = ', '.join(sorted(known)[:MAX_FRAMES_NAMED]) + ', ...' * (
+            len(known) > MAX_FRAMES_NAMED
+        )
+        return ' '.join([*causes, f'the frames are: {listed}'])
 
     def _ancestors(self, frame: str) -> list[str]:
         chain = [frame]
@@ -94,6 +111,13 @@ class Frames:
                 raise NoTransformError(f'the transforms form a loop through frame {frame!r}')
             chain.append(frame)
         return chain
+
+
+@lru_cache(maxsize=64)
+def _nearest(frame: str, known: frozenset[str]) -> str:
+    nested = sorted(each for each in known if each.endswith(f'/{frame}'))
+    near = nested or get_close_matches(frame, sorted(known), n=1)
+    return f'for {frame!r}, did you mean {near[0]!r}?' if near else ''
 
 
 def _rotate(point: Vector, quaternion: Any, direction: int) -> Vector:
@@ -111,23 +135,33 @@ class Locator:
     """
 
     def __init__(
-        self, frames: Frames, frame: str | None, path: FieldPath | None, link: str | None
+        self,
+        frames: Frames,
+        frame: str | None,
+        path: FieldPath | None,
+        link: str | None,
+        axes: int = 2,
     ) -> None:
         self.frame = frame and frame.lstrip('/')
+        self.axes = axes
         self.route: tuple[str, str] | None = None
         self._frames = frames
         self._get = path.get if path else None
         self._path = [path.text] if path else []
         self._link = link and link.lstrip('/')
 
-    def locate(self, message: Any) -> list[Point]:
+    def locate(self, message: Any) -> list[Position]:
         if self._link:
             return [self._convert((0, 0, 0), self._link)]
         value = self._get(message) if self._get else message
         header = getattr(message, 'header', None)
         frame = header.frame_id if header else ''
         if frame == self.frame and hasattr(value, 'x'):
-            return [(value.x, value.y)]
+            return [
+                (value.x, value.y)
+                if self.axes == 2
+                else (value.x, value.y, getattr(value, 'z', 0))
+            ]
         if isinstance(value, ARRAYS):
             return [self._position(item, frame, message) for item in value]
         if not hasattr(value, 'y') and (value is message or not hasattr(value, 'header')):
@@ -137,19 +171,19 @@ class Locator:
             return self.locate(message)
         return [self._position(value, frame, message)]
 
-    def _position(self, value: Any, frame: str, message: Any) -> Point:
+    def _position(self, value: Any, frame: str, message: Any) -> Position:
         while not hasattr(value, 'y'):
             if header := getattr(value, 'header', None):
                 frame = header.frame_id or frame
             value = getattr(value, _inner_field(value, message))
         return self._convert((value.x, value.y, getattr(value, 'z', 0)), frame.lstrip('/'))
 
-    def _convert(self, point: Vector, frame: str) -> Point:
+    def _convert(self, point: Vector, frame: str) -> Position:
         self.frame = self.frame or frame
         if frame and frame != self.frame:
             self.route = frame, self.frame
             point = self._frames.convert(point, frame, self.frame)
-        return point[:2]
+        return point[: self.axes]
 
 
 def _inner_field(value: Any, message: Any) -> str:

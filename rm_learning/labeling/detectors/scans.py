@@ -8,7 +8,7 @@ import numpy as np
 
 from rm_learning.schema import Point
 
-FLOAT32, _INT32, _UINT32 = map(np.dtype, (np.float32, np.int32, np.uint32))
+FLOAT32, _INT32, UINT32 = map(np.dtype, (np.float32, np.int32, np.uint32))
 
 
 def least_range(ranges: Any, floor: float) -> float:
@@ -19,13 +19,13 @@ def least_range(ranges: Any, floor: float) -> float:
     """
     least: float = ranges.item(ranges.view(_INT32).argmin())
     if not least >= floor and (least != least or copysign(1, least) > 0):
-        least = ranges.item((ranges.view(_UINT32) - _bits(floor)).argmin())
+        least = ranges.item((ranges.view(UINT32) - _bits(floor)).argmin())
     return least
 
 
 @lru_cache(maxsize=64)
 def _bits(value: float) -> Any:
-    return np.array(value, FLOAT32).view(_UINT32)
+    return np.array(value, FLOAT32).view(UINT32)
 
 
 @lru_cache(maxsize=256)

@@ -5,17 +5,18 @@ import unicodedata
 from array import array
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from rm_learning.errors import InputError
 from rm_learning.files import composed
-from rm_learning.labeling.detector_file import NEVER, Proposition, nanoseconds
+from rm_learning.labeling.detector_file import Proposition
+from rm_learning.labeling.detectors.contract import Detector, Test
 from rm_learning.labeling.detectors.scans import FLOAT32, least_range, sector
 from rm_learning.labeling.fields import (
-    FieldPath,
-    describe_fields,
+    as_recorded,
     elements,
     field_names,
     type_name,
@@ -23,61 +24,18 @@ from rm_learning.labeling.fields import (
 
 MAX_VALUES_KEPT = 12
 LONG_ARRAY = 32
+MAX_GOALS_KEPT = 10_000
+GOAL_STATUSES = 'status_list[].status'
+GOAL_RESULTS = {'succeeded': 4, 'canceled': 5, 'aborted': 6}
 
-
-class Detector:
-    """A proposition's truth over time. `holds` is None while it is unknown.
-
-    `matches` is the verdict on the latest message; `holds` follows it when the clock reaches
-    `due`. `low`, `high` and `values` are what has been seen, for the preview.
-    """
-
-    def __init__(self, name: str, rule: Proposition) -> None:
-        self.name = name
-        self.rule = rule
-        self.path = FieldPath(rule.field or 'data')
-        self.pulse = rule.pulse
-        self.low, self.high = math.inf, -math.inf
-        self.values: dict[Any, None] = {}
-        self.ever_false = False
-        self._get = self.path.get
-        self._debounce = nanoseconds(rule.debounce)
-        self.clear()
-
-    def clear(self) -> None:
-        self.matches: bool | None = False if self.pulse else None
-        self.holds = self.matches
-        self.due = NEVER
-
-    def test(self, message: Any) -> bool | None:
-        """Whether the proposition holds by this message alone."""
-        raise NotImplementedError
-
-    def update(self, matches: bool | None, time: int) -> None:
-        """Take a verdict that differs from `matches`, unless it is an instant's pulse."""
-        if self.pulse:
-            self.holds, self.due = True, time + nanoseconds(self.pulse)
-            return
-        self.ever_false |= matches is False
-        self.matches, self.due = matches, NEVER
-        if self._debounce and bool(matches) != bool(self.holds):
-            self.due = time + self._debounce
-        else:
-            self.holds = matches
-
-    def _see(self, value: float) -> None:
-        if math.isfinite(value):
-            self.low, self.high = min(self.low, value), max(self.high, value)
-
-    def _misfit(self, value: Any, wanted: str, message: Any) -> InputError:
-        found = type_name(value) if field_names(value) else f'{value!r:.40}'
-        return InputError(f'{self.path.text} is {found}; {wanted} ({describe_fields(message)})')
+_RANGES = None, 'ranges', 'ranges[]'
+_ROS1_RESULTS = {2: 5, 3: 4, 4: 6, 5: 6, 8: 5}  # actionlib's codes, as those of ROS 2
 
 
 class Flag(Detector):
     """No test: a true or non-zero value. An Empty message, or any pulse with no data, is true."""
 
-    def test(self, message: Any) -> bool:
+    def judge(self, message: Any) -> bool:
         try:
             value = self._get(message)
         except AttributeError:
@@ -115,7 +73,7 @@ class Equality(Detector):
                 elif isinstance(choice, str | float):
                     self._choices |= {int(number), str(int(number))}
 
-    def test(self, message: Any) -> bool:
+    def judge(self, message: Any) -> bool:
         value = self._get(message)
         if (type(value) is str or type(value) is int) and (
             value in self.values or len(self.values) >= MAX_VALUES_KEPT
@@ -135,6 +93,62 @@ class Equality(Detector):
                 self.values[item] = None
         return matches
 
+    def passes(self, element: Any) -> bool:
+        return element in self._choices
+
+
+class GoalResult(Equality):
+    """`result`: a goal of a ROS action has just ended so.
+
+    A server repeats each result for minutes, and its first message is of the past.
+    """
+
+    def __init__(self, name: str, rule: Proposition) -> None:
+        codes = [GOAL_RESULTS[result] for result in rule.result] or rule.equals
+        super().__init__(name, rule.model_copy(update={'equals': codes, 'field': GOAL_STATUSES}))
+        self._get = self._news
+
+    def clear(self) -> None:
+        super().clear()
+        self._known: dict[Any, int] | None = None
+
+    def _news(self, message: Any) -> list[int]:
+        if not hasattr(message, 'status_list'):
+            raise InputError(
+                f'result needs a topic such as /NAME/_action/status, not a {type_name(message)}'
+            )
+        first, known = self._known is None, self._known or {}
+        news = []
+        for goal in message.status_list:
+            ros2 = hasattr(goal, 'goal_info')
+            key = bytes(goal.goal_info.goal_id.uuid) if ros2 else goal.goal_id.id
+            status = (
+                goal.status if ros2 or not self.rule.result else _ROS1_RESULTS.get(goal.status, 0)
+            )
+            if known.pop(key, None) != status and not (
+                first and status >= min(GOAL_RESULTS.values())
+            ):
+                news.append(status)
+            known[key] = status
+        for key in list(islice(known, max(0, len(known) - MAX_GOALS_KEPT))):
+            del known[key]
+        self._known = known
+        return news
+
+
+class Bearing(Detector):
+    """`degrees` of a heading: it lies anticlockwise from the first angle to the second."""
+
+    def judge(self, message: Any) -> bool:
+        return True in [self.passes(angle) for angle in elements(self._get(message))]
+
+    def passes(self, element: Any) -> bool:
+        assert self.rule.degrees
+        self._see(element)
+        (start, stop), margin = self.rule.degrees, self.rule.hysteresis if self.matches else 0
+        width = stop - start if stop >= start else (stop - start) % 360
+        return bool((element - start + margin) % 360 <= width + 2 * margin)
+
 
 class Threshold(Detector):
     """`above` and `below`: the value, or any valid element, lies between them."""
@@ -147,21 +161,38 @@ class Threshold(Detector):
         self._entry = above, below
         self._exit = above - rule.hysteresis, below + rule.hysteresis
 
-    def test(self, message: Any) -> bool:
-        """Choose, by the first message, how to test them all."""
-        kind = type_name(message).rpartition('/')[2]
-        test: Callable[[Any], bool] = self._test_number
-        if hasattr(message, 'angle_min') and self.rule.field in (None, 'ranges', 'ranges[]'):
-            test = self._test_scan
-        elif self.rule.degrees:
-            raise InputError(f'degrees needs the ranges of a LaserScan, found a {kind}')
-        elif kind == 'Range' and self.rule.field in (None, 'range'):
-            test = self._test_range
-        self.test = test  # type: ignore[method-assign, assignment]
-        if kind == 'BatteryState' and elements(self._get(message)) == [0]:
+    def test(self, message: Any) -> bool | None:
+        test = self._prepare(message)
+        if type_name(message).endswith('/BatteryState') and elements(self._get(message)) == [0]:
             self._see(0)  # Drivers publish once before their first reading.
             return False
         return test(message)
+
+    @property
+    def seeks_near(self) -> bool:
+        """Whether, on a laser scan, it would look only for the least range."""
+        plain = not (self.pulse or self.score)
+        return plain and self._below_only and self.rule.field in _RANGES
+
+    def calm_range(self) -> tuple[float, float]:
+        """The values between which a `below` has nothing new to say or to see."""
+        if self.matches is None:
+            return 0, 0
+        if self.matches:
+            return self.low, min(self.high, self._exit[1])
+        return max(self.low, self._entry[1]), self.high
+
+    def passes(self, element: Any) -> bool:
+        return self._between(float(element))
+
+    def _judge_for(self, message: Any) -> Test:
+        kind = type_name(message).rpartition('/')[2]
+        if hasattr(message, 'angle_min') and self.rule.field in _RANGES:
+            return self._test_scan
+        if self.rule.degrees:
+            raise InputError(f'degrees needs the ranges of a LaserScan, found a {kind}')
+        is_range = kind == 'Range' and self.rule.field in (None, 'range')
+        return self._test_range if is_range else self._test_number
 
     def _test_number(self, message: Any) -> bool:
         value = self._get(message)
@@ -212,16 +243,28 @@ class Threshold(Detector):
 
 
 class Function(Detector):
-    """`function`: the user's own test of the message, or of its field."""
+    """`function`: the user's own test of the message, or of its field. None says nothing."""
 
     def __init__(self, name: str, rule: Proposition, function: Callable[[Any], Any]) -> None:
         super().__init__(name, rule)
         self._function = function
 
-    def test(self, message: Any) -> bool:
+    def judge(self, message: Any) -> bool | None:
+        answer = self._call(message, bool)
+        return self.pass_over() if answer is None else bool(answer)
+
+    def _chances(self, judge: Test, message: Any) -> list[Any] | None:
+        answer = self._call(message, float if self.rule.only_scores else bool)
+        if answer is None:
+            return None
+        return [answer] if self.rule.only_scores else super()._chances(lambda _: answer, message)
+
+    def _call(self, message: Any, kind: type) -> Any:
         value = self._get(message) if self.rule.field else message
+        value = list(map(as_recorded, value)) if type(value) is list else as_recorded(value)
         try:
-            return bool(self._function(value))
+            answer = self._function(value)
+            return None if answer is None else kind(answer)
         except Exception as error:
             cause = f'{type(error).__name__}: {error}'
             raise InputError(f'{self.rule.function} raised {cause}') from error

@@ -38,8 +38,11 @@ def region_markers(regions: Mapping[str, Region], held: Label) -> MarkerArray:
 
 
 def _corners(region: Region) -> list[tuple[float, float]]:
-    if not (region.center and region.radius):
+    if region.box:
+        (left, front, *_), (right, back, *_) = region.box
+        return [(left, front), (right, front), (right, back), (left, back)]
+    if not region.radius:
         return region.polygon
-    (x, y), radius = region.center, region.radius
+    (x, y), radius = region.middle, region.radius
     angles = (math.tau * corner / _CIRCLE_CORNERS for corner in range(_CIRCLE_CORNERS))
     return [(x + radius * math.cos(angle), y + radius * math.sin(angle)) for angle in angles]

@@ -11,6 +11,7 @@ from rm_learning.files import writing
 from rm_learning.labeling.message_types import standard_types
 from rm_learning.labeling.recording import STRING, BagWriter
 from rm_learning.robot.protocol import Message
+from rm_learning.ros.io.installed_types import installed_definition
 from rm_learning.ros.io.taps import Tap
 
 
@@ -71,7 +72,7 @@ class Recorder:
             held, self._held = self._held, []
             with writing(self._path):
                 for message in held:
-                    self._bag.write(*message)
+                    self._bag.write(*message, definition=installed_definition(message[1]))
 
     def _open(self, folder: Path) -> None:
         paths = (folder / ('bag' if number == 1 else f'bag{number}') for number in count(1))

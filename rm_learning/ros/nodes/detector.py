@@ -24,6 +24,10 @@ class DetectorNode(LiveLabeler):
         self._shedding = False
         file, interface = self.load()
         self.labeler = Labeler(file)
+        if file.verdict:
+            self.labeler.notes.append(
+                '`verdict` judges bags: run with record:=true, and label the bag'
+            )
         self.senses = Senses(self, self.labeler.topics, self._advertise)
         self.open(interface)
         self.every(_POLL_SECONDS, self.poll)

@@ -11,6 +11,7 @@ from rm_learning.labeling.detector_file import DetectorFile
 from rm_learning.labeling.labeler import Labeler
 from rm_learning.labeling.steps import End, Event, Start, Step
 from rm_learning.machine import EMPTY, Label
+from rm_learning.machine.trace import SURE, Confidences
 from rm_learning.robot.outbox import Outbox
 from rm_learning.robot.protocol import HealthMessage, Interface, LabelsMessage, StateMessage
 from rm_learning.ros.graph_node import LATEST, GraphNode
@@ -61,12 +62,16 @@ class LiveLabeler(GraphNode):
                 self.publish_step(event)
 
     def publish_start(self, start: Start, **fields: Any) -> None:
-        self.publish('start', start.label, observation=start.observation, **fields)
+        self.publish(
+            'start', start.label, observation=start.observation, time=start.time, **fields
+        )
 
     def publish_step(self, step: Step, **fields: Any) -> None:
         self.publish(
             'step',
             step.label,
+            step.confidences,
+            time=step.time,
             observation=step.observation,
             reward=step.reward,
             terminated=step.terminated,
@@ -74,7 +79,9 @@ class LiveLabeler(GraphNode):
             **fields,
         )
 
-    def publish(self, kind: Any, label: Label = EMPTY, **fields: Any) -> None:
+    def publish(
+        self, kind: Any, label: Label = EMPTY, confidences: Confidences = SURE, **fields: Any
+    ) -> None:
         """Publish the next state and its label."""
         if self.latest.kind == 'finish':
             return
@@ -85,12 +92,12 @@ class LiveLabeler(GraphNode):
             self._episodes += 1
         place['step'] += kind == 'step'
         self.steps += kind == 'step'
-        self._send(state := StateMessage(**place, kind=kind, **fields), label)
+        self._send(state := StateMessage(**place, kind=kind, **fields), label, confidences)
         self.running = kind in ('start', 'step') and not (state.terminated or state.truncated)
 
-    def _send(self, state: StateMessage, label: Label) -> None:
+    def _send(self, state: StateMessage, label: Label, confidences: Confidences = SURE) -> None:
         self.latest = state
-        labels = LabelsMessage(**state.place(), label=sorted(label))
+        labels = LabelsMessage(**state.place(), label=sorted(label), confidences=dict(confidences))
         self.outbox.put(state, labels)
         if self.recorder:
             self.recorder.write_step(state, labels, self.now())

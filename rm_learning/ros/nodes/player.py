@@ -1,21 +1,20 @@
 """The labeler of `replay`: it takes its messages from bags, and waits for its listeners."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from time import monotonic
 
 from rm_learning.errors import InputError
 from rm_learning.labeling import label_bags
+from rm_learning.labeling.bags.bag_labeler import BagLabeler
 from rm_learning.labeling.bags.files import BagFiles, find_bags
-from rm_learning.labeling.bags.offline import BagLabeler, find_topic
 from rm_learning.labeling.bags.reading import Bag
 from rm_learning.labeling.detector_file import SECOND, DetectorFile, load_detectors
-from rm_learning.labeling.labeler import Labeler
-from rm_learning.labeling.recording import own_topics
 from rm_learning.labeling.steps import Start, Step
 from rm_learning.machine import Trace
+from rm_learning.machine.trace import SURE
 from rm_learning.robot.protocol import HypothesisMessage, Interface
-from rm_learning.ros.nodes.live_labeler import LiveLabeler, watching
+from rm_learning.ros.nodes.live_labeler import LiveLabeler
 
 _SLICE_SECONDS = 0.02
 
@@ -41,22 +40,20 @@ class PlayerNode(LiveLabeler):
         self.every(_SLICE_SECONDS / 4, self._play)
 
     def _choose(self) -> Playing:
+        """Verdicts, losses and a run's own steps are known only from whole bags."""
         path = self.graph.detector_path() if self.graph.detectors else None
-        file = load_detectors(path) if path else None
-        seconds, topics = _survey(self._bags)
-        if file and not file.reward.file:
-            found = [name for name in Labeler(file).topics if find_topic(name, topics)]
-            if found and not (file.step.every == 'action' and own_topics(topics)):
-                self.open(watching(file, not file.reward.topic or file.reward.topic in found))
-                return chain.from_iterable(self._messages(bag, file) for bag in self._bags)
-        # A run's own steps, or rewards from a file of outcomes, are known only from a whole bag.
         labelled = label_bags([self.graph.bag or ''], path)
         if not (traces := [trace for trace in labelled.traces if trace.labels]):
             raise InputError('; '.join(labelled.problems) or f'{self.graph.bag}: it has no steps')
         for problem in labelled.problems:
             self.get_logger().warning(problem)
         self.open(_interface(traces))
-        return self._traces(traces, seconds / sum(map(len, traces)))
+        file = load_detectors(path) if path else None
+        plain = all(trace.success is None and not trace.actions for trace in traces)
+        if file and plain and not (file.reward.file or labelled.problems):
+            # Labelling them again as they play shows the detectors' states and the regions.
+            return chain.from_iterable(self._messages(bag, file) for bag in self._bags)
+        return self._traces(zip(labelled.traces, labelled.times, strict=True))
 
     def _on_hypothesis(self, message: HypothesisMessage) -> None:
         self.outbox.acknowledge('inference', message.sequence)
@@ -73,42 +70,35 @@ class PlayerNode(LiveLabeler):
                 break
             self._next = due
 
-    def _traces(self, traces: list[Trace], period: float) -> Playing:
-        for trace in traces:
+    def _traces(self, traces: Iterable[tuple[Trace, Sequence[float]]]) -> Playing:
+        latest = 0.0
+        for trace, times in traces:
             seen = trace.observations or [None] * (len(trace) + 1)
-            self.publish_start(Start(0, trace.initial_label, seen[0]))
-            for index, label in enumerate(trace.labels):
-                yield (self.steps + 1) * period
-                last, reward = (
-                    index == len(trace) - 1,
-                    trace.rewards[index] if trace.rewards else 0,
-                )
+            for index, (label, time) in enumerate(zip(trace.labels, times, strict=True)):
+                yield self._next + (time - latest if time >= latest else time)
+                latest, last = time, index == len(trace) - 1
+                if not index:
+                    self.publish_start(Start(0, trace.initial_label, seen[0]))
+                reward = float(trace.rewards[index]) if trace.rewards else 0.0
                 ends = last and trace.terminated, last and not trace.terminated
-                step = Step(0, label, float(reward), seen[index + 1], *ends)
-                self.publish_step(step, action=trace.actions[index] if trace.actions else 0)
+                doubts = trace.confidences[index] if trace.confidences else SURE
+                self.publish_step(
+                    Step(0, label, reward, seen[index + 1], *ends, doubts),
+                    action=trace.actions[index] if trace.actions else 0,
+                    success=trace.success if last else None,
+                )
 
     def _messages(self, files: BagFiles, file: DetectorFile) -> Playing:
-        bag, played = Bag(files, [file.beside(folder) for folder in file.messages]), self._next
+        bag, played = Bag(files, file.message_folders()), self._next
         replay = BagLabeler(bag, file)
         self.labeler = replay.labeler
         for event in chain(chain.from_iterable(map(replay.play, bag.parts())), replay.play_out()):
             yield played + (event.time - replay.preview.start) / SECOND
             self.publish_events([event])
             self.show(replay.labeler)
-        replay.finish(None)
-        if not replay.sound:
-            raise InputError('\n'.join(bag.problems))
-        for problem in bag.problems:
-            self.get_logger().warning(problem)
 
     def request_stop(self) -> None:
         self.publish('finish')
-
-
-def _survey(bags: list[BagFiles]) -> tuple[float, set[str]]:
-    """How long the bags last, in seconds, and their topics."""
-    spans = [(max(p.end - p.start, 0), p.channels) for files in bags for p in Bag(files).parts()]
-    return sum(span for span, _ in spans) / SECOND, {name for _, each in spans for name in each}
 
 
 def _interface(traces: list[Trace]) -> Interface:

@@ -1,0 +1,142 @@
+"""Tell from their contents which files are parts of one recording."""
+
+import re
+from contextlib import ExitStack
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+STORAGE_FILE = re.compile(
+    r'(.*?)(?:_(\d+))?\.(?:mcap|db3|bag)(?:\.(?:zstd?|active|gz|xz|bz2|lz4|zip))?',
+    re.IGNORECASE | re.DOTALL,
+)
+
+MAX_OVERLAP = MIN_PAUSE = 10**9
+"""A recorder changes files within a second, and takes longer than that to start again."""
+
+PAUSES, PAUSES_IF_NAMED = 2, 10
+"""The silence allowed between parts, in mean gaps between their messages.
+
+It is longer where they are numbered and named after their folder, as rosbag2 names parts.
+"""
+
+_DATE = re.compile(r'\d{4}(-\d\d){5}$')  # ROS 1 gives each part the time at which it began.
+
+
+class _Span(NamedTuple):
+    start: int
+    end: int
+    messages: int
+    topics: frozenset[str]
+    file: Path
+
+    @property
+    def spacing(self) -> float:
+        return (self.end - self.start) / max(self.messages - 1, 1)
+
+
+def numbered(file: Path) -> tuple[str, int]:
+    """The series that a file's name suggests, and its number in it."""
+    match = STORAGE_FILE.fullmatch(file.name)
+    return (_DATE.sub('', match[1]), int(match[2] or -1)) if match else (file.name, -1)
+
+
+def natural(name: str) -> list[str]:
+    """A key that puts 9 before 10."""
+    return [piece.zfill(30) if piece.isdigit() else piece for piece in re.split(r'(\d+)', name)]
+
+
+def joined(files: list[Path], folder_name: str) -> list[list[Path]]:
+    """`files` as recordings, each with its parts in order of time, and with any that it lacks.
+
+    A part goes on where another stops. Files that share a stretch of time are separate trials,
+    and then a name must also say that two belong together.
+    """
+    if len(files) < 2:
+        return [files] * len(files)
+    spans = sorted(filter(None, map(_span, files)), key=_timing)
+    groups = [spans]
+    if _overlap(spans):
+        groups = [list(group) for _, group in groupby(sorted(spans, key=_series), _series)]
+    chains = (_chains(group, folder_name) for group in groups if not _overlap(group))
+    recordings = [parts for each in chains for parts in each]
+    used = {file for parts in recordings for file in parts}
+    recordings += [[file] for file in files if file not in used]
+    order = {file: index for index, file in enumerate(files)}
+    return sorted(recordings, key=lambda parts: order[parts[0]])
+
+
+def in_order(files: list[Path]) -> list[Path]:
+    """The parts of one recording by time. Those that hold nothing readable come last."""
+    timed = [span.file for span in sorted(filter(None, map(_span, files)), key=_timing)]
+    return timed + [file for file in files if file not in timed]
+
+
+def with_gaps(parts: list[Path]) -> list[Path]:
+    """`parts`, with the first missing one wherever their numbers skip."""
+    files = parts[:1]
+    for earlier, later in pairwise(parts):
+        if _skipped(earlier, later) > 0:
+            series, number = numbered(earlier)
+            suffix = later.name[later.name.index('.', len(series)) :]
+            files.append(later.with_name(f'{series}_{number + 1}{suffix}'))
+        files.append(later)
+    return files
+
+
+def _span(file: Path) -> _Span | None:
+    from rm_learning.labeling.bags.storage.opening import open_storage  # `is_bag` needs no reader.
+
+    with ExitStack() as stack:
+        try:
+            storage = open_storage(file, stack)
+        except Exception:  # noqa: BLE001  Reading it as a bag will name the cause.
+            return None
+    topics = frozenset(channel.topic for channel in storage.channels.values())
+    count = storage.counts.total()
+    return _Span(storage.start, storage.end, count, topics, file) if count else None
+
+
+def _timing(span: _Span) -> tuple[int, int]:
+    return span.start, span.end
+
+
+def _series(span: _Span) -> str:
+    return numbered(span.file)[0]
+
+
+def _overlap(spans: list[_Span]) -> bool:
+    return any(
+        later.end <= earlier.end
+        or earlier.end - later.start > min(MAX_OVERLAP, (earlier.end - earlier.start) // 10)
+        for earlier, later in pairwise(spans)
+    )
+
+
+def _skipped(earlier: Path, later: Path) -> int:
+    """How many numbers lie between two files of a series; negative if they are of none."""
+    (series, number), (other, following) = numbered(earlier), numbered(later)
+    return following - number - 1 if series == other and number >= 0 else -1
+
+
+def _chains(spans: list[_Span], folder_name: str) -> list[list[Path]]:
+    """A gap in the numbers is a lost part only in a series that is known to be split."""
+    pairs = [(one, next_, _skipped(one.file, next_.file)) for one, next_ in pairwise(spans)]
+    split = {_series(one) for one, next_, skipped in pairs if not skipped and _follows(one, next_)}
+    longest = max((span.end - span.start + span.spacing for span in spans), default=0)
+    chains = [[span.file] for span in spans[:1]]
+    for earlier, later, skipped in pairs:
+        named = skipped >= 0 and _series(later) == folder_name
+        lost = max(skipped, 0) * longest if named or _series(later) in split else 0
+        if _follows(earlier, later, named, lost):
+            chains[-1].append(later.file)
+        else:
+            chains.append([later.file])
+    return [with_gaps(chain) for chain in chains]
+
+
+def _follows(earlier: _Span, later: _Span, named: bool = False, lost: float = 0) -> bool:
+    """Whether `later` goes on from `earlier`, if parts that lasted `lost` are missing between."""
+    pause = (PAUSES_IF_NAMED if named else PAUSES) * max(earlier.spacing, later.spacing)
+    related = named or not earlier.topics.isdisjoint(later.topics)
+    return related and later.start - earlier.end <= max(MIN_PAUSE, pause) + 1.5 * lost
