@@ -20,8 +20,11 @@ def train(
     state: options.State = None,
     reward: options.Reward = None,
     gamma: Annotated[
-        float | None, typer.Option(help='The discount factor; 0.9 by default.')
+        float | None, typer.Option(help="The discount: the world's own, or else the method's.")
     ] = None,
+    until_settled: Annotated[
+        bool, typer.Option('--until-settled', help='Stop early once the policy has settled.')
+    ] = False,
     machine: Annotated[Path | None, typer.Option(help='A known machine to start from.')] = None,
     world_model: Annotated[
         Path | None, typer.Option(help='An earlier run that shows how this world moves.')
@@ -42,7 +45,7 @@ def train(
         'labeler': labeler, 'method': method, 'seed': seed, 'steps': steps, 'gamma': gamma,
         'state': state, 'reward': reward, 'machine': machine, 'world_model': world_model,
         'experience': experience, 'out': out, 'resume': resume, 'render': render, 'gif': gif,
-        'progress': True,
+        'progress': 'steps', 'until_settled': until_settled or None,
     }  # fmt: skip
     try:
         run, signal_number = training.train(world, **given | options.assignments(extra)), 0

@@ -116,19 +116,31 @@ def open_simulation(
     simulation = Simulation(env, settings.seed, state, reward, settings.episode_limit)
     if not state and not find_method(settings.method).continuous:
         observations.require_discrete(env.observation_space)
-    altered = settings.state or settings.reward or settings.labeler
     interface = Interface(
         actions=simulation.actions,
         first_action=simulation.first_action,
         features=() if state else observations.features(env.observation_space),
         default_steps=getattr(env.unwrapped, 'default_steps', DEFAULT_STEPS),
-        solved=not altered and _is_solved(env),
+        default_gamma=getattr(env.unwrapped, 'default_gamma', None),
+        solved=_is_solved(own_world(env, settings)),
     )
     return simulation, interface
 
 
-def _is_solved(env: Env) -> bool:
-    """Whether `env` knows its own rules, and no wrapper may have changed them."""
+def own_world(env: Env, settings: Settings) -> Any:
+    """The unwrapped environment, unless a wrapper or a setting may have changed its rules."""
     while isinstance(env, _HARMLESS_WRAPPERS):
         env = env.env
-    return all(hasattr(type(env), name) for name in ('optimum', 'evaluate', 'measure', 'witness'))
+    return None if settings.state or settings.reward or settings.labeler else env
+
+
+def _is_solved(world: Any) -> bool:
+    """Whether a world can work out a policy's value, itself or in its trials."""
+    world = (
+        world.trial(0).unwrapped
+        if hasattr(type(world), 'trial') and hasattr(type(world), 'witness')
+        else world
+    )
+    return all(
+        hasattr(type(world), name) for name in ('optimum', 'evaluate', 'measure', 'witness')
+    )

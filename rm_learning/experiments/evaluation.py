@@ -7,13 +7,19 @@ import gymnasium
 import numpy as np
 
 from rm_learning.compiled import Ints
-from rm_learning.experiments.world_contract import SolvedWorld
-from rm_learning.machine import RewardMachine, Step
+from rm_learning.experiments.environments import own_world
+from rm_learning.experiments.settings import Settings
+from rm_learning.experiments.world_contract import MessyWorld, SolvedWorld
+from rm_learning.machine import Label, RewardMachine, Step
 from rm_learning.methods.loop import Loop
 from rm_learning.methods.simulation import Env, Labelling, Simulation
 from rm_learning.policies.contract import MachinePolicy, Policy, tell
+from rm_learning.robot.protocol import Interface
 
 OPTIMAL = 0.95
+RARELY = 0.05
+"""A policy that succeeds less often than this is not called optimal, whatever its value."""
+
 SAMPLED_STEPS = 1000
 SAMPLED_EPISODES = 20
 
@@ -33,25 +39,33 @@ class Point(NamedTuple):
     states: int
 
     @property
+    def is_optimal(self) -> bool:
+        succeeds = self.success is None or self.success >= RARELY
+        return self.value is not None and self.value >= OPTIMAL and succeeds
+
+    @property
     def score(self) -> float:
         """What a picture of the curve shows."""
         return self.reward if self.value is None else self.value
 
 
 def steps_to_optimal(curve: Sequence[Point]) -> int | None:
-    """The step from which value stays at or above 0.95 until the curve ends."""
+    """The step from which the policy stays optimal until the curve ends."""
     first = None
     for point in reversed(curve):
-        if point.value is None or point.value < OPTIMAL:
+        if not point.is_optimal:
             break
         first = point.step
     return first
 
 
 class Evaluator:
-    """Exact for policies whose memory is a machine; others are sampled on a second instance."""
+    """Exact for policies whose memory is a machine; others are sampled on a second instance.
 
-    def __init__(self, env: Env, gamma: float) -> None:
+    A `spare` environment is not being trained on, and serves as that instance.
+    """
+
+    def __init__(self, env: Env, gamma: float, spare: bool = False) -> None:
         self.world = cast('SolvedWorld', env.unwrapped)
         self._env, self._gamma = env, gamma
         self._observations = range(
@@ -59,20 +73,28 @@ class Evaluator:
         )
         self._optimum = self.world.optimum(gamma)
         self._last: tuple[RewardMachine, Ints, tuple[float, float]] | None = None
-        self._second: Env | None = None
+        self._second = env if spare else None
+        # Where a task has only costs, a reward is no sign of success.
+        self._pays = self._optimum > 0 or any(e.reward > 0 for e in self.world.machine.edges)
 
-    def score(self, policy: Policy) -> tuple[float | None, float | None]:
+    def witness(self, machine: RewardMachine, steps: int) -> tuple[Label, ...] | None:
+        return self.world.witness(machine)
+
+    def score(
+        self, policy: Policy, steps: int = 0, last: bool = False
+    ) -> tuple[float | None, float | None]:
         """The policy's value as a share of the optimum, and its success rate."""
         if isinstance(policy, MachinePolicy):
             value, success = self._exact(policy.machine, policy.actions(self._observations))
-        elif self._env.spec:
-            self._second = self._second or gymnasium.make(self._env.spec)
-            value, success = self._sampled(policy, self._second)
+        elif self._second or self._env.spec:
+            self._second = self._second or gymnasium.make(self._env.spec or '')
+            episodes = _sample(policy, self._second, SAMPLED_STEPS)
+            value, success = self.world.measure(episodes, self._gamma), _success(episodes)
         else:
             return None, None
         # This is value / optimum, and still falls from 1 where the optimum is not positive.
         share = 1 - (self._optimum - value) / (abs(self._optimum) or 1)
-        return round(float(share), 6) + 0.0, round(float(success), 6) + 0.0
+        return round(float(share), 6) + 0.0, round(float(success), 6) + 0.0 if self._pays else None
 
     def _exact(self, machine: RewardMachine, actions: Ints) -> tuple[float, float]:
         last = self._last
@@ -81,14 +103,58 @@ class Evaluator:
             self._last = last
         return last[2]
 
-    def _sampled(self, policy: Policy, env: Env) -> tuple[float, float]:
-        simulation = Simulation(env, seed=1 << 31, episode_limit=SAMPLED_STEPS)
-        loop = Loop(simulation, Labelling(env.get_wrapper_attr('labeler')))
-        episodes: list[list[float]] = []
-        while len(episodes) < SAMPLED_EPISODES and sum(map(len, episodes)) < SAMPLED_STEPS:
-            episodes.append([step.reward for step in follow(policy, loop, len(episodes))])
-        success = sum(max(rewards) > 0 for rewards in episodes) / len(episodes)
-        return self.world.measure(episodes, self._gamma), success
+
+class TrialEvaluator:
+    """Scores in a messy world's trials: by value where they are solved, and else by sampling."""
+
+    def __init__(self, world: MessyWorld, gamma: float) -> None:
+        self._world, self._gamma = world, gamma
+        self._rules: object = None
+        self._sampled_at = 0
+
+    def witness(self, machine: RewardMachine, steps: int) -> tuple[Label, ...] | None:
+        return self._world.witness(machine, steps)
+
+    def score(self, policy: Policy, steps: int, last: bool) -> tuple[float | None, float | None]:
+        """As `Evaluator.score`. Some points stay blank, to sample no more than is trained."""
+        env = self._world.trial(steps)
+        if isinstance(env.unwrapped, SolvedWorld):
+            if (rules := env.get_wrapper_attr('rules')) is not self._rules:
+                self._rules, self._exact = rules, Evaluator(env, self._gamma, spare=True)
+            return self._exact.score(policy)
+        before, self._sampled_at = self._sampled_at, steps // SAMPLED_STEPS
+        if last or self._sampled_at > before:
+            return None, round(
+                _success(_sample(policy, env, SAMPLED_STEPS * (5 if last else 1))), 6
+            )
+        return None, None
+
+
+def evaluator_of(
+    env: Env, settings: Settings, interface: Interface
+) -> Evaluator | TrialEvaluator | None:
+    """What can score policies in `env`, if anything."""
+    world, gamma = own_world(env, settings), settings.discount(interface)
+    if isinstance(world, MessyWorld):
+        return TrialEvaluator(world, gamma)
+    return Evaluator(env, gamma) if interface.solved else None
+
+
+def _sample(policy: Policy, env: Env, steps: int) -> list[list[float]]:
+    """The rewards of greedy episodes, until there are enough of them or of their steps."""
+    simulation = Simulation(env, seed=1 << 31, episode_limit=SAMPLED_STEPS)
+    loop = Loop(simulation, Labelling(env.get_wrapper_attr('labeler')))
+    episodes: list[list[float]] = []
+    while (
+        len(episodes) < SAMPLED_EPISODES * steps // SAMPLED_STEPS
+        and sum(map(len, episodes)) < steps
+    ):
+        episodes.append([step.reward for step in follow(policy, loop, len(episodes))])
+    return episodes
+
+
+def _success(episodes: list[list[float]]) -> float:
+    return sum(max(rewards) > 0 for rewards in episodes) / len(episodes)
 
 
 def follow(policy: Policy, loop: Loop, episode: int) -> Iterator[Step]:

@@ -111,7 +111,8 @@ def _linked(first: int, links: list[int]) -> list[int]:
 
 def _jirp(actor: Saved, machine: RewardMachine, settings: Settings) -> _Table:
     """Finish the sweep that was queued, then take the best action by one more backup."""
-    saved, plan, gamma = actor['planner']['model'], actor['planner']['tables'], settings.gamma
+    saved, plan = actor['planner']['model'], actor['planner']['tables']
+    gamma = settings.gamma or 0.9
     model, observations, states = saved['tables'], saved['observations'], range(len(machine))
     sources, targets, events, _, next_out, next_in, _, ended, judged = model['outcomes'].T.tolist()
     heads = model['heads'].tolist()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rm_learning.experiments.evaluation import OPTIMAL
 from rm_learning.machine import RewardMachine, format_label
 from rm_learning.machine.formats.display import describe
 
@@ -19,12 +20,28 @@ def hypothesis_line(step: int, machine: RewardMachine) -> str:
 def result_text(machine: RewardMachine, summary: Mapping[str, Any]) -> str:
     """The closing report of a run."""
     lines = [str(machine), '']
-    verb = 'Took' if summary['finished'] else 'Stopped after'
+    verb = (
+        'Settled after'
+        if summary['settled']
+        else 'Took'
+        if summary['finished']
+        else 'Stopped after'
+    )
     lines.append(f'{verb} {summary["steps"]:,} steps in {summary["episodes"]:,} episodes.')
-    if summary['value'] is not None:
-        since = summary['steps_to_optimal']
-        optimal = f'optimal since step {since:,}' if since else 'not yet optimal'
-        lines.append(f'The policy is {optimal}, with {summary["value"]:.1%} of the best value.')
+    lines.append(summary['ending'])
+    if since := summary['steps_to_optimal']:
+        lines.append(
+            f'The policy is optimal since step {since:,}, '
+            f'with {summary["value"]:.1%} of the best value.'
+        )
+    elif summary['value'] is not None and summary['value'] < OPTIMAL:
+        lines.append(f'The policy has {summary["value"]:.1%} of the best value.')
+    lines += [
+        f'The detector of {name} seems to miss {rates["missed"]:.1%} of its events, and to fire '
+        f'falsely on {rates["spurious"]:.1%} of other steps.'
+        for name, rates in summary['error_rates'].items()
+        if max(rates.values()) >= 0.0005
+    ]
     if summary['machine_is_right']:
         lines.append('The machine agrees with the true one on every attainable label sequence.')
     elif summary['witness']:

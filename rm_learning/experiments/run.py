@@ -27,6 +27,8 @@ class Run:
     Attributes:
         machine: The last hypothesis.
         curve: The learning curve, as in `curve.csv`.
+        learnt: Whether the task was learnt; None if the run cannot tell.
+        ending: That in plain words, with the likely cause and the next step if it was not.
         settings: The resolved settings.
         folder: Where the run is stored, if anywhere.
     """
@@ -43,6 +45,7 @@ class Run:
         self.settings, self.interface, self.folder = settings, interface, folder
         self.machine: RewardMachine = snapshot.hypothesis.machine
         self.curve: list[Point] = snapshot.log.curve
+        self.learnt, self.ending = snapshot.log.learnt, snapshot.log.ending
         self._snapshot, self._state, self._policy = snapshot, state, policy
 
     @cached_property
@@ -58,7 +61,7 @@ class Run:
         return {
             **settings.model_dump(include={'world', 'method', 'seed'}),
             'steps': history.steps,
-            'finished': history.steps >= (settings.steps or 0),
+            'finished': log.settled or history.steps >= (settings.steps or 0),
             'episodes': len(history.episodes) - log.recorded_episodes,
             'states': len(self.machine),
             'value': last and last.value,
@@ -111,7 +114,7 @@ class Run:
         return freeze(self._state(observation) if self._state else observation)
 
     def __repr__(self) -> str:
-        shown = ('world', 'method', 'steps', 'states', 'value', 'folder')
+        shown = ('world', 'method', 'steps', 'states', 'value', 'learnt', 'folder')
         return f'Run({", ".join(f"{key}={self.summary[key]!r}" for key in shown)})'
 
 

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from time import monotonic, process_time
 from typing import Any
 
 from rm_learning.errors import InputError
-from rm_learning.experiments.evaluation import Evaluator, Point
+from rm_learning.experiments.ending import ending_of
+from rm_learning.experiments.evaluation import Evaluator, Point, TrialEvaluator
+from rm_learning.experiments.evidence import Evidence
 from rm_learning.experiments.resuming import Resumption, layout_of
 from rm_learning.experiments.run import Run
 from rm_learning.experiments.run_folder import RunFolder
@@ -18,8 +21,8 @@ from rm_learning.experiments.settings import Settings, resolve
 from rm_learning.experiments.snapshot import Cache, Place, Snapshot, first_snapshot
 from rm_learning.experiments.trust import CODE_SETTINGS, refuse_unnamed_code
 from rm_learning.files import PathLike
-from rm_learning.methods.driver import Observer
-from rm_learning.policies.contract import Hypothesis
+from rm_learning.methods.driver import NEVER, Observer
+from rm_learning.policies.contract import Hypothesis, Policy
 from rm_learning.policies.stored import save_policy
 from rm_learning.robot.protocol import Interface
 
@@ -62,32 +65,38 @@ def _released_on_error(folder: RunFolder) -> Iterator[None]:
 
 
 class Session(Observer):
-    """Holds a run's driver, and watches it to keep the curve and the folder."""
+    """Holds a run's driver, and watches it to keep the curve and the folder.
+
+    When the run has settled, `steps` falls to the steps taken and `on_settled` is called.
+    """
 
     def __init__(
         self,
         plan: Plan,
         interface: Interface,
         start: Snapshot,
-        evaluator: Evaluator | None,
+        evaluator: Evaluator | TrialEvaluator | None,
     ) -> None:
         if plan.interface and plan.interface.actions != interface.actions:
             raise InputError(
                 f'the run has {plan.interface.actions} actions, this world {interface.actions}'
             )
-        self.settings = settings = plan.settings.with_length(interface.default_steps)
+        self.settings = settings = plan.settings.filled_in(interface)
         self.steps, self._every = settings.steps or 0, settings.eval_every or 1
         self.interface, self._evaluator = interface, evaluator
         self.folder: RunFolder | None = None
         self._next_checkpoint, self._next_save, self._save_cost = math.inf, 0.0, 0.0
         self._clock, self._discards = process_time(), 0
         self._layout, steps = layout_of(settings.method), start.history.steps
+        self.on_settled: Callable[[], None] = lambda: None
+        self._next_review = _review_after(steps) if settings.until_settled else NEVER
         resumption = Resumption(settings, interface, start)
         self.driver, self.log = resumption.driver, resumption.log
         self.history = self.driver.history
         if plan.stored:
             self.log.resumed_from_step = steps
-            self.log.machine_is_right = self.log.witness = None
+            self.log.machine_is_right = self.log.witness = self.log.learnt = None
+            self.log.settled, self.log.ending = False, ''
             self.log.curve = [  # Without the closing point of a run that goes on.
                 point
                 for point in self.log.curve
@@ -111,11 +120,26 @@ class Session(Observer):
             self.checkpoint()
 
     def stepped(self) -> int:
-        if self.history.steps % self._every == 0:
-            self._add_point()
+        steps = self.history.steps
+        if steps >= self._next_review:
+            self._review()
+        if steps % self._every == 0:
+            self._add_point(last=steps >= self.steps)
         if monotonic() >= self._next_checkpoint:
             self.checkpoint()
-        return (self.history.steps // self._every + 1) * self._every
+        return min(self._next_review, (steps // self._every + 1) * self._every)
+
+    def _review(self) -> None:
+        """Stop if the machine has kept its size for half the run, and the policy has settled."""
+        steps, sizes = self.history.steps, groupby(self.log.hypotheses, itemgetter(1))
+        self._next_review = _review_after(steps)
+        resized = max((next(same)[0] for _, same in sizes), default=0)
+        if steps >= 2 * resized and self._evidence(self.driver.actor.policy()).has_settled():
+            self.steps, self.log.settled = steps, True
+            self.on_settled()
+
+    def _evidence(self, policy: Policy) -> Evidence:
+        return Evidence(self.history, policy, self.driver.hypothesis.machine)
 
     def checkpoint(self, whole: bool = False) -> None:
         """Store the new steps. Store the learner too, as often as its size allows."""
@@ -140,21 +164,24 @@ class Session(Observer):
 
     def finish(self, state: Callable[[Any], Any] | None = None) -> Run:
         """Close the curve, compare the machine with the true one, and write everything."""
-        self._add_point()
-        hypothesis = self.driver.hypothesis
+        self._add_point(last=True)
+        hypothesis, policy = self.driver.hypothesis, self.driver.actor.policy()
+        scored = self.log.curve[-1] if self.log.curve else None
+        ending = ending_of(self._evidence(policy), scored, hypothesis, self.settings)
+        self.log.learnt, self.log.ending = ending
         if self._evaluator and self.driver.inferrer:
-            witness = self._evaluator.world.witness(hypothesis.machine)
+            witness = self._evaluator.witness(hypothesis.machine, self.history.steps)
             self.log.machine_is_right = witness is None
             self.log.witness = None if witness is None else [sorted(label) for label in witness]
         self.checkpoint(whole=True)
         snapshot = Snapshot(self.history, hypothesis, self.log)
         path = self.folder.path if self.folder else None
-        run = Run(self.settings, self.interface, snapshot, path, state, self.driver.actor.policy)
+        run = Run(self.settings, self.interface, snapshot, path, state, lambda: policy)
         if self.folder:
             self.folder.write_results(self.history, run.summary)
         return run
 
-    def _add_point(self) -> None:
+    def _add_point(self, last: bool) -> None:
         history, curve = self.history, self.log.curve
         elapsed = history.steps - (curve[-1].step if curve else 0)
         if not elapsed:
@@ -164,8 +191,18 @@ class Session(Observer):
         )
         reward = math.fsum(islice(chain.from_iterable(map(reversed, newest_first)), elapsed))
         evaluator = self._evaluator
-        scores = evaluator.score(self.driver.actor.policy()) if evaluator else (None, None)
+        scores = (
+            evaluator.score(self.driver.actor.policy(), history.steps, last)
+            if evaluator
+            else (None, None)
+        )
         episodes = len(history.episodes) - self.log.recorded_episodes
         curve.append(
             Point(history.steps, episodes, reward, *scores, len(self.driver.hypothesis.machine))
         )
+
+
+def _review_after(steps: int) -> int:
+    """The next of the steps at which a run may stop. There are four for each doubling."""
+    gap = 1 << max(5, steps.bit_length() - 3)
+    return (steps // gap + 1) * gap

@@ -8,9 +8,11 @@ from pydantic import Field
 from rm_learning.errors import InputError, suggest
 from rm_learning.methods.contract import Method
 from rm_learning.methods.registry import find_method
+from rm_learning.robot.protocol import Interface
 from rm_learning.schema import Schema, validate
 
 CURVE_POINTS = 200
+_CHANGEABLE = {'steps', 'until_settled'}
 
 
 class Settings(Schema):
@@ -26,7 +28,10 @@ class Settings(Schema):
     method: str = Field('jirp', description='The method, or module:NAME of your own.')
     steps: int | None = Field(None, ge=1, lt=1 << 40, description='Environment steps to take.')
     seed: int = Field(0, ge=0, lt=1 << 32, description='Seeds the learner and the environment.')
-    gamma: float = Field(0.9, gt=0, lt=1, description='The discount factor.')
+    gamma: float | None = Field(
+        None, gt=0, lt=1, description="The discount: the world's own, or else the method's."
+    )
+    until_settled: bool = Field(False, description='Stop early once the policy has settled.')
     episode_limit: int | None = Field(None, ge=1, description='Cut episodes at this many steps.')
     eval_every: int | None = Field(None, ge=1, description='Steps between points of the curve.')
     machine: str | None = Field(None, description='A machine file or run to start from.')
@@ -45,18 +50,24 @@ class Settings(Schema):
         kept = {k: v for k, v in self.options.items() if k in method.options.model_fields}
         return method, validate(method.options, kept, self.method)
 
-    def with_length(self, default_steps: int) -> 'Settings':
-        """These settings with the run's length and the curve's spacing filled in."""
+    def discount(self, interface: Interface) -> float:
+        """The run's gamma: as given, or the world's own, or the method's."""
+        return self.gamma or interface.default_gamma or find_method(self.method).default_gamma
+
+    def filled_in(self, interface: Interface) -> 'Settings':
+        """These settings with the run's length, the curve's spacing and the discount filled in."""
         method = find_method(self.method)
-        steps = self.steps or max(default_steps, method.default_steps)
+        steps = self.steps or max(interface.default_steps, method.default_steps)
         eval_every = self.eval_every or max(1, min(steps, 10), steps // CURVE_POINTS)
-        return self.model_copy(update={'steps': steps, 'eval_every': eval_every})
+        return self.model_copy(
+            update={'steps': steps, 'eval_every': eval_every, 'gamma': self.discount(interface)}
+        )
 
 
 def resolve(given: Mapping[str, Any], stored: Settings | None = None) -> Settings:
     """Settings from one flat mapping of run settings and method options; None means not given.
 
-    A resumed run keeps its `stored` settings: only its length may change.
+    A resumed run keeps its `stored` settings: only its length and `until_settled` may change.
     """
     given = {key: value for key, value in given.items() if value is not None}
     name = str(given.get('method') or (stored or Settings()).method)
@@ -72,9 +83,9 @@ def resolve(given: Mapping[str, Any], stored: Settings | None = None) -> Setting
     if stored is None:
         return settings
     before, now = ({**vars(each), **each.options} for each in (stored, settings))
-    for key in given.keys() - {'steps'}:
+    for key in given.keys() - _CHANGEABLE:
         if before.get(key) != now[key]:
             raise InputError(
                 f'cannot resume with {key} {now[key]!r}: the run has {before.get(key)!r}'
             )
-    return stored.model_copy(update={'steps': settings.steps or stored.steps})
+    return stored.model_copy(update={key: now[key] for key in given.keys() & _CHANGEABLE})

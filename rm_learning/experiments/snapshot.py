@@ -30,6 +30,9 @@ class Log(BaseModel):
     resumed_from_step: int | None = None
     machine_is_right: bool | None = None
     witness: list[list[str]] | None = None
+    settled: bool = False
+    learnt: bool | None = None
+    ending: str = ''
 
 
 class Place(NamedTuple):
@@ -121,4 +124,4 @@ def load_recording(path: str | None) -> list[Trace]:
 
 def task_of(settings: Settings, interface: Interface) -> Task:
     """What the learner is told."""
-    return Task(interface.actions, settings.gamma, settings.seed, interface.features)
+    return Task(interface.actions, settings.discount(interface), settings.seed, interface.features)

@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from rm_learning.errors import InputError
 from rm_learning.experiments import environments
-from rm_learning.experiments.evaluation import Evaluator
+from rm_learning.experiments.evaluation import evaluator_of
 from rm_learning.experiments.reporting import curve_name, hypothesis_line
 from rm_learning.experiments.run import Run
 from rm_learning.experiments.run_folder import RunFolder
@@ -53,12 +53,14 @@ def train(
     experience: PathLike | None = None,
     out: PathLike | Literal[False] | None = None,
     resume: bool = False,
-    progress: bool | None = None,
+    progress: bool | Literal['steps'] | None = None,
     render: bool = False,
     gif: PathLike | None = None,
     **settings: Any,
 ) -> Run:
     """Learn a machine and a policy, calling `env.step` exactly `steps` times.
+
+    With `until_settled=True` it stops sooner, once the policy has settled.
 
     Args:
         env: A Gymnasium environment with discrete actions, or its name: a world, a task file, a
@@ -68,7 +70,7 @@ def train(
         method: `jirp` by default.
         steps: The length of the run; by default, enough for the world and method.
         seed: Seeds the learner and every episode; 0 by default.
-        gamma: The discount factor; 0.9 by default.
+        gamma: The discount factor; by default the world's own, or else the method's.
         state: Turns an observation into a discrete state, where it is not one already.
         reward: Maps each reward, as `'sign'` does for rewards that shrink with time.
         machine: A known machine to start from.
@@ -76,10 +78,11 @@ def train(
         experience: An earlier run, trace file or recorded bag of this same task.
         out: The run folder: by default a new one under `./runs`; False for none.
         resume: Carry on with the run in `out`, under its own settings; `steps` may extend it.
-        progress: Whether to report on standard error; by default, only if that is a terminal.
+        progress: Whether to report on standard error; by default, if that is a terminal, and
+            else only an ending without the task learnt. `'steps'` leaves the ending out.
         render: Open the live view.
         gif: Record the live view to this file.
-        **settings: `episode_limit`, `eval_every` and the method's own options.
+        **settings: `episode_limit`, `eval_every`, `until_settled` and the method's own options.
 
     Raises:
         InputError: Something given cannot be used.
@@ -115,7 +118,8 @@ def train(
             machine = getattr(env.unwrapped, 'machine', None)
         known = machine if isinstance(machine, RewardMachine) else None
         start = plan.stored or first_snapshot(plan.settings, known)
-        evaluator = Evaluator(env, plan.settings.gamma) if interface.solved else None
+        evaluator = evaluator_of(env, plan.settings, interface)
+        simulation.resume_at(start.history.steps - len(start.history.labels))
         session = Session(plan, interface, start, evaluator)
         observers = session.driver.observers
         if render or gif:
@@ -126,13 +130,15 @@ def train(
             folder.claim(resume)
             session.store_in(folder)
         loop = Loop(simulation, labelling)
-        loop.until = session.steps
-        with stop_requests(lambda: setattr(loop, 'until', 0)) as signals:
+        loop.until, session.on_settled = session.steps, loop.stop
+        with stop_requests(loop.stop) as signals:
             with ExitStack() as shown:
-                if sys.stderr.isatty() if progress is None else progress:
+                if talks := sys.stderr.isatty() if progress is None else progress:
                     observers.append(_ProgressBar(shown, session))
                 loop.run(session.driver)
             run = session.finish(state if callable(state) else None)
+    if talks is True or (progress is None and not run.learnt):
+        print(run.ending, file=sys.stderr)
     if signals:
         raise Interrupted(run, signals[0])
     return run

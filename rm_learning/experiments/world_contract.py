@@ -1,6 +1,8 @@
 """What an environment may offer beyond Gymnasium's interface. Learners never see any of it."""
 
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
+
+import gymnasium
 
 from rm_learning.compiled import Ints
 from rm_learning.machine import Label, RewardMachine
@@ -11,7 +13,8 @@ class SolvedWorld(Protocol):
     """An unwrapped environment with `Discrete` observations that knows its own rules.
 
     Separately, any environment may have a `labeler` method, used when none is given, and a
-    `default_steps` attribute, the length of a run when none is given.
+    `default_steps` attribute, the length of a run when none is given, and likewise
+    `default_gamma`.
     """
 
     @property
@@ -37,3 +40,16 @@ class SolvedWorld(Protocol):
         Wrong means paying otherwise than the true machine or, under partial observability,
         predicting the next label otherwise than the perfect one.
         """
+
+
+@runtime_checkable
+class MessyWorld(Protocol):
+    """An unwrapped environment whose detectors or rewards err, or whose rules change."""
+
+    steps_taken: int
+
+    def trial(self, steps: int) -> gymnasium.Env[Any, Any]:
+        """A copy as it is after `steps`, with clean rewards, in which to judge a policy."""
+
+    def witness(self, machine: RewardMachine, steps: int) -> tuple[Label, ...] | None:
+        """As for a `SolvedWorld`, under the rules that hold after `steps`."""

@@ -10,6 +10,9 @@ from rm_learning.policies.contract import Actor, Hypothesis, Task
 from rm_learning.policies.history import History
 from rm_learning.schema import Schema
 
+PLANNING_GAMMA = 0.997
+"""Near enough to 1 that finishing a long task safely is best. Planners can afford it."""
+
 
 class Inferrer(ABC):
     """The half of a method that turns traces into hypotheses. It does no I/O.
@@ -54,6 +57,7 @@ class Method:
         needs_machine: Whether it is given the true machine, as the `qrm` baseline is.
         continuous: Whether it takes observations with real numbers in them.
         default_steps: The least length of a run for which none is given.
+        default_gamma: The discount where neither the user nor the world names one.
     """
 
     options: type[Schema]
@@ -62,3 +66,4 @@ class Method:
     needs_machine: bool = False
     continuous: bool = False
     default_steps: int = 0
+    default_gamma: float = 0.9

@@ -11,7 +11,7 @@ from pydantic import Field
 from rm_learning import inference
 from rm_learning.machine import Label, RewardMachine, Trace
 from rm_learning.machine.formats.json_format import to_document
-from rm_learning.methods.contract import Inferrer, Method
+from rm_learning.methods.contract import PLANNING_GAMMA, Inferrer, Method
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.exploration.explorer import ExplorationOptions
 from rm_learning.policies.history import History
@@ -148,4 +148,6 @@ def _restarting(machine: RewardMachine, traces: Sequence[Trace]) -> RewardMachin
     return machine
 
 
-JIRP = Method(JirpOptions, ModelBasedActor, EagerInferrer, default_steps=5000)
+JIRP = Method(
+    JirpOptions, ModelBasedActor, EagerInferrer, default_steps=5000, default_gamma=PLANNING_GAMMA
+)

@@ -9,10 +9,14 @@ from rm_learning.methods.simulation import Labelling, Simulation
 
 
 class Loop:
-    """Set `until` from an observer or a signal handler to stop `run` at the next step."""
+    """Runs until the history has `until` steps."""
 
     def __init__(self, simulation: Simulation, labelling: Labelling) -> None:
         self._simulation, self._labelling = simulation, labelling
+        self.until = 0
+
+    def stop(self) -> None:
+        """End `run` after the step under way. An observer or a signal handler may call it."""
         self.until = 0
 
     def reset(self, episode: int) -> tuple[Observation, Label]:

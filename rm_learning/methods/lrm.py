@@ -10,7 +10,7 @@ from rm_learning.inference.lrm.problems import likelihood_problem
 from rm_learning.inference.lrm.search import MAX_STATES, TabuSearch, cost_of, renumbered
 from rm_learning.inference.rewards.budget import Budget
 from rm_learning.machine import Label
-from rm_learning.methods.contract import Inferrer, Method
+from rm_learning.methods.contract import PLANNING_GAMMA, Inferrer, Method
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
 from rm_learning.policies.lrm.actor import MemoryActor, MemoryActorOptions
@@ -96,4 +96,6 @@ class MemoryInferrer(Inferrer):
         return search.best
 
 
-LRM = Method(LrmOptions, MemoryActor, MemoryInferrer, default_steps=50_000)
+LRM = Method(
+    LrmOptions, MemoryActor, MemoryInferrer, default_steps=50_000, default_gamma=PLANNING_GAMMA
+)

@@ -85,6 +85,11 @@ class Simulation:
         """After an episode's last step: whether it succeeded, if the environment says."""
         return as_verdict(self.info.get('is_success')) if self.info else None
 
+    def resume_at(self, steps: int) -> None:
+        """Tell a world whose rules change with time how many steps earlier episodes took."""
+        if steps and hasattr(type(self.env.unwrapped), 'trial'):
+            self.env.set_wrapper_attr('steps_taken', steps)
+
     def rejoin(self, episode: int, trace: Trace) -> bool:
         """Repeat an unfinished episode's actions. False if the environment goes another way."""
         self.reset(episode)

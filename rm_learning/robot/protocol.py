@@ -61,6 +61,7 @@ class Interface(BaseModel):
     first_action: int = 0
     features: tuple[int, ...] = ()
     default_steps: int = 10_000
+    default_gamma: float | None = Field(None, gt=0, lt=1)
     solved: bool = False
     live: bool = False
     action_names: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rm_learning.compiled import Floats
-from rm_learning.experiments.evaluation import OPTIMAL
+from rm_learning.experiments.evaluation import OPTIMAL, RARELY
 from rm_learning.experiments.plots.series import METRICS, Curve, Series, quartiles
 
 SUCCESSFUL = 0.9  # Slips fail even the optimal policy of craft-plank in 5% of episodes.
@@ -63,7 +63,7 @@ def summarise(series: Series, curves: Sequence[Curve]) -> dict[str, Any]:
         'failed': sum(curve.facts.text('status') == 'failed' for curve in curves),
         'steps': _median(max(curve.points) for curve in finished),
     }
-    reached = [_held_from(*value) for curve in finished if (value := curve.of('value'))[0].size]
+    reached = [_optimal_from(curve) for curve in finished if curve.of('value')[0].size]
     row['steps_to_optimal'] = _median(reached)
     row['optimal_runs'] = sum(map(math.isfinite, reached)) if reached else None
     success = quartiles(finished, 'success')
@@ -75,6 +75,12 @@ def summarise(series: Series, curves: Sequence[Curve]) -> dict[str, Any]:
     for timing in ('inference_seconds', 'seconds'):
         row[timing] = _median(curve.facts.number(timing) for curve in finished)
     return row
+
+
+def _optimal_from(curve: Curve) -> float:
+    """A policy that hardly ever succeeds is not optimal, whatever its value."""
+    since, success = _held_from(*curve.of('value')), curve.of('success')
+    return max(since, _held_from(*success, RARELY)) if success[0].size else since
 
 
 def _held_from(steps: Floats, scores: Floats, least: float = OPTIMAL) -> float:

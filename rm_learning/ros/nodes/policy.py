@@ -4,7 +4,7 @@ from std_msgs.msg import Int32
 
 from rm_learning.errors import InputError
 from rm_learning.experiments.environments import make_env
-from rm_learning.experiments.evaluation import Evaluator
+from rm_learning.experiments.evaluation import Evaluator, TrialEvaluator, evaluator_of
 from rm_learning.experiments.reporting import result_text
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.session import Session
@@ -52,12 +52,12 @@ class PolicyNode(FollowingNode):
         self.announce_folder(folder.path)
         self.get_logger().info(f'{settings.method}: {session.steps:,} steps into {folder.path}')
 
-    def evaluator(self, interface: Interface) -> Evaluator | None:
+    def evaluator(self, interface: Interface) -> Evaluator | TrialEvaluator | None:
         """What scores the policy in this environment, if anything can."""
         if interface.live:
             raise InputError('a robot needs robot_policy_node in place of policy_node')
         settings = self._plan.settings
-        return Evaluator(make_env(settings.world), settings.gamma) if interface.solved else None
+        return evaluator_of(make_env(settings.world), settings, interface)
 
     def ready(self) -> bool:
         return self._awaited is None

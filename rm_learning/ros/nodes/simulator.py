@@ -29,9 +29,10 @@ class SimulatorNode(GraphNode):
         self._send = self.output('state')
         self.lead(self._run)
         self._rewards = self.create_publisher(Float64, 'reward', 100)
-        settings = plan.settings.with_length(self._interface.default_steps)
+        settings = plan.settings.filled_in(self._interface)
         self._viewer = Viewer(self, graph, settings, env, self._interface.solved)
         self.listen('action', ActionMessage, self._on_action)
+        self._simulation.resume_at(history.steps - len(history.labels))
         if history.observations and self._simulation.rejoin(self._episode, history.current()):
             self._step = len(history.labels)
             self._publish('resume')

@@ -1,0 +1,149 @@
+"""What a run's own episodes show of its greedy policy. No step is taken to find out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from random import Random
+from statistics import fmean
+from typing import NamedTuple
+
+from rm_learning.machine import Observation, RewardMachine, Step, Trace
+from rm_learning.machine.step import steps_of
+from rm_learning.policies.contract import Policy, tell
+from rm_learning.policies.history import History
+
+EPISODES = 20
+"""How many attempts a success rate is taken over."""
+
+_AGREEMENT = 0.8  # The share of greedy actions from which an attempt speaks for the policy.
+_LAST_MOVES = 3
+_POLICY_STEPS, _MODEL_STEPS = 5000, 50_000  # Bounds on the work.
+_LAST_PRIZE, _PRIZE = 0.4, 0.75  # Shares of the best reward; see `succeeded`.
+
+
+class Attempt(NamedTuple):
+    """A try at the task: an episode, or the part of one since its last success."""
+
+    won: bool
+    rewards: list[float]
+
+
+class Evidence:
+    """The episodes of `history`, read beside a policy and the machine that it was learnt with."""
+
+    def __init__(self, history: History, policy: Policy, machine: RewardMachine) -> None:
+        self._policy, self._machine = policy, machine
+        self.traces = [trace for trace in history.traces() if trace]
+        self._open = self.traces[-1] if history.labels else None
+        self.judged = any(trace.success is not None for trace in self.traces)
+
+    @cached_property
+    def _best(self) -> float:
+        return max((max(trace.rewards) for trace in self.traces), default=0.0)
+
+    @cached_property
+    def _prize_ends(self) -> bool:
+        least = _LAST_PRIZE * self._best
+        return any(trace.terminated and 0 < trace.rewards[-1] >= least for trace in self.traces)
+
+    def succeeded(self, rewards: Sequence[float], ended: bool, verdict: bool | None) -> bool:
+        """By the verdict; else by a large last reward, if the task ends so; else by any such."""
+        if self.judged:
+            return bool(verdict)
+        if self._prize_ends:
+            return ended and rewards[-1] >= _LAST_PRIZE * self._best
+        return 0 < max(rewards) >= _PRIZE * self._best
+
+    def successes(self, traces: Iterable[Trace]) -> list[Trace]:
+        return [t for t in traces if self.succeeded(t.rewards, t.terminated, t.success)]
+
+    @cached_property
+    def followed(self) -> list[Attempt]:
+        """The latest attempts that kept to the policy, newest first."""
+        found: list[Attempt] = []
+        for trace in _latest(self.traces, _POLICY_STEPS):
+            found += reversed(list(self._attempts(trace, over=trace is not self._open)))
+            if len(found) >= EPISODES:
+                break
+        return found[:EPISODES]
+
+    def _attempts(self, trace: Trace, over: bool) -> Iterator[Attempt]:
+        """Those of one episode. If success does not end it, each success ends an attempt."""
+        agent, first = self._policy.agent(), len(trace) - _POLICY_STEPS
+        agent.reset(trace.observations[0], trace.initial_label)
+        agreed: list[bool] = []
+        rewards: list[float] = []
+        for number, step in enumerate(steps_of(trace)):
+            if number >= first:
+                agreed.append(agent.act() == step.action)
+                rewards.append(step.reward)
+            tell(agent, step.observation, step.label, step.confidences)
+            if agreed and self.succeeded([step.reward], step.terminated, step.success):
+                if fmean(agreed) >= _AGREEMENT:
+                    yield Attempt(True, rewards)
+                agreed, rewards = [], []
+        whole = len(agreed) == min(len(trace), _POLICY_STEPS)
+        # A failure that exploring brought about says nothing against the policy.
+        if over and whole and fmean(agreed) >= _AGREEMENT and all(agreed[-_LAST_MOVES:]):
+            yield Attempt(False, rewards)
+
+    @cached_property
+    def imagined(self) -> float | None:
+        """The policy's success rate if each action leads where it has led before.
+
+        This finds the loops that exploration hides. It is None if the policy mostly comes to
+        actions that have not been tried.
+        """
+        outcomes: dict[tuple[int, Observation, int], list[Step]] = defaultdict(list)
+        traces = list(_latest(self.traces, _MODEL_STEPS))
+        for trace in traces:
+            state = self._machine.initial
+            for before, step in zip(trace.observations, steps_of(trace), strict=False):
+                outcomes[state, before, step.action].append(step)
+                state = self._machine.outcome(state, step.label).target
+        random, agent, results = Random(0), self._policy.agent(), []
+        horizon, work = min(max(map(len, traces), default=0), _POLICY_STEPS // 5), 0
+        for start in random.choices(traces, k=EPISODES) if traces else ():
+            state, observation = self._machine.initial, start.observations[0]
+            agent.reset(observation, start.initial_label)
+            won: bool | None = False
+            for _ in range(horizon if work < _POLICY_STEPS else 0):
+                if not (known := outcomes.get((state, observation, agent.act()))):
+                    won = None
+                    break
+                step, work = random.choice(known), work + 1
+                won = self.succeeded([step.reward], step.terminated, step.success)
+                if won or step.terminated:
+                    break
+                state, observation = self._machine.outcome(state, step.label)[0], step.observation
+                tell(agent, observation, step.label, step.confidences)
+            results.append(won)
+            if work >= _POLICY_STEPS:
+                break
+        clear = [won for won in results if won is not None]
+        return fmean(clear) if 2 * len(clear) > len(results) else None
+
+    @cached_property
+    def novelty(self) -> float:
+        """The share of the latest quarter of steps that met an observation for the first time."""
+        observations = [each for trace in self.traces for each in trace.observations[1:]]
+        split = 3 * len(observations) // 4
+        new = set(observations[split:]).difference(observations[:split])
+        return len(new) / max(1, len(observations) - split)
+
+    def has_settled(self) -> bool:
+        """Whether many attempts have kept to the policy as it stands, and it mostly succeeds."""
+        followed = self.followed
+        mostly = 2 * sum(attempt.won for attempt in followed) > len(followed)
+        return (
+            len(followed) == EPISODES and mostly and (self.imagined is None or self.imagined > 0.5)
+        )
+
+
+def _latest(traces: Sequence[Trace], steps: int) -> Iterator[Trace]:
+    """Traces from the newest back, until they have `steps` steps and there are a few."""
+    for count, trace in enumerate(reversed(traces)):
+        if steps <= 0 and (count >= EPISODES or len(trace) > _POLICY_STEPS // 5):
+            break
+        steps -= len(trace)
+        yield trace
