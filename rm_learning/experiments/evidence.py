@@ -16,7 +16,8 @@ EPISODES = 20
 """How many attempts a success rate is taken over."""
 
 _AGREEMENT = 0.8  # The share of greedy actions from which an attempt speaks for the policy.
-_LAST_MOVES = 3
+_LAST_MOVES = 3  # What a failure is put down to.
+_TRIES = 20  # How often those must have been tried, in a world that has chance in it.
 _POLICY_STEPS, _MODEL_STEPS = 5000, 50_000  # Bounds on the work.
 _LAST_PRIZE, _PRIZE = 0.4, 0.75  # Shares of the best reward; see `succeeded`.
 
@@ -91,8 +92,8 @@ class Evidence:
     def imagined(self) -> float | None:
         """The policy's success rate if each action leads where it has led before.
 
-        This finds the loops that exploration hides. It is None if the policy mostly comes to
-        actions that have not been tried.
+        This finds the loops that exploration hides. It is None if the policy mostly fails on
+        moves that have hardly been tried.
         """
         outcomes: dict[tuple[int, Observation, int], list[Step]] = defaultdict(list)
         traces = list(_latest(self.traces, _MODEL_STEPS))
@@ -101,25 +102,28 @@ class Evidence:
             for before, step in zip(trace.observations, steps_of(trace), strict=False):
                 outcomes[state, before, step.action].append(step)
                 state = self._machine.outcome(state, step.label).target
-        random, agent, results = Random(0), self._policy.agent(), []
-        horizon, work = min(max(map(len, traces), default=0), _POLICY_STEPS // 5), 0
-        for start in random.choices(traces, k=EPISODES) if traces else ():
+        chancy = any(len({s.observation for s in known}) > 1 for known in outcomes.values())
+        enough = _TRIES if chancy else 1
+        random, left = Random(0), _POLICY_STEPS
+        horizon = min(max(map(len, traces), default=0), _POLICY_STEPS // 5)
+        results: list[bool | None] = []
+        while traces and left > 0 and len(results) < EPISODES:
+            start, agent = random.choice(traces), self._policy.agent()
             state, observation = self._machine.initial, start.observations[0]
             agent.reset(observation, start.initial_label)
-            won: bool | None = False
-            for _ in range(horizon if work < _POLICY_STEPS else 0):
-                if not (known := outcomes.get((state, observation, agent.act()))):
-                    won = None
+            tries, won = [], False
+            for _ in range(horizon):
+                tries.append(len(known := outcomes[state, observation, agent.act()]))
+                if not known:
                     break
-                step, work = random.choice(known), work + 1
+                step = random.choice(known)
                 won = self.succeeded([step.reward], step.terminated, step.success)
                 if won or step.terminated:
                     break
                 state, observation = self._machine.outcome(state, step.label)[0], step.observation
                 tell(agent, observation, step.label, step.confidences)
-            results.append(won)
-            if work >= _POLICY_STEPS:
-                break
+            left -= len(tries)
+            results.append(won if won or min(tries[-_LAST_MOVES:]) >= enough else None)
         clear = [won for won in results if won is not None]
         return fmean(clear) if 2 * len(clear) > len(results) else None
 
