@@ -31,6 +31,7 @@ _SUFFIX = re.compile(
 )
 _GOAL = 'unique_identifier_msgs/UUID goal_id\n'
 _IMPLIED = {
+    '/Empty': '',  # A recorder stores nothing for an empty file.
     '_FeedbackMessage': _GOAL + '{0}_Feedback feedback',
     '_SendGoal_Request': _GOAL + '{0}_Goal goal',
     '_SendGoal_Response': 'bool accepted\nbuiltin_interfaces/Time stamp',
@@ -54,7 +55,7 @@ def file_stem(kind: str) -> str:
 
 
 def implied(kind: str) -> Layout | None:
-    """A type that ROS makes around the pieces of a service or an action."""
+    """A type that ROS makes around the pieces of a service or an action, or an empty one."""
     for suffix, text in _IMPLIED.items():
         if kind.endswith(suffix):
             return _message(kind, text.format(kind.removesuffix(suffix).rpartition('/')[2]))

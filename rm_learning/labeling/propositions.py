@@ -10,15 +10,15 @@ from rm_learning.files import composed
 from rm_learning.imports import import_object
 from rm_learning.labeling.detector_file import NEVER, DetectorFile, nanoseconds
 from rm_learning.labeling.detectors.areas import Area
-from rm_learning.labeling.detectors.contract import Detector, Score, as_chance
+from rm_learning.labeling.detectors.contract import Detector, StepConfidence, as_chance
 from rm_learning.labeling.detectors.frames import Frames
 from rm_learning.labeling.detectors.values import (
     GOAL_STATUSES,
     Bearing,
     Equality,
-    Flag,
     Function,
     GoalResult,
+    Nonzero,
     Threshold,
 )
 from rm_learning.machine import EMPTY, Guard, Label, as_label
@@ -92,7 +92,7 @@ class Propositions:
         self._published |= chances.keys()
         for name, chance in chances.items():
             if 0 < chance < 1 and name not in self._scores:
-                self._scores[name] = Score(pulse)
+                self._scores[name] = StepConfidence(pulse)
                 self._listed.add(name)
         for name in self._listed.intersection(chances) if pulse else self._listed:
             self._scores[name].note(chances.get(name, 0))
@@ -223,7 +223,7 @@ def _detector(name: str, file: DetectorFile, frames: Frames) -> Detector:
     if rule.degrees:
         return Bearing(name, rule)
     if not rule.function:
-        return Flag(name, rule)
+        return Nonzero(name, rule)
     in_file = rule.function.rpartition(':')[0].endswith('.py')
     try:
         function = import_object(str(file.beside(rule.function)) if in_file else rule.function)

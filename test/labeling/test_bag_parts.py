@@ -87,3 +87,10 @@ def test_a_format_that_is_not_read_is_named(head, name):
     result = labelled(NAMES, 'flight.bag')
     assert told(result, name)
     assert not told(result, 'damaged')
+
+
+def test_a_recording_of_bursts_may_be_split_in_one_of_its_silences():
+    for number in range(2):
+        times = [40 * number + 20 * burst + n / 100 for burst in range(2) for n in range(30)]
+        write_mcap(f'copy/run_{number}.mcap', [(time, '/events', 'a') for time in times])
+    assert stories('copy') == ['a' * 120]

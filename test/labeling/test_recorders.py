@@ -166,3 +166,21 @@ def test_a_recording_holds_the_definition_that_fits_its_messages():
     newest = get_typestore(Stores.LATEST).generate_msgdef(kind, ros_version=2)[0]
     bag = write_mcap('old.mcap', [(0, ('/sonar', kind, newest, 'cdr'), data)])
     assert labelled('propositions: {near: {topic: /sonar, below: 1}}', bag).traces[0].labels
+
+
+def test_a_database_files_a_services_events_under_the_service():
+    bag = write_bag('run', LAMP, 'sqlite3')
+    with closing(sqlite3.connect(bag / 'run.db3')) as database, database:
+        database.execute("UPDATE topics SET type = 'shop/srv/Ask_Response'")
+        database.execute(
+            "UPDATE message_definitions SET topic_type = 'shop/srv/Ask', "
+            'encoded_message_definition = ?',
+            ['---\nbool data'],
+        )
+    assert is_right(labelled(LIT, bag))
+
+
+def test_an_empty_type_of_any_package_is_a_pulse():
+    channel = '/lamp', 'shop/msg/Empty', '', 'cdr'
+    bag = write_mcap('a.mcap', [(0, channel, CDR), (1, channel, CDR + b'\0')])
+    assert words(labelled(LIT, bag).traces[0].labels) == ['lit', 'lit']

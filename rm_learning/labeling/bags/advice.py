@@ -17,7 +17,7 @@ CHATTER_GAP = SECOND // 2
 CHATTER_COUNT = 5
 
 
-class Evidence(NamedTuple):
+class Symptoms(NamedTuple):
     """A proposition's detector and spells in each bag, and what they saw between them."""
 
     detectors: Sequence[Detector]
@@ -40,8 +40,8 @@ def _digits(low: float, high: float) -> int:
     return min(max(needed, 4, math.ceil(math.log10(size))), 17)
 
 
-def advice(evidence: Evidence) -> Iterator[str]:
-    detectors = evidence.detectors
+def advice(symptoms: Symptoms) -> Iterator[str]:
+    detectors = symptoms.detectors
     rule, pulse = detectors[0].rule, any(detector.pulse for detector in detectors)
     if doubts := [detector.doubt() for detector in detectors if detector.doubt()]:
         yield doubts[0]
@@ -49,18 +49,18 @@ def advice(evidence: Evidence) -> Iterator[str]:
         detectors[0], GoalResult
     ):
         yield 'results are repeated; in place of field and equals, write `result: succeeded`'
-    elif not any(map(len, evidence.spells)):
-        yield f'never true{_scale(evidence) or _why_never(evidence)}'
+    elif not any(map(len, symptoms.spells)):
+        yield f'never true{_scale(symptoms) or _why_never(symptoms)}'
     elif not (pulse or rule.happened or any(detector.ever_false for detector in detectors)):
-        yield f'always true once heard{_scale(evidence) or _why_always(evidence)}'
-    elif scale := _scale(evidence):
+        yield f'always true once heard{_scale(symptoms) or _why_always(symptoms)}'
+    elif scale := _scale(symptoms):
         yield scale.removeprefix('; ')
     elif not pulse:
-        yield from _chatter(evidence)
+        yield from _chatter(symptoms)
 
 
-def _scale(evidence: Evidence) -> str:
-    rule, high = evidence.detectors[0].rule, evidence.high
+def _scale(symptoms: Symptoms) -> str:
+    rule, high = symptoms.detectors[0].rule, symptoms.high
     limits = {
         key: value for key in ('above', 'below') if (value := getattr(rule, key)) is not None
     }
@@ -73,35 +73,35 @@ def _scale(evidence: Evidence) -> str:
     return f'; values reach {high:.4g}, so the scale is 0 to {top}: write {cure}'
 
 
-def _why_never(evidence: Evidence) -> str:
-    detector = evidence.detectors[0]
+def _why_never(symptoms: Symptoms) -> str:
+    detector = symptoms.detectors[0]
     rule = detector.rule
-    if rule.guard is None and not evidence.heard:
+    if rule.guard is None and not symptoms.heard:
         return f'; no bag has a message on {rule.topic or "the topic of transforms"}'
-    if rule.debounce and any(each.ever_matched for each in evidence.detectors):
+    if rule.debounce and any(each.ever_matched for each in symptoms.detectors):
         return f'; it never lasts {rule.debounce:g} s, so shorten or remove `debounce`'
-    if isinstance(detector, Area) and evidence.low <= evidence.high:
-        miss = evidence.low - (detector.region.radius or 0)
+    if isinstance(detector, Area) and symptoms.low <= symptoms.high:
+        miss = symptoms.low - (detector.region.radius or 0)
         miss = round(miss, 2 if miss < 10 else 0)
         return f'; it stays about {miss:g} m outside, so move or widen the region'
     wanted = elements(rule.equals)[0]
-    if isinstance(wanted, str) and evidence.values:
-        return f'; {suggest(wanted, map(str, evidence.values))}'
-    return _better_threshold(evidence)
+    if isinstance(wanted, str) and symptoms.values:
+        return f'; {suggest(wanted, map(str, symptoms.values))}'
+    return _better_threshold(symptoms)
 
 
-def _why_always(evidence: Evidence) -> str:
-    detector = evidence.detectors[0]
+def _why_always(symptoms: Symptoms) -> str:
+    detector = symptoms.detectors[0]
     if isinstance(detector, Area):
         return '; it never leaves the region, so make that smaller'
     if detector.rule.guard is not None:
         return ''
     cure = 'add `pulse: true`' if not detector.rule.debounce else 'use `pulse: true`, not debounce'
-    return _better_threshold(evidence) or f'; if each message is an event, {cure}'
+    return _better_threshold(symptoms) or f'; if each message is an event, {cure}'
 
 
-def _better_threshold(evidence: Evidence) -> str:
-    low, high, detector = evidence.low, evidence.high, evidence.detectors[0]
+def _better_threshold(symptoms: Symptoms) -> str:
+    low, high, detector = symptoms.low, symptoms.high, symptoms.detectors[0]
     if not (isinstance(detector, Threshold) and low <= high):
         return ''
     if low == high:
@@ -112,17 +112,17 @@ def _better_threshold(evidence: Evidence) -> str:
     return f'; choose a threshold within the range seen, such as `{key}: {middle}`{alone}'
 
 
-def _chatter(evidence: Evidence) -> Iterator[str]:
+def _chatter(symptoms: Symptoms) -> Iterator[str]:
     """A debounce bridges gaps, but also swallows a burst whose spells are all as short."""
-    gaps = [each[1:, 0] - each[:-1, 1] for each in evidence.spells]
+    gaps = [each[1:, 0] - each[:-1, 1] for each in symptoms.spells]
     quick = np.concatenate([each[each < CHATTER_GAP] for each in gaps])
-    if len(quick) < CHATTER_COUNT or 4 * len(quick) < sum(map(len, evidence.spells)):
+    if len(quick) < CHATTER_COUNT or 4 * len(quick) < sum(map(len, symptoms.spells)):
         return
-    rule = evidence.detectors[0].rule
+    rule = symptoms.detectors[0].rule
     seconds = math.ceil((quick.max() / SECOND + rule.debounce) * 125 + 1) / 100
     longest = [
         np.maximum.reduceat(np.diff(spells)[:, 0], np.flatnonzero([True, *(each >= CHATTER_GAP)]))
-        for spells, each in zip(evidence.spells, gaps, strict=True)
+        for spells, each in zip(symptoms.spells, gaps, strict=True)
         if len(spells)
     ]
     lasting = np.concatenate(longest).min() > seconds * SECOND

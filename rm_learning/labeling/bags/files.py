@@ -111,7 +111,8 @@ def _in_folder(folder: Path, files: list[Path], chosen: bool) -> list[BagFiles]:
     except (YAMLError, ValueError, LookupError, TypeError, RecursionError):
         return _undeclared(folder, files, f'{METADATA} is damaged')
     present = {numbered(file): file for file in files}
-    listed = [present.pop(numbered(Path(name)), folder / name) for name in names]
+    listed = [folder / name for name in names]
+    listed = [file if file in files else present.pop(numbered(file), file) for file in listed]
     if len({numbered(file)[0] for file in listed}) == 1:
         listed.sort(key=numbered)
     others = [file for file in files if file not in listed]
@@ -127,7 +128,8 @@ def _in_folder(folder: Path, files: list[Path], chosen: bool) -> list[BagFiles]:
     for parts in joined(files, folder.resolve().name) if others else ():
         extra = [file for file in parts if file in others]
         if not any(file in listed for file in parts):
-            bags.append(BagFiles(parts[0], parts))
+            note = f'it is no part of the bag that {METADATA} describes, and is read by itself'
+            bags.append(BagFiles(parts[0], parts, problems=[note]))
         elif extra:
             before = [file for file in extra if not set(parts[: parts.index(file)]) & set(listed)]
             bag.files = before + bag.files + extra[len(before) :]

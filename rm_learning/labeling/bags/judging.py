@@ -48,7 +48,7 @@ class VerdictLog:
 
 
 @dataclass
-class Harvest:
+class BagEpisodes:
     """The episodes of one bag, and what it says of them."""
 
     bag: Bag
@@ -76,51 +76,51 @@ class Harvest:
         return any(earlier) and not last
 
 
-def judge_by_folders(harvests: Sequence[Harvest]) -> None:
+def judge_by_folders(bags_read: Sequence[BagEpisodes]) -> None:
     """Where nothing else says how they went, the names of the bags' folders may."""
-    traces = [episode.trace for each in harvests for episode in each.episodes]
-    verdicts = [folder_verdict(each.bag.files.path) for each in harvests]
+    traces = [episode.trace for each in bags_read for episode in each.episodes]
+    verdicts = [folder_verdict(each.bag.files.path) for each in bags_read]
     if any(t.rewards or t.success is not None for t in traces) or set(verdicts) <= {None}:
         return
-    for harvest, success in zip(harvests, verdicts, strict=True):
+    for read, success in zip(bags_read, verdicts, strict=True):
         if success is not None:
-            harvest.judge_all(success)
-        elif harvest.episodes:
-            harvest.bag.report('it has no verdict: no folder of it is named success or failure')
+            read.judge_all(success)
+        elif read.episodes:
+            read.bag.report('it has no verdict: no folder of it is named success or failure')
 
 
-def judge_by_file(harvests: Sequence[Harvest], outcomes: Outcomes, as_rewards: bool) -> None:
+def judge_by_file(bags_read: Sequence[BagEpisodes], outcomes: Outcomes, as_rewards: bool) -> None:
     if not as_rewards and (odd := outcomes.numbers - {-1, 0, 1}):
         raise InputError(
             f'{outcomes.path}: {min(odd):g} is no verdict; rewards go in `reward: {{file: }}`'
         )
-    harvests = [each for each in harvests if each.episodes]
+    bags_read = [each for each in bags_read if each.episodes]
     entries = [
         outcomes.entry(each.bag.files.path) or outcomes.entry(each.bag.files.files[0])
-        for each in harvests
+        for each in bags_read
     ]
     uses = Counter(entries)
-    for harvest, entry in zip(harvests, entries, strict=True):
-        episodes, values = harvest.episodes, outcomes.values.get(entry or '', [])
-        tail = harvest.has_tail and len(values) == len(episodes) - 1 and not as_rewards
+    for read, entry in zip(bags_read, entries, strict=True):
+        episodes, values = read.episodes, outcomes.values.get(entry or '', [])
+        tail = read.has_tail and len(values) == len(episodes) - 1 and not as_rewards
         if entry is None:
-            name = harvest.bag.files.path.resolve().name
+            name = read.bag.files.path.resolve().name
             cause = f'it is not in {outcomes.path}; {suggest(name, outcomes.values)}'
         elif uses[entry] > 1:
             cause = f'{entry!r} in {outcomes.path} fits {uses[entry]} bags; write more of its path'
         elif len(values) + tail != len(episodes):
             cause = f'it has {len(episodes)} episodes and {len(values)} outcome(s)'
         elif not as_rewards:
-            harvest.judge([value > 0 for value in values] + [None] * tail)
+            read.judge([value > 0 for value in values] + [None] * tail)
             continue
         elif any(value and not each.trace for each, value in zip(episodes, values, strict=True)):
             cause = 'it has an outcome, but no step to pay it on'
         else:
             paid = zip(episodes, values, strict=True)
-            harvest.episodes = [each._replace(trace=_paid(each.trace, v)) for each, v in paid]
+            read.episodes = [each._replace(trace=_paid(each.trace, v)) for each, v in paid]
             continue
-        harvest.episodes = []
-        harvest.bag.report(f'left out: {cause}')
+        read.episodes = []
+        read.bag.report(f'left out: {cause}')
 
 
 def _paid(trace: Trace, outcome: float) -> Trace:
@@ -133,31 +133,29 @@ def _paid(trace: Trace, outcome: float) -> Trace:
     return replace(trace, rewards=tuple(rewards))
 
 
-def judge_by_guards(harvests: Sequence[Harvest], rule: VerdictRule) -> None:
+def judge_by_guards(bags_read: Sequence[BagEpisodes], rule: VerdictRule) -> None:
     """A guard judges the latest episode that has had a step. A failure outweighs a success."""
-    for harvest in harvests:
-        if not (harvest.log and harvest.episodes):
+    for read in bags_read:
+        if not (read.log and read.episodes):
             continue
-        firsts = [
-            min(each.times, default=each.start) - harvest.log.lead for each in harvest.episodes
-        ]
-        risen = {(max(bisect_right(firsts, t) - 1, 0), success) for t, success in harvest.log.said}
+        firsts = [min(each.times, default=each.start) - read.log.lead for each in read.episodes]
+        risen = {(max(bisect_right(firsts, t) - 1, 0), success) for t, success in read.log.said}
         verdicts: list[bool | None] = [
             (index, False) not in risen and ((index, True) in risen or not rule.proposition)
             for index in range(len(firsts))
         ]
-        if harvest.has_tail and not {(len(firsts) - 1, True), (len(firsts) - 1, False)} & risen:
+        if read.has_tail and not {(len(firsts) - 1, True), (len(firsts) - 1, False)} & risen:
             verdicts[-1] = None
-        harvest.judge(verdicts)
+        read.judge(verdicts)
 
 
-def judge_by_operator(harvests: Sequence[Harvest], rule: VerdictRule) -> list[str]:
+def judge_by_operator(bags_read: Sequence[BagEpisodes], rule: VerdictRule) -> list[str]:
     """An operator who only ever says one thing means the other by silence. Returns any notes."""
-    harvests = [each for each in harvests if each.episodes]
-    said = [_news(each.log.said if each.log else [], len(each.episodes)) for each in harvests]
+    bags_read = [each for each in bags_read if each.episodes]
+    said = [_news(each.log.said if each.log else [], len(each.episodes)) for each in bags_read]
     spoken = {success for each in said for _, success in each}
-    if harvests and not (spoken or rule.otherwise):
-        topics = {topic for each in harvests for topic in each.bag.channels}
+    if bags_read and not (spoken or rule.otherwise):
+        topics = {topic for each in bags_read for topic in each.bag.channels}
         raise InputError(
             f'no bag has a verdict on {rule.topic}; {suggest(str(rule.topic), topics)}'
         )
@@ -166,14 +164,12 @@ def judge_by_operator(harvests: Sequence[Harvest], rule: VerdictRule) -> list[st
         or ('unknown' if len(spoken) > 1 else 'failure' if True in spoken else 'success')
     ]
     silent = 0
-    for harvest, words in zip(harvests, said, strict=True):
-        verdicts = _assigned(
-            words, harvest.episodes, bool(harvest.log and words is not harvest.log.said)
-        )
-        for index in range(len(verdicts) - harvest.has_tail):
+    for read, words in zip(bags_read, said, strict=True):
+        verdicts = _assigned(words, read.episodes, bool(read.log and words is not read.log.said))
+        for index in range(len(verdicts) - read.has_tail):
             if verdicts[index] is None and silence is not None:
                 verdicts[index], silent = silence, silent + 1
-        harvest.judge(verdicts)
+        read.judge(verdicts)
     if not silent or rule.otherwise:
         return []
     taken = 'successes' if silence else 'failures'

@@ -9,7 +9,7 @@ from rm_learning.files import PathLike
 from rm_learning.labeling.bags import judging
 from rm_learning.labeling.bags.bag_labeler import BagLabeler
 from rm_learning.labeling.bags.files import BagFiles, find_bags
-from rm_learning.labeling.bags.judging import Harvest
+from rm_learning.labeling.bags.judging import BagEpisodes
 from rm_learning.labeling.bags.preview import Preview
 from rm_learning.labeling.bags.reading import Bag
 from rm_learning.labeling.bags.relabelling import Relabeler
@@ -65,7 +65,7 @@ def label_bags(
         file = file.model_copy(update={'reward': file.reward.model_copy(update={'file': None})})
         table, pay = table or (None if rule else pay), None
     bags, notes = list(find_bags([paths] if isinstance(paths, str | Path) else paths)), []
-    harvests, labelers = _read_all(bags, file, detectors)
+    bags_read, labelers = _read_all(bags, file, detectors)
     if file and not (rule or table) and _rewards_are_verdicts(file, labelers):
         rule = VerdictRule(topic=file.reward.topic, field=file.reward.field)
         notes.append(
@@ -73,38 +73,38 @@ def label_bags(
             'they are read as verdicts; to keep them as rewards, give `reward` a `window`'
         )
         file = file.model_copy(update={'verdict': rule, 'reward': RewardRule()})
-        harvests, labelers = _read_all(bags, file, detectors)
+        bags_read, labelers = _read_all(bags, file, detectors)
     if pay:
-        judging.judge_by_file(harvests, pay, as_rewards=True)
-    return _gathered(harvests, labelers, notes + _judge(harvests, rule, table))
+        judging.judge_by_file(bags_read, pay, as_rewards=True)
+    return _gathered(bags_read, labelers, notes + _judge(bags_read, rule, table))
 
 
 def _read_all(
     bags: Sequence[BagFiles], file: DetectorFile | None, path: PathLike | None
-) -> tuple[list[Harvest], list[BagLabeler]]:
+) -> tuple[list[BagEpisodes], list[BagLabeler]]:
     folders = file.message_folders() if file else []
-    harvests, labelers = [], []
+    bags_read, labelers = [], []
     for files in bags:
-        harvests.append(harvest := Harvest(Bag(files, folders)))
-        for labeler in _read(harvest, file, path):
+        bags_read.append(read := BagEpisodes(Bag(files, folders)))
+        for labeler in _read(read, file, path):
             labeler.finish()
-            harvest.episodes += labeler.episodes
-            harvest.log = labeler.verdicts
+            read.episodes += labeler.episodes
+            read.log = labeler.verdicts
             labelers.append(labeler)
     if not any(labeler.rewarded for labeler in labelers):
-        for harvest in harvests:
-            harvest.episodes = [
+        for read in bags_read:
+            read.episodes = [
                 each._replace(trace=replace(each.trace, rewards=()))
-                if harvest.log and not each.trace.actions
+                if read.log and not each.trace.actions
                 else each
-                for each in harvest.episodes
+                for each in read.episodes
             ]
-    return harvests, labelers
+    return bags_read, labelers
 
 
-def _read(harvest: Harvest, file: DetectorFile | None, path: PathLike | None) -> list[BagLabeler]:
-    """Read a bag through the labelers that suit it. With none, harvest a run's own steps."""
-    bag = harvest.bag
+def _read(read: BagEpisodes, file: DetectorFile | None, path: PathLike | None) -> list[BagLabeler]:
+    """Read a bag through the labelers that suit it. With none, take a run's own steps."""
+    bag = read.bag
     recording, labeler = RecordedRuns(bag), file and BagLabeler(bag, file)
     for part in bag.parts():
         recording.read(part)
@@ -119,7 +119,7 @@ def _read(harvest: Harvest, file: DetectorFile | None, path: PathLike | None) ->
         return relabelers
     if labeler and bag.channels and (labeler.found or not recording):
         return [labeler]
-    harvest.episodes = recording.episodes()
+    read.episodes = recording.episodes()
     if recording and labeler:
         topics = ', '.join(labeler.labeler.topics)
         bag.report(
@@ -148,30 +148,34 @@ def _rewards_are_verdicts(file: DetectorFile, labelers: Sequence[BagLabeler]) ->
     )
 
 
-def _judge(harvests: list[Harvest], rule: VerdictRule | None, table: Outcomes | None) -> list[str]:
+def _judge(
+    bags_read: list[BagEpisodes], rule: VerdictRule | None, table: Outcomes | None
+) -> list[str]:
     if table:
-        judging.judge_by_file(harvests, table, as_rewards=False)
+        judging.judge_by_file(bags_read, table, as_rewards=False)
     elif not rule:
-        judging.judge_by_folders(harvests)
+        judging.judge_by_folders(bags_read)
     elif rule.topic:
-        return judging.judge_by_operator(harvests, rule)
+        return judging.judge_by_operator(bags_read, rule)
     elif rule.all:
-        for harvest in harvests:
-            harvest.judge_all(rule.all == 'success')
+        for read in bags_read:
+            read.judge_all(rule.all == 'success')
     else:
-        judging.judge_by_guards(harvests, rule)
+        judging.judge_by_guards(bags_read, rule)
     return []
 
 
-def _gathered(harvests: list[Harvest], labelers: list[BagLabeler], notes: list[str]) -> Labelled:
+def _gathered(
+    bags_read: list[BagEpisodes], labelers: list[BagLabeler], notes: list[str]
+) -> Labelled:
     result = Labelled(previews=[labeler.preview for labeler in labelers])
     previews = {id(labeler.bag): labeler.preview for labeler in labelers}
-    for harvest in harvests:
-        result.problems += harvest.bag.problems
-        for trace, _, times, end in harvest.episodes:
+    for read in bags_read:
+        result.problems += read.bag.problems
+        for trace, _, times, end in read.episodes:
             result.traces.append(trace)
-            result.times.append(tuple((time - harvest.bag.start) / SECOND for time in times))
-            if trace.success is not None and (preview := previews.get(id(harvest.bag))):
+            result.times.append(tuple((time - read.bag.start) / SECOND for time in times))
+            if trace.success is not None and (preview := previews.get(id(read.bag))):
                 preview.verdicts.append((end, trace.success))
     result.problems += notes
     return result

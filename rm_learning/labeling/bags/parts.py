@@ -20,6 +20,7 @@ PAUSES, PAUSES_IF_NAMED = 2, 10
 It is longer where they are numbered and named after their folder, as rosbag2 names parts.
 """
 
+_FEW_MESSAGES, _FEW_BYTES = 20_000, 32 << 20  # Beyond these, streams leave no long silences.
 _DATE = re.compile(r'\d{4}(-\d\d){5}$')  # ROS 1 gives each part the time at which it began.
 
 
@@ -27,6 +28,7 @@ class _Span(NamedTuple):
     start: int
     end: int
     messages: int
+    silence: int
     topics: frozenset[str]
     file: Path
 
@@ -90,11 +92,15 @@ def _span(file: Path) -> _Span | None:
     with ExitStack() as stack:
         try:
             storage = open_storage(file, stack)
+            sparse = storage.counts.total() <= _FEW_MESSAGES and file.stat().st_size <= _FEW_BYTES
+            batches = storage.batches(storage.channels) if sparse else ()
+            times = [row[0] for rows in batches if isinstance(rows, list) for row in rows]
         except Exception:  # noqa: BLE001  Reading it as a bag will name the cause.
             return None
     topics = frozenset(channel.topic for channel in storage.channels.values())
     count = storage.counts.total()
-    return _Span(storage.start, storage.end, count, topics, file) if count else None
+    silence = max((later - earlier for earlier, later in pairwise(times)), default=0)
+    return _Span(storage.start, storage.end, count, silence, topics, file) if count else None
 
 
 def _timing(span: _Span) -> tuple[int, int]:
@@ -138,5 +144,6 @@ def _chains(spans: list[_Span], folder_name: str) -> list[list[Path]]:
 def _follows(earlier: _Span, later: _Span, named: bool = False, lost: float = 0) -> bool:
     """Whether `later` goes on from `earlier`, if parts that lasted `lost` are missing between."""
     pause = (PAUSES_IF_NAMED if named else PAUSES) * max(earlier.spacing, later.spacing)
+    usual = 1.1 * max(earlier.silence, later.silence)
     related = named or not earlier.topics.isdisjoint(later.topics)
-    return related and later.start - earlier.end <= max(MIN_PAUSE, pause) + 1.5 * lost
+    return related and later.start - earlier.end <= max(MIN_PAUSE, pause, usual) + 1.5 * lost

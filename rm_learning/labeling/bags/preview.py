@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rm_learning.labeling.bags.advice import Evidence, advice, span_text
+from rm_learning.labeling.bags.advice import Symptoms, advice, span_text
 from rm_learning.labeling.detectors.areas import Area
 from rm_learning.labeling.labeler import Labeler
 from rm_learning.machine.guard import quote
@@ -83,7 +83,7 @@ def _summary(name: str, previews: Sequence[Preview]) -> Sightings:
             seen += f', in frame {frame}' * bool(frame)
     sources = [source for preview in previews for source in preview.labeler.sources.values()]
     heard = any(each.heard for each in sources if any(d.name == name for d in each.detectors))
-    evidence = Evidence(detectors, spells, low, high, values, heard)
+    symptoms = Symptoms(detectors, spells, low, high, values, heard)
     return Sightings(
         name,
         sum(map(len, spells)),
@@ -92,7 +92,7 @@ def _summary(name: str, previews: Sequence[Preview]) -> Sightings:
         high if numeric else None,
         values,
         seen,
-        list(advice(evidence)) if detectors else [],
+        list(advice(symptoms)) if detectors else [],
     )
 
 

@@ -34,6 +34,8 @@ class Relabeler(BagLabeler):
         rules = {'step': StepRule(every='action'), 'episode': EpisodeRule()}
         super().__init__(bag, file.model_copy(update=rules), cued=True)
         self._recorded, self._ends_on = run.episodes(), file.episode.ends_on
+        if 'every' in file.step.model_fields_set and file.step.every != 'action':
+            bag.report("a robot's run keeps a step for each action, whatever `step` says")
         self._failed = actions.failed if actions else FAILED
         goals = actions.goals if actions else {}
         self._goals = dict(enumerate(map(goals.get, run.interface.action_names)))

@@ -13,7 +13,7 @@ from rm_learning.labeling.detector_file import SECOND
 WIDTH, ROW, CHARACTER, MARGIN = 900, 20, 7.5, 16
 MAX_NAME = 40
 MAX_PANELS = 6
-LANE = 3
+LANE, TICK = 3, 10
 _BLUE, _GREEN, _RED, _AMBER, _PALE = '#2563a8', '#1a7f37', '#c62828', '#d97706', '#eef2f7'
 _COLOURS = _BLUE, '#e69f00', '#009e73', '#cc79a7', '#56b4e9', '#d55e00', '#7b4fb5', '#8c6d31'
 _SIGNS = {
@@ -96,7 +96,17 @@ def _overview(previews: Sequence[Preview]) -> tuple[list[str], int]:
         shapes += _title(title[-MAX_NAME:], baseline), _box(0, width, top, height, _PALE)
         for row, (name, colour) in enumerate(colours.items()):
             bars = _bars((preview.spells(name) - preview.start) / duration)
-            shapes += (_box(x, max(end, x + 7), top + row * lane, lane, colour) for x, end in bars)
+            y = top + row * lane
+            tick = min(y, top + height - TICK), TICK  # A moment in a thin lane would be lost.
+            for x, end in bars:
+                shapes.append(
+                    _box(
+                        x,
+                        max(end, x + 6),
+                        *(tick if end < x + 6 and lane < TICK else (y, lane)),
+                        colour,
+                    )
+                )
         for name, colour, moments in _moments(preview):
             for x, _ in _bars((moments - preview.start) / duration):
                 if name in _SIGNS:

@@ -20,7 +20,7 @@ from rm_learning.labeling.navigation import has_fix, is_gps
 Test = Callable[[Any], bool | None]
 
 
-class Score:
+class StepConfidence:
     """A proposition's confidences during a step. Above one half, it is in the label."""
 
     def __init__(self, pulse: bool) -> None:
@@ -67,7 +67,7 @@ class Detector:
         self.ever_false = self.ever_matched = False
         self.passed_over = 0
         self._indexed: dict[str, None] = {}
-        self.score = Score(bool(rule.pulse)) if rule.confidence else None
+        self.score = StepConfidence(bool(rule.pulse)) if rule.confidence else None
         self._scores = (
             FieldPath(rule.confidence) if isinstance(rule.confidence, str) else self.path
         )

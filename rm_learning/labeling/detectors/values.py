@@ -32,7 +32,7 @@ _RANGES = None, 'ranges', 'ranges[]'
 _ROS1_RESULTS = {2: 5, 3: 4, 4: 6, 5: 6, 8: 5}  # actionlib's codes, as those of ROS 2
 
 
-class Flag(Detector):
+class Nonzero(Detector):
     """No test: a true or non-zero value. An Empty message, or any pulse with no data, is true."""
 
     def judge(self, message: Any) -> bool:

@@ -24,9 +24,9 @@ class DetectorNode(LiveLabeler):
         self._shedding = False
         file, interface = self.load()
         self.labeler = Labeler(file)
-        if file.verdict:
+        if file.verdict or file.reward.file:
             self.labeler.notes.append(
-                '`verdict` judges bags: run with record:=true, and label the bag'
+                'verdicts and outcomes are for bags: run with record:=true, and label its bag'
             )
         self.senses = Senses(self, self.labeler.topics, self._advertise)
         self.open(interface)

@@ -16,6 +16,7 @@ from rm_learning.labeling.bags.storage.contract import (
     as_text,
     is_latched,
 )
+from rm_learning.labeling.definitions import file_stem
 
 MAGIC = b'SQLite format 3\0'
 
@@ -72,10 +73,11 @@ class Database(Storage):
             for row in self._table('message_definitions')
         }
         for row in self._table('topics'):
+            kind = str(row['type'])  # A service's events are filed under the service.
             self.channels[row['id']] = RecordedTopic(
                 str(row['name']),
-                str(row['type']),
-                str(definitions.get(row['type']) or ''),
+                kind,
+                str(definitions.get(kind) or definitions.get(file_stem(kind)) or ''),
                 is_latched(str(row.get('offered_qos_profiles'))),
                 str(row['serialization_format'] or 'cdr').lower(),
             )

@@ -10,6 +10,7 @@ from rm_learning.labeling.bags.storage.contract import RecordedTopic, Row, as_te
 MAGIC = b'#ROSBAG V2.0\n'
 
 _MESSAGE, _INDEX, _CHUNK, _CHUNK_INFO, _CONNECTION = b'\x02', b'\x04', b'\x05', b'\x06', b'\x07'
+_CONNECTION_FIELD = b'\x09\0\0\0conn='
 _SIZE, _TIME = struct.Struct('<I'), struct.Struct('<II')
 
 _Fields = dict[bytes, bytes]
@@ -58,13 +59,13 @@ class Ros1File(ChunkedFile):
             middle = at + 4 + _SIZE.unpack_from(data, at)[0]
             if (end := middle + 4 + _SIZE.unpack_from(data, middle)[0]) > len(data):
                 raise EOFError('a record is cut short')
-            fields = _fields(data[at + 4 : middle])
-            if fields[b'op'] == _MESSAGE:
-                number = _number(fields[b'conn'])
-                if channels is None or number in channels:
+            (number,) = _SIZE.unpack_from(data, data.index(_CONNECTION_FIELD, at, middle) + 9)
+            if channels is None or number in channels:
+                fields = _fields(data[at + 4 : middle])
+                if fields[b'op'] == _MESSAGE:
                     yield _time(fields[b'time']), number, data[middle + 4 : end]
-            elif channels is None and fields[b'op'] == _CONNECTION:
-                self._define(fields, data[middle + 4 : end])
+                elif channels is None:
+                    self._define(fields, data[middle + 4 : end])
             at = end
 
     def _record(self, at: int) -> tuple[_Fields, int, int]:
