@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from rm_learning.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from rm_learning.errors import InputError
+    from rm_learning.errors import InputError, NoPlanError
     from rm_learning.experiments.checking import check
     from rm_learning.experiments.plots.plotting import plot
     from rm_learning.experiments.run import load_run
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
     'InputError': 'errors',
+    'NoPlanError': 'errors',
     'Edge': 'machine',
     'Guard': 'machine',
     'RewardMachine': 'machine',
@@ -49,6 +50,7 @@ __all__ = [
     'Guard',
     'InputError',
     'Method',
+    'NoPlanError',
     'ProductEnv',
     'RewardMachine',
     'Trace',

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Something the user gave cannot be used. The message says where, why and what to do."""
 
 
+class NoPlanError(LookupError):
+    """A strict agent does not know what to do. The message says why."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """End an error about `name` with the nearest known name, or else with a list of them."""
     names = sorted(known)

@@ -23,6 +23,7 @@ Resume = Annotated[bool, typer.Option('--resume', help='Carry on with the run in
 Labeler = Annotated[str | None, typer.Option(help="module:function; by default the world's own.")]
 State = Annotated[str | None, typer.Option(help='module:function from observation to state.')]
 Reward = Annotated[str | None, typer.Option(help='sign, or module:function that maps rewards.')]
+Never = Annotated[str | None, typer.Option(help='A guard that no step should make true.')]
 Render = Annotated[bool, typer.Option('--render', help='Open the live view.')]
 Gif = Annotated[Path | None, typer.Option(help='Record the live view; needs no display.')]
 Extra = Annotated[

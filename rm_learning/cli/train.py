@@ -32,6 +32,7 @@ def train(
     experience: Annotated[
         Path | None, typer.Option(help='An earlier run or recorded bag of this same task.')
     ] = None,
+    never: options.Never = None,
     render: options.Render = False,
     gif: options.Gif = None,
     extra: options.Extra = None,
@@ -45,7 +46,7 @@ def train(
         'labeler': labeler, 'method': method, 'seed': seed, 'steps': steps, 'gamma': gamma,
         'state': state, 'reward': reward, 'machine': machine, 'world_model': world_model,
         'experience': experience, 'out': out, 'resume': resume, 'render': render, 'gif': gif,
-        'progress': 'steps', 'until_settled': until_settled or None,
+        'never': never, 'progress': 'steps', 'until_settled': until_settled or None,
     }  # fmt: skip
     try:
         run, signal_number = training.train(world, **given | options.assignments(extra)), 0

@@ -13,7 +13,7 @@ from rm_learning.experiments.world_contract import MessyWorld, SolvedWorld
 from rm_learning.machine import Label, RewardMachine, Step
 from rm_learning.methods.loop import Loop
 from rm_learning.methods.simulation import Env, Labelling, Simulation
-from rm_learning.policies.contract import MachinePolicy, Policy, tell
+from rm_learning.policies.contract import MachinePolicy, Policy, choices, choose, tell
 from rm_learning.robot.protocol import Interface
 
 OPTIMAL = 0.95
@@ -160,10 +160,13 @@ def _success(episodes: list[list[float]]) -> float:
 def follow(policy: Policy, loop: Loop, episode: int) -> Iterator[Step]:
     """Play one greedy episode."""
     agent = policy.agent()
-    agent.reset(*loop.reset(episode))
+    observation, label, mask = loop.reset(episode)
+    agent.reset(observation, label)
     over = False
     while not over:
-        step = loop.take(agent.act())
+        action = choose(agent, mask)
+        step = loop.take((choices(mask)[0] if mask else 0) if action is None else action)
+        mask = step.mask
         tell(agent, step.observation, step.label, step.confidences)
         over = step.terminated or step.truncated
         yield step

@@ -12,7 +12,7 @@ from rm_learning.errors import InputError
 from rm_learning.experiments.settings import Settings
 from rm_learning.experiments.snapshot import Snapshot, load_recording, task_of
 from rm_learning.machine import RewardMachine, Trace
-from rm_learning.machine.step import steps_of
+from rm_learning.machine.step import start_of, steps_of
 from rm_learning.methods.driver import Driver, Observer
 from rm_learning.methods.registry import find_method
 from rm_learning.policies.contract import Hypothesis
@@ -74,12 +74,14 @@ class Resumption:
         history, observers = driver.history, [observer] if observer else []
         rebuilding = whole.steps > 0 and not self.restored
         driver.observers += [] if rebuilding else observers
+        if not self.restored or self._settings.never:
+            driver.guard(world_model := self._world_model(whole.steps > 0))
         if not self.restored:
-            driver.prime(self._world_model(rebuilding))
+            driver.prime(world_model)
         for number in range(len(history.episodes), len(self._traces)):
             trace, over = self._traces[number], number < len(whole.episodes)
             if trace.observations and not history.observations:
-                driver.start(trace.observations[0], trace.initial_label)
+                driver.start(*start_of(trace))
             for step in islice(steps_of(trace, over), len(history.labels), None):
                 if driver.acts:
                     driver.act()
@@ -112,3 +114,5 @@ def _check_moves(traces: Iterable[Trace], actions: int) -> None:
             raise InputError(f'{trace.source}: a run needs observations, actions and rewards')
         if not 0 <= min(trace.actions) <= max(trace.actions) < actions:
             raise InputError(f'{trace.source}: its actions are not among these 0 to {actions - 1}')
+        if any(mask and len(mask) != actions for mask in trace.masks):
+            raise InputError(f'{trace.source}: its masks are not of {actions} actions')

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rm_learning.errors import InputError
+from rm_learning.errors import InputError, NoPlanError
 from rm_learning.experiments.environments import find_function
 from rm_learning.experiments.evaluation import Point, steps_to_optimal
 from rm_learning.experiments.resuming import Resumption
@@ -14,10 +14,12 @@ from rm_learning.experiments.settings import Settings
 from rm_learning.experiments.snapshot import Snapshot, task_of
 from rm_learning.experiments.trust import refuse_unnamed_code
 from rm_learning.files import PathLike
-from rm_learning.machine import Observation, RewardMachine, Trace, as_confidences, as_label
+from rm_learning.machine import Mask, Observation, RewardMachine, Trace, as_confidences, as_label
+from rm_learning.machine.trace import as_mask
 from rm_learning.methods.observations import freeze
 from rm_learning.methods.registry import find_method
-from rm_learning.policies.contract import Policy, tell
+from rm_learning.policies.contract import Policy, choices, choose, tell
+from rm_learning.policies.shield import Shield
 from rm_learning.robot.protocol import Interface
 
 
@@ -96,12 +98,26 @@ class Run:
         """The greedy action in a state of `machine`."""
         if not 0 <= machine_state < len(self.machine):
             raise InputError(f'the machine has no state {machine_state}')
-        action = self.greedy.action_in(self.machine, machine_state, self.read(observation))
+        action = self.greedy.action_in(self.machine, machine_state, seen := self.read(observation))
+        if (allowed := self.allowed(seen)) and not allowed[action]:
+            action = choices(allowed)[0]
         return action + self.interface.first_action
 
-    def agent(self) -> 'RunAgent':
-        """An agent that follows the greedy policy and keeps its memory itself."""
-        return RunAgent(self)
+    def agent(self, strict: bool = False) -> 'RunAgent':
+        """An agent that follows the greedy policy and keeps its memory itself.
+
+        Where it does not know what to do, it takes the first allowed action; or, if it is
+        `strict`, raises `NoPlanError`.
+        """
+        return RunAgent(self, strict)
+
+    def allowed(self, observation: Observation, mask: Mask | None = None) -> Mask | None:
+        """Those actions of `mask` that keep clear of `never`, at what `read` has returned."""
+        return self._shield.within(observation, mask) if self.settings.never else mask
+
+    @cached_property
+    def _shield(self) -> Shield:
+        return Shield(self.interface.actions, self.settings.forbidden, self.traces)
 
     def read(self, observation: Any) -> Observation:
         """An observation of the environment as the learner saw it."""
@@ -119,20 +135,40 @@ class Run:
 
 
 class RunAgent:
-    """Call `reset` at the start of each episode, then `act` and `observe` in turn."""
+    """Call `reset` at the start of each episode, then `act` and `observe` in turn.
 
-    def __init__(self, run: Run) -> None:
-        self._run, self._agent = run, run.greedy.agent()
+    A `mask` is the environment's `info['action_mask']`, if it has one.
+    """
 
-    def reset(self, observation: Any, label: Iterable[str] | None = None) -> None:
-        self._agent.reset(self._run.read(observation), as_label(label))
+    def __init__(self, run: Run, strict: bool) -> None:
+        self._run, self._agent, self._strict = run, run.greedy.agent(), strict
+        self._observation: Observation = None
+        self._allowed = run.allowed(None)
+
+    def reset(
+        self, observation: Any, label: Iterable[str] | None = None, mask: Any = None
+    ) -> None:
+        self._agent.reset(self._arrive(observation, mask), as_label(label))
 
     def act(self) -> int:
-        return self._agent.act() + self._run.interface.first_action
+        allowed = self._allowed
+        if self._strict and allowed and not any(allowed):
+            raise NoPlanError(f'no action is allowed at {self._observation!r:.200}')
+        if (action := choose(self._agent, allowed)) is None:
+            if self._strict:
+                raise NoPlanError(f'no way to finish is known from {self._observation!r:.200}')
+            action = choices(allowed)[0] if allowed else 0
+        return action + self._run.interface.first_action
 
-    def observe(self, observation: Any, label: Iterable[str] | None) -> None:
+    def observe(self, observation: Any, label: Iterable[str] | None, mask: Any = None) -> None:
         """`label` is what the labeler returned: names, or a dict of confidences."""
-        tell(self._agent, self._run.read(observation), as_label(label), as_confidences(label))
+        tell(self._agent, self._arrive(observation, mask), as_label(label), as_confidences(label))
+
+    def _arrive(self, observation: Any, mask: Any) -> Observation:
+        run = self._run
+        self._observation = run.read(observation)
+        self._allowed = run.allowed(self._observation, as_mask(mask, run.interface.actions))
+        return self._observation
 
 
 def load_run(

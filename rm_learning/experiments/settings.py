@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from rm_learning.errors import InputError, suggest
+from rm_learning.machine import Guard
 from rm_learning.methods.contract import Method
 from rm_learning.methods.registry import find_method
 from rm_learning.robot.protocol import Interface
@@ -41,7 +42,20 @@ class Settings(Schema):
     experience: str | None = Field(
         None, description='A run, trace file or recorded bag of this same task, to learn from.'
     )
+    never: str | None = Field(None, description='A guard that no step should make true.')
     options: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator('never')
+    @classmethod
+    def _can_be_kept(cls, never: str | None) -> str | None:
+        if never is not None and not Guard.parse(f'!({Guard.parse(never)})').terms:
+            raise ValueError(f'{never!r} always holds')
+        return never
+
+    @property
+    def forbidden(self) -> Guard | None:
+        """`never`, as a guard."""
+        return Guard.parse(self.never) if self.never else None
 
     def find_method(self) -> tuple[Method, Schema]:
         """The method and its options."""

@@ -124,4 +124,10 @@ def load_recording(path: str | None) -> list[Trace]:
 
 def task_of(settings: Settings, interface: Interface) -> Task:
     """What the learner is told."""
-    return Task(interface.actions, settings.discount(interface), settings.seed, interface.features)
+    return Task(
+        interface.actions,
+        settings.discount(interface),
+        settings.seed,
+        interface.features,
+        settings.forbidden,
+    )

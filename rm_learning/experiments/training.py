@@ -20,7 +20,7 @@ from rm_learning.experiments.session import Session, plan_run
 from rm_learning.experiments.snapshot import first_snapshot
 from rm_learning.experiments.stopping import stop_requests
 from rm_learning.files import PathLike
-from rm_learning.machine import RewardMachine
+from rm_learning.machine import Guard, RewardMachine
 from rm_learning.methods.driver import NEVER, Observer
 from rm_learning.methods.loop import Loop
 from rm_learning.methods.registry import find_method
@@ -51,6 +51,7 @@ def train(
     machine: RewardMachine | PathLike | None = None,
     world_model: PathLike | None = None,
     experience: PathLike | None = None,
+    never: Guard | str | None = None,
     out: PathLike | Literal[False] | None = None,
     resume: bool = False,
     progress: bool | Literal['steps'] | None = None,
@@ -76,6 +77,7 @@ def train(
         machine: A known machine to start from.
         world_model: An earlier run in this world, of any task, that shows how the world moves.
         experience: An earlier run, trace file or recorded bag of this same task.
+        never: A guard, such as `'stairs | bumped'`, that no step should make true.
         out: The run folder: by default a new one under `./runs`; False for none.
         resume: Carry on with the run in `out`, under its own settings; `steps` may extend it.
         progress: Whether to report on standard error; by default, if that is a terminal, and
@@ -101,6 +103,7 @@ def train(
         **{key: environments.name_of(function) for key, function in functions.items()},
         **{k: os.fspath(path) for k, path in paths.items() if isinstance(path, str | os.PathLike)},
         'method': method, 'steps': steps, 'seed': seed, 'gamma': gamma,
+        'never': str(never) if isinstance(never, Guard) else never,
     }  # fmt: skip
     if resume and out is False:
         raise InputError('resuming needs the run folder as `out`')

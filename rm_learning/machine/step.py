@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import repeat
 from typing import NamedTuple
 
-from rm_learning.machine.trace import SURE, Confidences, Label, Observation, Trace
+from rm_learning.machine.trace import SURE, Confidences, Label, Mask, Observation, Trace
 
 
 class Step(NamedTuple):
@@ -28,22 +28,28 @@ class Step(NamedTuple):
     confidences: Confidences = SURE
     success: bool | None = None
     duration: float | None = None
-    mask: tuple[bool, ...] | None = None
+    mask: Mask | None = None
 
 
 StepFields = tuple[
     int, Observation, Label, float, bool, bool, Confidences,
-    bool | None, float | None, tuple[bool, ...] | None
+    bool | None, float | None, Mask | None
 ]  # fmt: skip
 """A `Step`, or its fields as a plain tuple, which makes the quickest loops a tenth quicker."""
+
+
+def start_of(trace: Trace) -> tuple[Observation, Label, Mask | None]:
+    """How a trace that has its moves began."""
+    return trace.observations[0], trace.initial_label, trace.masks[0] if trace.masks else None
 
 
 def steps_of(trace: Trace, over: bool = False) -> Iterator[Step]:
     """The steps of a trace that has its moves. If it is `over`, the last one ends the episode."""
     columns = trace.actions, trace.observations[1:], trace.labels, trace.rewards
-    rows = zip(*columns, trace.confidences or repeat(SURE), strict=False)
-    for number, (action, observation, label, reward, doubts) in enumerate(rows, 1 - len(trace)):
-        step = Step(action, observation, label, reward, False, False, doubts)
+    doubts, durations = trace.confidences or repeat(SURE), trace.durations or repeat(None)
+    rows = zip(*columns, doubts, durations, trace.masks[1:] or repeat(None), strict=False)
+    for number, row in enumerate(rows, 1 - len(trace)):
+        step = Step._make((*row[:4], False, False, row[4], None, *row[5:]))
         if number == 0:
             cut = over and not trace.terminated
             step = step._replace(terminated=trace.terminated, truncated=cut, success=trace.success)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 from rm_learning.errors import InputError
@@ -16,6 +17,9 @@ Observation = Hashable
 
 Confidences = Mapping[str, float]
 """How likely each proposition in doubt is to hold. Of the others, the label is the whole truth."""
+
+Mask = tuple[bool, ...]
+"""Whether each action, counted from 0, may be taken."""
 
 EMPTY: Label = frozenset()
 SURE: Confidences = {}
@@ -34,6 +38,8 @@ class Trace:
     observations and actions are empty where they were not recorded. `source` names the episode
     in messages (`file:line`) and plays no part in equality. `success` is a verdict on the whole
     episode, if it has one. `confidences` is empty if no proposition was ever in doubt.
+    `durations` has the seconds of each step and `masks` the action mask at each observation; both
+    are empty if the world gave none.
     """
 
     labels: tuple[Label, ...]
@@ -45,6 +51,8 @@ class Trace:
     source: str = field(default='', compare=False)
     success: bool | None = None
     confidences: tuple[Confidences, ...] = field(default=(), hash=False)
+    durations: tuple[float | None, ...] = ()
+    masks: tuple[Mask | None, ...] = ()
 
     def __post_init__(self) -> None:
         steps = len(self.labels)
@@ -52,6 +60,8 @@ class Trace:
             ('rewards', self.rewards, steps),
             ('actions', self.actions, steps),
             ('confidences', self.confidences, steps),
+            ('durations', self.durations, steps),
+            ('masks', self.masks, steps + 1),
             ('observations', self.observations, steps + 1),
         ):
             if values and len(values) != wanted:
@@ -117,6 +127,25 @@ def _chance(name: object, holds: Any) -> float:
     if not -1e-6 < holds < 1 + 1e-6:
         raise InputError(f'the confidence of {name!r:.40} must be from 0 to 1, found {holds}')
     return holds
+
+
+def as_mask(mask: Any, actions: int) -> Mask | None:
+    """An action mask from an array or a list of flags; None allows every action."""
+    if mask is None:
+        return None
+    flags = mask.tolist() if hasattr(mask, 'tolist') else mask
+    whole = isinstance(flags, list | tuple) and len(flags) == actions
+    if not whole or any(flag not in (0, 1) for flag in flags):
+        wanted = f'a 0 or a 1 for each of the {actions} actions'
+        raise InputError(f'action_mask should have {wanted}, found {mask!r:.60}')
+    return tuple(map(bool, flags))
+
+
+def as_duration(seconds: Any) -> float | None:
+    """How long a step took; None if that is not known."""
+    if seconds is not None and not (isinstance(seconds, Real) and 0 <= float(seconds) < 1e12):
+        raise InputError(f'a duration should be a number of seconds, found {seconds!r:.40}')
+    return None if seconds is None else float(seconds)
 
 
 def as_verdict(success: Any) -> bool | None:

@@ -14,9 +14,11 @@ from rm_learning.files import PathLike, parse_json, reading, replacing
 from rm_learning.machine.formats.abbadingo import load_abbadingo
 from rm_learning.machine.trace import (
     Label,
+    Mask,
     Observation,
     Trace,
     as_confidences,
+    as_duration,
     as_label,
     as_verdict,
 )
@@ -90,9 +92,11 @@ def format_trace(trace: Trace) -> str:
     fields['terminated'] = trace.terminated
     if trace.success is not None:
         fields['success'] = trace.success
-    for name in 'rewards', 'actions', 'observations', 'confidences':
+    for name in 'rewards', 'actions', 'observations', 'confidences', 'durations':
         if values := getattr(trace, name):
             fields[name] = values
+    if trace.masks:
+        fields['masks'] = [mask and ''.join('01'[flag] for flag in mask) for mask in trace.masks]
     return f'{{"labels":[{",".join(map(_label_text, trace.labels))}],{_encode(fields)[1:]}\n'
 
 
@@ -157,9 +161,18 @@ def _trace(episode: Any, label_of: Callable[[tuple[str, ...]], Label], source: s
             source,
             as_verdict(episode.get('success')),
             confidences if any(confidences) else (),
+            tuple(map(as_duration, _column(episode, 'durations'))),
+            tuple(map(_mask, _column(episode, 'masks', {str, type(None)}, 'such as "0110"'))),
         )
     except (TypeError, RecursionError) as error:
         raise InputError('a label or an observation is nested too deeply') from error
+
+
+@lru_cache(maxsize=1 << 10)
+def _mask(text: str | None) -> Mask | None:
+    if text is not None and (not text or text.strip('01')):
+        raise InputError(f'a mask should have a 0 or a 1 for each action, found {text!r:.40}')
+    return None if text is None else tuple(flag == '1' for flag in text)
 
 
 def _numbers(confidences: Any) -> Any:

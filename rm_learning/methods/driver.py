@@ -1,14 +1,16 @@
 """The one driver: takes a method through starts, steps, endings and discards."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
+from random import Random
 from time import monotonic, process_time
 
-from rm_learning.machine import Label, Observation, Step, Trace
+from rm_learning.machine import Label, Mask, Observation, Step, Trace
 from rm_learning.machine.step import StepFields
 from rm_learning.methods.contract import Inferrer, Method
-from rm_learning.policies.contract import Actor, Hypothesis, Saved, Task
+from rm_learning.policies.contract import Actor, Hypothesis, Saved, Task, choices
 from rm_learning.policies.history import History
+from rm_learning.policies.shield import Shield
 from rm_learning.schema import Schema
 
 NEVER = 1 << 62
@@ -62,6 +64,7 @@ class Driver:
         self._before: tuple[Hypothesis, Saved | None] | None = None
         self._next_call, self._called, self._stride = 0, 0.0, 1
         self._tracked = hypothesis.machine, history.labels, 0, hypothesis.machine.initial
+        self._elsewhere: Sequence[Trace] = ()
         self.restore(hypothesis, None)
 
     def restore(self, hypothesis: Hypothesis, saved: Saved | None) -> None:
@@ -69,14 +72,29 @@ class Driver:
         method, parts = self._method, (self._task, self.history, self._options)
         self.hypothesis = hypothesis
         self.inferrer: Inferrer | None = None
+        self.guard(self._elsewhere)
         if method and method.inferrer:
             self.inferrer = method.inferrer(*parts)
             self.inferrer.adopt(hypothesis)
         if method and self.acts:
             self.actor: Actor = method.actor(*parts)
-            self.act: Callable[[], int] = self.actor.act
             if saved is not None:
                 self.actor.restore(saved, hypothesis)
+
+    def guard(self, world_model: Sequence[Trace]) -> None:
+        """Work out anew what is allowed, from the steps in `world_model` and in the history."""
+        history, task, self._elsewhere = self.history, self._task, world_model
+        traces = (*world_model, *history.episodes, history.current()) if self.acts else ()
+        self._shield = Shield(task.actions, task.never, traces)
+        history.allowed = self._shield.allowed
+
+    def act(self) -> int:
+        """The actor's choice, or if that is not allowed, a random action that is."""
+        action, history = self.actor.act(), self.history
+        mask = history.allowed and history.allowed.get(history.observations[-1])
+        if mask and not mask[action]:
+            return Random(history.steps << 32 | self._task.seed).choice(choices(mask))
+        return action
 
     def prime(self, world_model: Sequence[Trace] = ()) -> None:
         """Begin a run, from the moves in `world_model` and from the history's episodes."""
@@ -87,17 +105,18 @@ class Driver:
         if self.history.episodes:
             self.revise()
 
-    def start(self, observation: Observation, label: Label) -> None:
+    def start(self, observation: Observation, label: Label, mask: Mask | None = None) -> None:
         """Begin an episode, whatever became of the last."""
         if self.history.observations:
             self.close()
         if self.live:
             self._before = self.hypothesis, deepcopy(self.actor.save()) if self.acts else None
         self.running = True
-        self.history.begin(observation, label)
+        self.history.begin(observation, label, mask)
         if self.inferrer:
             self.inferrer.begin()
         if self.acts:
+            self._shield.arrive(observation, mask)
             self.actor.begin(observation, label)
         for observer in self.observers:
             observer.started()
@@ -107,10 +126,12 @@ class Driver:
 
         The driver then revises and settles, unless it is to `wait` for its caller to do so.
         """
-        action, observation, label, reward, terminated, truncated, _, _, _, _ = step
+        action, observation, label, reward, terminated, truncated, _, _, _, mask = step
         history, inferrer = self.history, self.inferrer
         history.record(step)
         if self.acts:
+            if mask or history.allowed or self._shield.never:
+                self._shield.record(history.observations[-2], action, observation, label, mask)
             self.actor.observe(action, observation, label, reward, terminated)
         due = inferrer is not None and inferrer.observe(label, reward, terminated, truncated)
         if (due or terminated or truncated or history.steps >= self._next_call) and not wait:
@@ -136,7 +157,7 @@ class Driver:
         if kind == 'step':
             return self.step(step, wait=True)
         if kind == 'start':
-            self.start(step.observation, step.label)
+            self.start(step.observation, step.label, step.mask)
         elif kind == 'end':
             self.history.conclude(step.terminated, step.success)
             self.end()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from rm_learning.machine import Label, Observation, Step
+from rm_learning.machine import Label, Mask, Observation, Step
 from rm_learning.machine.step import StepFields
 from rm_learning.methods.driver import Driver
 from rm_learning.methods.simulation import Labelling, Simulation
@@ -19,11 +19,12 @@ class Loop:
         """End `run` after the step under way. An observer or a signal handler may call it."""
         self.until = 0
 
-    def reset(self, episode: int) -> tuple[Observation, Label]:
+    def reset(self, episode: int) -> tuple[Observation, Label, Mask | None]:
         """Start an episode."""
         simulation = self._simulation
         simulation.reset(episode)
-        return simulation.observation, self._labelling.start(simulation.raw, simulation.info)
+        label = self._labelling.start(simulation.raw, simulation.info)
+        return simulation.observation, label, simulation.mask()
 
     def take(self, action: int) -> Step:
         """Take an action, counted from 0."""
@@ -36,8 +37,9 @@ class Loop:
             reward, terminated, truncated = step(action := act())
             label = label_of(action + first_action, world.raw, world.info)
             success = world.verdict() if terminated or truncated else None
+            duration, mask = (world.duration(), world.mask()) if world.info else (None, None)
             yield (action, world.observation, label, reward, terminated, truncated,
-                   labelling.confidences, success, None, None)  # fmt: skip
+                   labelling.confidences, success, duration, mask)  # fmt: skip
 
     def run(self, driver: Driver) -> None:
         """Step until the history has `until` steps, from within its open episode if possible."""

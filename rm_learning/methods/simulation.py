@@ -9,8 +9,17 @@ from typing import Any
 import gymnasium
 
 from rm_learning.errors import InputError
-from rm_learning.machine import EMPTY, SURE, Label, Observation, Trace, as_confidences, as_label
-from rm_learning.machine.trace import as_verdict
+from rm_learning.machine import (
+    EMPTY,
+    SURE,
+    Label,
+    Mask,
+    Observation,
+    Trace,
+    as_confidences,
+    as_label,
+)
+from rm_learning.machine.trace import as_duration, as_mask, as_verdict
 from rm_learning.machine.trace_files import MAX_PROPOSITIONS, MAX_REWARD
 from rm_learning.methods.observations import freeze
 
@@ -80,6 +89,14 @@ class Simulation:
         if terminated or truncated or self._steps >= self._limit:
             return reward, bool(terminated), bool(truncated) or self._steps >= self._limit
         return reward, False, False
+
+    def mask(self) -> Mask | None:
+        """Which actions may come next, if the environment says."""
+        return as_mask(self.info.get('action_mask'), self.actions) if self.info else None
+
+    def duration(self) -> float | None:
+        """The seconds that the last step took, if the environment says."""
+        return as_duration(self.info.get('duration')) if self.info else None
 
     def verdict(self) -> bool | None:
         """After an episode's last step: whether it succeeded, if the environment says."""

@@ -6,15 +6,27 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rm_learning.compiled import Ints
 from rm_learning.errors import InputError
-from rm_learning.machine import SURE, Confidences, Label, Observation, RewardMachine, Trace
+from rm_learning.machine import (
+    SURE,
+    Confidences,
+    Guard,
+    Label,
+    Mask,
+    Observation,
+    RewardMachine,
+    Trace,
+)
 from rm_learning.machine.formats.json_format import to_document
 from rm_learning.machine.trace_files import as_observation
 
 Saved = dict[str, Any]
 """Stored state: JSON values and numpy arrays in nested dicts and lists. Tuples return as lists."""
+
+UNKNOWN = -1
 
 
 @dataclass(frozen=True)
@@ -23,12 +35,14 @@ class Task:
 
     Actions are `0 .. actions - 1`. `features` has an entry for each number in an observation: n
     if it takes n consecutive integer values, 0 if it is a real number. It is empty if unknown.
+    No label should satisfy `never`.
     """
 
     actions: int
     gamma: float = 0.9
     seed: int = 0
     features: tuple[int, ...] = ()
+    never: Guard | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +87,35 @@ def tell(agent: Agent, observation: Observation, label: Label, confidences: Conf
         agent.observe(observation, label)
 
 
+class ChoosingAgent(ABC):
+    """An agent that can keep within a mask, and can tell when it does not know what to do."""
+
+    @abstractmethod
+    def choose(self, allowed: Mask | None) -> int | None:
+        """The best allowed action. None if it knows of none that leads anywhere."""
+
+    def act(self) -> int:
+        return self.choose(None) or 0
+
+
+def choose(agent: Agent, allowed: Mask | None) -> int | None:
+    """`ChoosingAgent.choose`, for any agent."""
+    action = agent.choose(allowed) if isinstance(agent, ChoosingAgent) else agent.act()
+    return action if action is None or not allowed or allowed[action] else None
+
+
+def choices(allowed: Mask) -> list[int]:
+    """The actions in a mask, of which there must be one."""
+    if not any(allowed):
+        raise InputError('the action mask allows no action, but the episode has not ended')
+    return [action for action, open_ in enumerate(allowed) if open_]
+
+
+def best_allowed(values: ArrayLike, allowed: Mask | None) -> int:
+    """The allowed action of the highest value."""
+    return int(np.argmax(np.where(allowed, values, -np.inf) if allowed else values))
+
+
 class Policy(ABC):
     """A greedy policy. It learns nothing, and has an action for any observation.
 
@@ -106,6 +149,10 @@ class MachinePolicy(Policy):
     def actions(self, observations: Sequence[Observation]) -> Ints:
         """The greedy actions, indexed by [machine state, position in `observations`]."""
 
+    def choice(self, state: int, observation: Observation, allowed: Mask | None) -> int | None:
+        """As `ChoosingAgent.choose`, in a state of the machine."""
+        return int(self.actions([observation])[state, 0])
+
     def agent(self) -> Agent:
         return _MachineAgent(self)
 
@@ -116,7 +163,10 @@ class MachinePolicy(Policy):
 
 
 class TablePolicy(MachinePolicy):
-    """Takes `table[machine state, rows[observation]]`, and action 0 where it has never been."""
+    """Takes `table[machine state, rows[observation]]`.
+
+    Where it has never been, or the table holds `UNKNOWN`, it has no `choice`, and takes action 0.
+    """
 
     kind = 'table'
 
@@ -125,27 +175,36 @@ class TablePolicy(MachinePolicy):
     ) -> None:
         self.machine = machine
         self._rows = dict(rows)
-        self._table = np.pad(table.astype(np.int32), ((0, 0), (0, 1)))
+        self._table = np.pad(table.astype(np.int32), ((0, 0), (0, 1)), constant_values=UNKNOWN)
 
     def actions(self, observations: Sequence[Observation]) -> Ints:
+        actions: Ints = np.maximum(self.entries(observations), 0)
+        return actions
+
+    def choice(self, state: int, observation: Observation, allowed: Mask | None) -> int | None:
+        action = int(self._table[state, self._rows.get(observation, -1)])
+        return None if action == UNKNOWN else action
+
+    def entries(self, observations: Sequence[Observation]) -> Ints:
+        """As `actions`, with `UNKNOWN` where it does not know what to do."""
         row = self._rows.get
         return self._table[:, [row(observation, -1) for observation in observations]]
 
     def save(self) -> Saved:
         seen = [each for each in self._rows if type(each) is not object]  # Not a mere marker.
         machine = to_document(self.machine)
-        return {'machine': machine, 'observations': seen, 'actions': self.actions(seen)}
+        return {'machine': machine, 'observations': seen, 'actions': self.entries(seen)}
 
     @classmethod
     def load(cls, saved: Saved) -> 'TablePolicy':
         machine, table = RewardMachine.from_document(saved['machine']), saved['actions']
         seen = list(map(as_observation, saved['observations']))
-        if table.shape != (len(machine), len(seen)) or (table < 0).any():
+        if table.shape != (len(machine), len(seen)) or (table < UNKNOWN).any():
             raise ValueError('it needs an action for each state and observation')
         return cls(machine, {each: row for row, each in enumerate(seen)}, table)
 
 
-class _MachineAgent:
+class _MachineAgent(ChoosingAgent):
     def __init__(self, policy: MachinePolicy) -> None:
         self._policy = policy
         self._state = policy.machine.initial
@@ -154,8 +213,8 @@ class _MachineAgent:
     def reset(self, observation: Observation, label: Label) -> None:
         self._state, self._observation = self._policy.machine.initial, observation
 
-    def act(self) -> int:
-        return int(self._policy.actions([self._observation])[self._state, 0])
+    def choose(self, allowed: Mask | None) -> int | None:
+        return self._policy.choice(self._state, self._observation, allowed)
 
     def observe(self, observation: Observation, label: Label) -> None:
         self._state = self._policy.machine.outcome(self._state, label).target
@@ -181,7 +240,10 @@ class Actor(ABC):
 
     @abstractmethod
     def act(self) -> int:
-        """Choose the next action, exploration included."""
+        """Choose the next action, exploration included.
+
+        It should be in `History.allowed`; if not, the driver takes a random one that is.
+        """
 
     @abstractmethod
     def observe(

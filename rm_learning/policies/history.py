@@ -3,20 +3,22 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from rm_learning.machine import EMPTY, SURE, Confidences, Label, Observation, Step, Trace
-from rm_learning.machine.step import StepFields, steps_of
+from rm_learning.machine import EMPTY, SURE, Confidences, Label, Mask, Observation, Step, Trace
+from rm_learning.machine.step import StepFields, start_of, steps_of
 
 
 class History:
     """Finished episodes, and the lists of the one under way. Only a driver writes to it.
 
     `episodes` may start with recorded experience of the same task; `steps` counts only the steps
-    taken in this run. `observations` is empty between episodes.
+    taken in this run. `observations` is empty between episodes. `allowed` has the actions that may
+    be taken at each observation, as last known, wherever a mask or `never` rules some out.
     """
 
     def __init__(self, episodes: Iterable[Trace] = (), steps: int = 0) -> None:
         self.episodes = list(episodes)
         self.steps = steps
+        self.allowed: dict[Observation, Mask] = {}
         self._last: StepFields = Step(0, None, EMPTY)
         self.clear()
 
@@ -33,22 +35,30 @@ class History:
         self.labels: list[Label] = []
         self.rewards: list[float] = []
         self.confidences: dict[int, Confidences] = {}
+        self.durations: dict[int, float] = {}
+        self.masks: dict[int, Mask] = {}
         self.terminated = self.truncated = False
         self.success: bool | None = None
 
-    def begin(self, observation: Observation, label: Label) -> None:
+    def begin(self, observation: Observation, label: Label, mask: Mask | None = None) -> None:
         """Start an episode."""
         self.initial_label = label
-        self._last = 0, observation, label, 0.0, False, False, SURE, None, None, None
+        self._last = 0, observation, label, 0.0, False, False, SURE, None, None, mask
+        if mask:
+            self.masks[0] = mask
         self.observations.append(observation)
 
     def record(self, step: StepFields) -> None:
         """Add a step to the episode under way."""
-        action, observation, label, reward, ends, cut, doubts, success, _, _ = step
+        action, observation, label, reward, ends, cut, doubts, success, duration, mask = step
         if ends or cut or success is not None:
             self.terminated, self.truncated, self.success = ends, cut, success
         if doubts:
             self.confidences[len(self.labels)] = doubts
+        if duration is not None:
+            self.durations[len(self.labels)] = duration
+        if mask:
+            self.masks[len(self.observations)] = mask
         self._last = step
         self.steps += 1
         self.actions.append(action)
@@ -65,7 +75,7 @@ class History:
     def reopen(self, trace: Trace, steps: int | None = None) -> None:
         """Make `trace`, or its first `steps`, the episode under way, without counting them."""
         counted = self.steps
-        self.begin(trace.observations[0], trace.initial_label)
+        self.begin(*start_of(trace))
         for step in islice(steps_of(trace), steps):
             self.record(step)
         self.steps = counted
@@ -88,6 +98,8 @@ class History:
             '',
             self.success,
             tuple(doubts.get(step, SURE) for step in steps) if doubts else (),
+            tuple(map(self.durations.get, steps)) if self.durations else (),
+            tuple(map(self.masks.get, range(first, steps.stop + 1))) if self.masks else (),
         )
 
     def traces(self) -> list[Trace]:

@@ -84,6 +84,8 @@ class StateMessage(Message):
     which withdraws the latest episode. `request` is the id of the request that a state answers.
     `success` is the verdict on an episode, with its last step or its `end`. `time` is when a
     robot's episode began or its step closed, in nanoseconds of the labeler's clock.
+    `mask` says which actions may follow a `start` or a `step`, and `duration` how many seconds
+    the step took.
     """
 
     kind: Literal['start', 'step', 'resume', 'end', 'discard', 'finish']
@@ -94,6 +96,8 @@ class StateMessage(Message):
     truncated: bool = False
     success: bool | None = None
     time: int = 0
+    mask: list[bool] | None = Field(None, min_length=1)
+    duration: FiniteFloat | None = Field(None, ge=0)
     raw: Any = None
     info: Any = None
     interface: Interface | None = None
@@ -110,6 +114,8 @@ class StateMessage(Message):
             self.truncated,
             as_confidences(labels.confidences),
             self.success,
+            self.duration,
+            tuple(self.mask) if self.mask else None,
         )
 
 

@@ -23,6 +23,7 @@ _PARAMETERS = {
     'gif': 'Records the live view to this file.',
     'detectors': 'The detector file.',
     'machine': 'A machine file, or a folder that holds one.',
+    'never': 'A guard that no step should make true, such as "stairs | bumped".',
     'experience': 'A run or recorded bag of this same task, to learn from.',
     'bag': 'The bag, or folder of bags, to replay.',
     'rate': 'Bag seconds per second; 0 is as fast as it goes.',

@@ -87,7 +87,8 @@ class DoubleDqn(Actor):
         untrained = not self.learning or self._age < self.options.random_steps
         if untrained or self.random.random() < self.options.epsilon:
             return int(self.random.random() * self.task.actions)
-        return int(self.q.online.greedy([self._inputs])[self._memory.network])
+        allowed = self.history.allowed.get(self.history.observations[-1])
+        return int(self.q.online.greedy([self._inputs], allowed)[self._memory.network])
 
     def observe(
         self, action: int, observation: Observation, label: Label, reward: float, terminated: bool

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from rm_learning.machine import Label, Observation
-from rm_learning.policies.contract import Agent, Hypothesis, Policy, Saved, Task
+from rm_learning.machine import Label, Mask, Observation
+from rm_learning.policies.contract import Agent, ChoosingAgent, Hypothesis, Policy, Saved, Task
 from rm_learning.policies.deep.dqn import DoubleDqn
 from rm_learning.policies.deep.inputs import LabelWindow, Memory, ObservationWindow
 from rm_learning.policies.deep.networks import Networks
@@ -48,15 +48,15 @@ class _WindowPolicy(Policy):
         return _WindowAgent(self._networks, self._new_memory())
 
 
-class _WindowAgent:
+class _WindowAgent(ChoosingAgent):
     def __init__(self, networks: Networks, memory: Memory) -> None:
         self._networks, self._memory = networks, memory
 
     def reset(self, observation: Observation, label: Label) -> None:
         self._inputs = self._memory.reset(observation, label)
 
-    def act(self) -> int:
-        return int(self._networks.greedy([self._inputs]))
+    def choose(self, allowed: Mask | None) -> int:
+        return int(self._networks.greedy([self._inputs], allowed))
 
     def observe(self, observation: Observation, label: Label) -> None:
         self._inputs = self._memory.observe(observation, label)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rm_learning.compiled import Ints
-from rm_learning.machine import Label, Observation, RewardMachine, equivalent_states
+from rm_learning.machine import Label, Mask, Observation, RewardMachine, equivalent_states
 from rm_learning.policies.contract import Hypothesis, MachinePolicy
 from rm_learning.policies.deep.dqn import DoubleDqn
 from rm_learning.policies.deep.inputs import MachineMemory
@@ -26,6 +26,10 @@ class NetworkPolicy(MachinePolicy):
         inputs = [self._memory.enter(state, each) for state in states for each in observations]
         best: Ints = self._networks.greedy(inputs).cpu().numpy().astype(np.int32)
         return best.reshape(len(self.machine), -1)
+
+    def choice(self, state: int, observation: Observation, allowed: Mask | None) -> int:
+        best = self._networks.greedy([self._memory.enter(state, observation)], allowed)
+        return int(best[state % self._networks.count])
 
 
 class _MachineDqn(DoubleDqn):

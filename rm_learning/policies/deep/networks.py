@@ -16,6 +16,7 @@ from torch.nn.functional import embedding_bag
 from torch.optim.adam import adam
 
 from rm_learning.errors import InputError
+from rm_learning.machine import Mask
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.deep.inputs import Inputs
 
@@ -91,12 +92,15 @@ class Networks:
             to.first.index_put_((columns,), rows, accumulate=True)
 
     @torch.inference_mode()
-    def greedy(self, inputs: Sequence[Inputs]) -> Tensor:
-        """The best actions, indexed by [network, position in `inputs`]."""
+    def greedy(self, inputs: Sequence[Inputs], allowed: Mask | None = None) -> Tensor:
+        """The best allowed actions, indexed by [network, position in `inputs`]."""
         columns = torch.from_numpy(np.array([row.columns for row in inputs], np.int64))
         values = torch.from_numpy(np.array([row.values for row in inputs], np.float32))
         device = self.flat.device
-        return self.forward(columns.to(device), values.to(device))[-1].argmax(2)
+        q = self.forward(columns.to(device), values.to(device))[-1]
+        if allowed:
+            q = q.masked_fill(~torch.tensor(allowed, device=device), -torch.inf)
+        return q.argmax(2)
 
 
 class Batch(NamedTuple):

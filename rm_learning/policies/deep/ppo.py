@@ -15,8 +15,17 @@ from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.logger import Logger
 from torch import Tensor, nn
 
-from rm_learning.machine import Label, Observation
-from rm_learning.policies.contract import Actor, Agent, Hypothesis, Policy, Saved, Task
+from rm_learning.machine import Label, Mask, Observation
+from rm_learning.policies.contract import (
+    Actor,
+    Agent,
+    ChoosingAgent,
+    Hypothesis,
+    Policy,
+    Saved,
+    Task,
+    best_allowed,
+)
 from rm_learning.policies.deep.device import open_device
 from rm_learning.policies.deep.inputs import Encoder, Inputs, LabelWindow
 from rm_learning.policies.deep.options import PpoOptions
@@ -100,7 +109,8 @@ class PpoLstm(Actor):
     def act(self) -> int:
         log_chances, _ = self._decide()
         noise = self._random.gumbel(size=self._task.actions)
-        return int((log_chances.numpy() + noise).argmax())
+        allowed = self._history.allowed.get(self._history.observations[-1])
+        return best_allowed(log_chances.numpy() + noise, allowed)
 
     def _decide(self) -> tuple[Tensor, Tensor]:
         """The actions' log-probabilities and the actor's next state.
@@ -177,15 +187,15 @@ class _LstmPolicy(Policy):
         return _LstmAgent(self._actor, LabelWindow(self._encoder, 1, list(self._labels)))
 
 
-class _LstmAgent:
+class _LstmAgent(ChoosingAgent):
     def __init__(self, actor: _Head, memory: LabelWindow) -> None:
         self._actor, self._memory = actor, memory
 
     def reset(self, observation: Observation, label: Label) -> None:
         self._read(self._memory.reset(observation, label), self._actor.blank())
 
-    def act(self) -> int:
-        return int(self._logits.argmax())
+    def choose(self, allowed: Mask | None) -> int:
+        return best_allowed(self._logits.cpu().numpy(), allowed)
 
     def observe(self, observation: Observation, label: Label) -> None:
         self._read(self._memory.observe(observation, label), self._state)

@@ -104,7 +104,10 @@ class PartialQrmActor(Actor):
             effect[TRAINS] = self._predictions.possible(state, before, label)
 
     def begin(self, observation: Observation, label: Label) -> None:
-        self._row, self._label = self._table.row(observation), label
+        self._row, self._label = (
+            self._table.row(observation, self._history.allowed.get(observation)),
+            label,
+        )
         self._state = self._predictions.machine.initial
         self._choose()
 
@@ -119,7 +122,10 @@ class PartialQrmActor(Actor):
     def observe(
         self, action: int, observation: Observation, label: Label, reward: float, terminated: bool
     ) -> None:
-        row, self._row = self._row, self._table.row(observation)
+        row, self._row = (
+            self._row,
+            self._table.row(observation, self._history.allowed.get(observation)),
+        )
         if (pair := self._pairs.get((self._label, label))) is None:
             self._read(pair := self._pairs[self._label, label])
         self._label = label

@@ -42,7 +42,7 @@ class HrlActor(Actor):
     """
 
     def __init__(self, task: Task, history: History, options: HrlOptions) -> None:
-        self._options, self._gamma = options, task.gamma
+        self._history, self._options, self._gamma = history, options, task.gamma
         self._table = QTable(task.actions, options.initial_value)
         self._stream = random_stream(task.seed)
         self._propositions: list[str] = []
@@ -58,7 +58,7 @@ class HrlActor(Actor):
     def begin(self, observation: Observation, label: Label) -> None:
         if self._propositions and self._discount < 1:  # The episode was cut during an option.
             self._credit(self._context, terminated=False)
-        self._row = self._table.row(observation)
+        self._row = self._table.row(observation, self._history.allowed.get(observation))
         self._choose(0)
 
     def act(self) -> int:
@@ -71,7 +71,10 @@ class HrlActor(Actor):
         effects = self._effects.get(label)
         if effects is None:
             effects = self._meet(label)
-        row, self._row = self._row, self._table.row(observation)
+        row, self._row = (
+            self._row,
+            self._table.row(observation, self._history.allowed.get(observation)),
+        )
         qrm_update(
             self._table.q, effects, row, action, self._row, -1, reward, terminated,
             self._options.alpha, self._gamma,

@@ -7,10 +7,16 @@ from rm_learning.compiled import random_stream
 from rm_learning.machine import EMPTY, Label, Observation, Outcome, RewardMachine, from_table
 from rm_learning.machine.automaton import MAX_STATES
 from rm_learning.machine.trace_files import as_observation
-from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
+from rm_learning.policies.contract import UNKNOWN, Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.history import History
 from rm_learning.policies.numbering import Numbering
-from rm_learning.policies.tabular.qrm import QTable, epsilon_greedy, label_effects, qrm_update
+from rm_learning.policies.tabular.qrm import (
+    QTable,
+    best_actions,
+    epsilon_greedy,
+    label_effects,
+    qrm_update,
+)
 from rm_learning.schema import Schema
 
 NO_MACHINE = label_effects(RewardMachine(), EMPTY)
@@ -35,6 +41,7 @@ class QasActor(Actor):
 
     def __init__(self, task: Task, history: History, options: TableOptions) -> None:
         self._alpha, self._gamma, self._epsilon = options.alpha, task.gamma, options.epsilon
+        self._history = history
         self._table = QTable(task.actions, options.initial_value)
         self._stream = random_stream(task.seed)
         self._observations, self._sets = Numbering(), Numbering([EMPTY])
@@ -47,7 +54,11 @@ class QasActor(Actor):
 
     def begin(self, observation: Observation, label: Label) -> None:
         self._seen = 0
-        self._row = self._table.row(self._observations[observation] * MAX_STATES)
+        self._arrive(observation)
+
+    def _arrive(self, observation: Observation) -> None:
+        key = self._observations[observation] * MAX_STATES + self._seen
+        self._row = self._table.row(key, self._history.allowed.get(observation))
 
     def act(self) -> int:
         return epsilon_greedy(self._table.q, self._row, 0, self._epsilon, self._stream)
@@ -58,7 +69,7 @@ class QasActor(Actor):
         if label and self.remembers:
             self._note(label)
         row = self._row
-        self._row = self._table.row(self._observations[observation] * MAX_STATES + self._seen)
+        self._arrive(observation)
         qrm_update(
             self._table.q, NO_MACHINE, row, action, self._row, 0, reward, terminated,
             self._alpha, self._gamma,
@@ -82,8 +93,8 @@ class QasActor(Actor):
             ]
         )
         observations, states = np.divmod(np.array(list(rows), np.int64), MAX_STATES)
-        table = np.zeros((len(sets), len(self._observations)), np.int32)
-        table[states, observations] = self._table.q[: len(rows), 0].argmax(axis=1)
+        table = np.full((len(sets), len(self._observations)), UNKNOWN, np.int32)
+        table[states, observations] = best_actions(self._table.q[: len(rows), 0])
         return TablePolicy(self._machine, self._observations, table)
 
     def save(self) -> Saved:

@@ -3,11 +3,11 @@
 import numpy as np
 from pydantic import Field
 
-from rm_learning.compiled import Floats, Stream, below, kernel, random_stream, uniform
-from rm_learning.machine import Label, Observation, RewardMachine, equivalent_states
+from rm_learning.compiled import Floats, Ints, Stream, below, kernel, random_stream, uniform
+from rm_learning.machine import Label, Mask, Observation, RewardMachine, equivalent_states
 from rm_learning.machine.tabulation import tabulate
 from rm_learning.machine.trace_files import as_observation
-from rm_learning.policies.contract import Actor, Hypothesis, Saved, TablePolicy, Task
+from rm_learning.policies.contract import UNKNOWN, Actor, Hypothesis, Saved, TablePolicy, Task
 from rm_learning.policies.history import History
 from rm_learning.schema import Schema
 
@@ -17,10 +17,16 @@ TARGET, REWARD, ENDS, TRAINS = range(4)
 
 @kernel
 def epsilon_greedy(q: Floats, row: int, state: int, epsilon: float, stream: Stream) -> int:
-    """A random action with probability `epsilon`, else a best one; ties fall at random."""
+    """A random action with probability `epsilon`, else a best one; ties fall at random.
+
+    An action whose value is minus infinity is not allowed.
+    """
     values = q[row, state]
     if uniform(stream) < epsilon:
-        return below(stream, len(values))
+        for _ in range(100 * len(values)):
+            drawn = below(stream, len(values))
+            if values[drawn] > -np.inf:
+                return drawn
     best, ties = 0, 1
     for action in range(1, len(values)):
         if values[action] > values[best]:
@@ -65,7 +71,8 @@ def qrm_update(
             for value in following:
                 best = max(best, value)
             target += gamma * best
-        q[row, trained, action] += alpha * (target - q[row, trained, action])
+        if q[row, trained, action] > -np.inf:
+            q[row, trained, action] += alpha * (target - q[row, trained, action])
     return int(effects[state, TARGET])
 
 
@@ -94,6 +101,12 @@ def label_effects(machine: RewardMachine, label: Label, trains: bool = True) -> 
     return np.column_stack([*columns, np.full(len(machine), trains)])
 
 
+def best_actions(q: Floats) -> Ints:
+    """The best of the last axis, or `UNKNOWN` where there are several actions, all as good."""
+    blank = (q.max(axis=-1) == q.min(axis=-1)) & (q.shape[-1] > 1)
+    return np.where(blank, UNKNOWN, q.argmax(axis=-1))
+
+
 class QTable:
     """`q[row, machine state, action]`, with a row for each observation met so far."""
 
@@ -102,24 +115,28 @@ class QTable:
         self.q: Floats = np.full((64, 1, actions), initial_value)
         self._initial_value = initial_value
 
-    def row(self, observation: Observation) -> int:
-        """The row of `observation`. A new one may replace the array `q`."""
+    def row(self, observation: Observation, allowed: Mask | None = None) -> int:
+        """The row of `observation`, kept to what is `allowed`. A new one may replace `q`."""
         row = self.rows.get(observation)
         if row is None:
             row = self.rows[observation] = len(self.rows)
             if row == len(self.q):
                 fresh = np.full((row + 1, *self.q.shape[1:]), self._initial_value)
                 self.q = np.concatenate([self.q, fresh])
+        if allowed and any(allowed):
+            values = np.nan_to_num(self.q[row], neginf=self._initial_value)
+            self.q[row] = np.where(allowed, values, -np.inf)
         return row
 
     def renew(self, states: int, transfers: dict[int, int]) -> None:
         """Start again with `states` q-functions; each `new: old` of `transfers` is copied."""
         old = self.q
         self.q = np.full((len(old), states, old.shape[2]), self._initial_value)
+        self.q += np.where(np.isinf(old[:, :1]), -np.inf, 0)
         self.q[:, list(transfers)] = old[:, list(transfers.values())]
 
     def greedy(self, machine: RewardMachine) -> TablePolicy:
-        return TablePolicy(machine, self.rows, self.q[: len(self.rows)].argmax(axis=2).T)
+        return TablePolicy(machine, self.rows, best_actions(self.q[: len(self.rows)]).T)
 
     def save(self) -> Saved:
         return {'observations': list(self.rows), 'q': self.q[: len(self.rows)].copy()}
@@ -167,7 +184,8 @@ class QrmActor(Actor):
         self._state = machine.state_after(self._history.labels)
 
     def begin(self, observation: Observation, label: Label) -> None:
-        self._row, self._state = self._table.row(observation), self._machine.initial
+        self._row = self._table.row(observation, self._history.allowed.get(observation))
+        self._state = self._machine.initial
         self._choose()
 
     def _choose(self) -> None:
@@ -184,7 +202,10 @@ class QrmActor(Actor):
         if effects is None:
             effects = label_effects(self._machine, label, self._options.counterfactual)
             self._effects[label] = effects
-        row, self._row = self._row, self._table.row(observation)
+        row, self._row = (
+            self._row,
+            self._table.row(observation, self._history.allowed.get(observation)),
+        )
         self._state, self._chosen = _update_and_choose(
             self._table.q, effects, row, action, self._row, self._state, reward, terminated,
             self._rates, self._stream,

@@ -52,6 +52,8 @@ class FollowingNode(GraphNode):
             self.drop('the first state of a run must describe its interface')
         elif self._actions and message.action >= self._actions:
             self.drop(f'there is no action {message.action}')
+        elif self._actions and message.mask and len(message.mask) != self._actions:
+            self.drop(f'a mask needs a flag for each of the {self._actions} actions')
         else:
             if message.kind == 'finish':
                 self.excuse('state', 'labels')

@@ -57,7 +57,9 @@ class SimulatorNode(GraphNode):
         self._steps += 1
         success = self._simulation.verdict() if terminated or truncated else None
         ending = {'terminated': terminated, 'truncated': truncated, 'success': success}
-        self._publish('step', action=action, reward=reward, **ending)
+        self._publish(
+            'step', action=action, reward=reward, duration=self._simulation.duration(), **ending
+        )
         if self._rewards.get_subscription_count():
             self._rewards.publish(Float64(data=reward))
         if terminated or truncated:
@@ -81,6 +83,7 @@ class SimulatorNode(GraphNode):
                 step=self._step,
                 kind=kind,
                 observation=simulation.observation,
+                mask=list(mask) if (mask := simulation.mask()) else None,
                 raw=pack(simulation.raw),
                 info=pack(simulation.info) if simulation.info else None,
                 interface=None if self._sequence else self._interface,
