@@ -54,7 +54,7 @@ class Graph(NamedTuple):
         return [('/clock', 'clock')] * self.has_mock
 
 
-_LEARNING = 'never method seed steps out resume record'
+_LEARNING = 'method seed steps out resume record never'
 GRAPHS = {
     'simulation': Graph(SIMULATION_NODES, f'world labeler {_LEARNING} render gif'),
     'replay': Graph(('monitor', 'player', 'inference'), 'bag detectors rate method out'),

@@ -14,7 +14,13 @@ from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
 
 STEPS = st.builds(
-    Step, st.integers(0, 1), st.integers(0, 3), st.frozensets(st.sampled_from('ab')), st.just(1.0)
+    Step,
+    st.integers(0, 1),
+    st.integers(0, 3),
+    st.frozensets(st.sampled_from('ab')),
+    st.just(1.0),
+    duration=st.none(),
+    mask=st.sampled_from([None, (True, False), (False, True)]),
 )
 EPISODES = st.lists(st.tuples(st.lists(STEPS, max_size=4), st.booleans()), max_size=5)
 

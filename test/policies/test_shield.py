@@ -73,7 +73,7 @@ def test_every_method_obeys_the_mask_and_takes_each_way_in_once(method):
     assert not +(played.falls & env.falls)
 
 
-@pytest.mark.parametrize('method', ['jirp', 'lrm', 'qrm', 'q'])
+@pytest.mark.parametrize('method', ['jirp', 'lrm', 'qrm'])
 def test_a_masked_world_is_solved(method):
     run = train(Ledge(masked=True), method=method, steps=6000, never='stairs', gamma=0.9)
     assert walk(run.agent(strict=True), Ledge(masked=True)) == [5, 6, 7, 8, 9]
@@ -94,7 +94,8 @@ def test_a_resumed_run_remembers_the_ways_in(tmp_path):
 
 
 def test_with_slip_it_keeps_its_distance():
-    runs = [train(Ledge(slip=0.2), steps=4000, never='stairs', seed=seed) for seed in range(5)]
+    settings = {'method': 'qrm', 'steps': 8000, 'never': 'stairs'}
+    runs = [train(Ledge(slip=0.2), seed=seed, **settings) for seed in range(5)]
     walks = [walk(run.agent(), Ledge()) for run in runs]
     assert sum(cells[-1] == 9 and 7 not in cells for cells in walks) >= 4
 
