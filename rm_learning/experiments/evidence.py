@@ -18,7 +18,7 @@ EPISODES = 20
 _AGREEMENT = 0.8  # The share of greedy actions from which an attempt speaks for the policy.
 _LAST_MOVES = 3  # What a failure is put down to.
 _TRIES = 20  # How often those must have been tried, in a world that has chance in it.
-_POLICY_STEPS, _MODEL_STEPS = 5000, 50_000  # Bounds on the work.
+_POLICY_STEPS, _MODEL_STEPS, _LONG_EPISODE = 5000, 50_000, 1000  # Bounds on the work.
 _LAST_PRIZE, _PRIZE = 0.4, 0.75  # Shares of the best reward; see `succeeded`.
 
 
@@ -105,7 +105,8 @@ class Evidence:
         chancy = any(len({s.observation for s in known}) > 1 for known in outcomes.values())
         enough = _TRIES if chancy else 1
         random, left = Random(0), _POLICY_STEPS
-        horizon = min(max(map(len, traces), default=0), _POLICY_STEPS // 5)
+        cut = (len(t) for t in traces if not t.terminated and t is not self._open)
+        horizon = min(max(cut, default=_LONG_EPISODE), _LONG_EPISODE)
         results: list[bool | None] = []
         while traces and left > 0 and len(results) < EPISODES:
             start, agent = random.choice(traces), self._policy.agent()
@@ -147,7 +148,7 @@ class Evidence:
 def _latest(traces: Sequence[Trace], steps: int) -> Iterator[Trace]:
     """Traces from the newest back, until they have `steps` steps and there are a few."""
     for count, trace in enumerate(reversed(traces)):
-        if steps <= 0 and (count >= EPISODES or len(trace) > _POLICY_STEPS // 5):
+        if steps <= 0 and (count >= EPISODES or len(trace) > _LONG_EPISODE):
             break
         steps -= len(trace)
         yield trace
