@@ -44,10 +44,12 @@ setup(
         'numba>=0.59,<0.69',  # compiled.py uses its private _nrt option, for much faster calls.
         'numpy>=1.26',
         f'numpy<2; {UBUNTU_22}',  # Its compiled packages, and Humble's, are built for numpy 1.
+        'openpyxl>=3.0.9',
         'pillow>=9.1',
         'pydantic>=2.5',
         'pygame-ce>=2.4',
         'pygraphviz>=2.0',
+        'python-dateutil>=2.8.1',
         'python-sat>=1.8.dev16',
         'rich>=13.0',
         'rosbags>=0.11.9,<0.12',  # Its readers of single files are not public API.

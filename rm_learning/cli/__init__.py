@@ -11,8 +11,8 @@ from rm_learning.errors import InputError
 from rm_learning.imports import blame_user_code
 
 COMMANDS = (
-    'train', 'graph', 'robot', 'play', 'check', 'infer', 'show', 'score', 'diff', 'label',
-    'sweep', 'plot', 'reproduce', 'doctor',
+    'train', 'graph', 'robot', 'play', 'check', 'infer', 'show', 'score', 'explain', 'diff',
+    'label', 'sweep', 'plot', 'reproduce', 'doctor',
 )  # fmt: skip
 
 

@@ -75,9 +75,9 @@ def _solve() -> str:
 
 def _draw() -> str:
     from rm_learning.machine import RewardMachine
-    from rm_learning.machine.formats import display
+    from rm_learning.machine.formats import dot_format
 
-    display.draw(RewardMachine(), 'svg')
+    dot_format.draw(RewardMachine(), 'svg')
     return _version('pygraphviz')()
 
 

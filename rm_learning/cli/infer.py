@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rm_learning.cli import samples
+from rm_learning.cli.label import AllSucceeded, OutcomesFile
 from rm_learning.cli.output import JsonFlag, report
 from rm_learning.errors import InputError
 
@@ -24,6 +25,9 @@ def infer(
         typer.Option(metavar='FILE', help='Where to write it: .json, .txt, .dot, .svg or .png.'),
     ] = None,
     detectors: samples.Detectors = None,
+    outcomes: OutcomesFile = None,
+    all_succeeded: AllSucceeded = False,
+    columns: samples.Columns = None,
     method: Annotated[str, typer.Option(help='jirp, jirp-paper, lrm or lrm-paper.')] = 'jirp',
     strict: Annotated[
         bool, typer.Option('--strict', help='Fit every reward with the fewest states.')
@@ -45,7 +49,7 @@ def infer(
     ] = True,
     as_json: JsonFlag = False,
 ) -> None:
-    """Infer a reward machine from traces or bags."""
+    """Infer a reward machine from traces, event logs or bags, with rewards or verdicts."""
     from rich.console import Console
 
     from rm_learning import inference
@@ -58,7 +62,7 @@ def infer(
             if any(out.resolve() == path.resolve() for path in sources):
                 raise InputError(f'--out {out} is also an input; choose another name')
             write, scratch = writer(out), stack.enter_context(replacing(out))
-        traces = samples.read_sample(sources, detectors)
+        traces = samples.read_sample(sources, detectors, outcomes, all_succeeded, columns).traces
         status = stack.enter_context(Console(stderr=True).status('searching'))
         began = time.monotonic()
         result = inference.infer(
@@ -79,7 +83,7 @@ def infer(
                 tested = result.held_out
     samples.warn(result.diagnoses)
     document = _document(result, traces, tested)
-    report('\n'.join(_lines(result, document)), document, as_json)
+    report('\n'.join(_lines(result, traces, document)), document, as_json)
 
 
 def _document(
@@ -87,7 +91,15 @@ def _document(
 ) -> dict[str, Any]:
     from rm_learning.machine.formats.json_format import to_document
 
-    plain = 'lower_bound', 'proved', 'consistent', 'cost', 'interrupted', 'diagnoses'
+    plain = (
+        'lower_bound',
+        'proved',
+        'consistent',
+        'cost',
+        'interrupted',
+        'diagnoses',
+        'from_verdicts',
+    )
     return {
         'states': len(result.machine),
         'episodes': len(traces),
@@ -98,17 +110,29 @@ def _document(
             for edge, count in result.weak_edges
         ],
         'conflicts': [conflict._asdict() for conflict in result.conflicts],
-        'misfits': samples.misfit_documents(result.machine, traces, result.misfits),
+        'misfits': samples.misfit_documents(
+            result.machine, traces, result.misfits, result.from_verdicts
+        ),
+        'open_questions': [
+            {'question': question, 'try': advice, 'run': list(map(sorted, run))}
+            for question, advice, run in result.open_questions
+        ],
+        'task': result.machine.sentences,
         'machine': to_document(result.machine),
     }
 
 
-def _lines(result: 'InferenceResult', document: dict[str, Any]) -> Iterator[str]:
+def _lines(
+    result: 'InferenceResult', traces: Sequence['Trace'], document: dict[str, Any]
+) -> Iterator[str]:
     yield f'{result.machine}\n'
     if result.interrupted:
         yield 'Interrupted: this is the best machine so far.'
     if result.cost is not None:
         yield f'LRM cost: {result.cost:,.1f}'
+        return
+    if result.from_verdicts:
+        yield from _verdict_lines(result, traces, document)
         return
     episodes = document['episodes']
     fits = f'Consistent with all {episodes:,} episodes'
@@ -127,3 +151,24 @@ def _lines(result: 'InferenceResult', document: dict[str, Any]) -> Iterator[str]
         yield 'Edges that rest on little evidence:'
         line = '  from {from} on {when:.60} to {to}; episodes: {episodes}'
         yield from samples.shortened([line.format(**edge) for edge in document['weak_edges']])
+
+
+def _verdict_lines(
+    result: 'InferenceResult', traces: Sequence['Trace'], document: dict[str, Any]
+) -> Iterator[str]:
+    from rm_learning.inference.verdicts.agreement import verdict_of
+
+    good, bad = (sum(verdict_of(trace) == its for trace in traces) for its in (True, False))
+    agrees = f'It agrees with {good + bad - len(result.misfits):,} of {good + bad:,} verdicts'
+    yield f'{agrees} (successes: {good:,}, failures: {bad:,}).'
+    yield from samples.misfit_lines(document['misfits'])
+    if not bad:
+        yield 'No run failed, so this is only what the successes share beyond chance.'
+    if document['held_out']:
+        line = (
+            'Held out: {right:,} of {episodes:,} verdicts right; accepting everything gets {0:,}.'
+        )
+        yield line.format(good // 4, **document['held_out'])
+    if result.open_questions:
+        yield 'The runs leave open:'
+        yield from samples.shortened([f'  {question}' for question in result.open_questions], 5)

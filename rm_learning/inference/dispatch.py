@@ -17,6 +17,9 @@ from rm_learning.inference.rewards.sample import Sample, episode_name
 from rm_learning.inference.rewards.stages import StagedSearch
 from rm_learning.inference.scoring import weak_edges
 from rm_learning.inference.settings import SearchSettings
+from rm_learning.inference.verdicts.agreement import has_only_verdicts
+from rm_learning.inference.verdicts.inferring import VerdictInference
+from rm_learning.inference.verdicts.late_rewards import or_as_verdicts
 from rm_learning.machine import RewardMachine, Trace
 from rm_learning.machine.automaton import MAX_STATES
 from rm_learning.schema import Schema, validate
@@ -72,7 +75,7 @@ def infer(
     """Infer a reward machine. After Ctrl-C or the time limit, it is the best one so far.
 
     Args:
-        traces: The sample.
+        traces: The sample. If it has verdicts and no rewards, the machine pays 1 for a success.
         method: `jirp` finds the simplest machine that explains the rewards, and `jirp-paper` is
             the same with `strict`. `lrm` and `lrm-paper` find a memory that predicts labels.
         strict: Fit every reward with the fewest states, whatever that does to the guards.
@@ -104,6 +107,9 @@ def infer(
             traces, method=method, max_states=max_states, time_limit=time_limit, effort=effort,
             seed=seed,
         )  # fmt: skip
+    judging = _verdict_inference(checked, traces)
+    if judging and has_only_verdicts(traces):
+        return judging.infer(traces)
     settings = SearchSettings(
         strict=checked.strict or method == 'jirp-paper',
         search=search,
@@ -130,11 +136,40 @@ def infer(
         interrupted=staged.interrupted,
         validate=partial(_held_out, sample, settings, time_limit),
     )
-    return replace(
+    result = replace(
         result,
         diagnoses=tuple(_diagnoses(traces, result, staged, max_states)),
         weigh=partial(weak_edges, result.machine, sample),
     )
+    return or_as_verdicts(result, traces, judging) if judging else result
+
+
+def _verdict_inference(given: _Arguments, traces: Sequence[Trace]) -> VerdictInference | None:
+    """None if an option is given that only rewards have a use for."""
+    usual = {
+        'method': 'jirp',
+        'strict': False,
+        'search': 'auto',
+        'max_states': None,
+        'start': None,
+    }
+    if unusual := [name for name, value in usual.items() if getattr(given, name) != value]:
+        if has_only_verdicts(traces) and any(len(t) and not t.rewards for t in traces):
+            raise InputError(f'these runs have verdicts and no rewards; leave out {unusual[0]}')
+        return None
+    effort, seed, limit = (
+        1.0 if given.effort is None else given.effort,
+        given.seed,
+        given.time_limit,
+    )
+
+    def from_rewards(marked: Sequence[Trace]) -> RewardMachine:
+        result = infer(marked, effort=effort / 4, seed=seed, time_limit=limit, max_states=64)
+        if result.interrupted:
+            raise KeyboardInterrupt
+        return result.sketch or result.machine
+
+    return VerdictInference(effort, seed, limit, from_rewards)
 
 
 def _checked_traces(traces: Iterable[Trace]) -> Sequence[Trace]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from rm_learning.machine import Edge, RewardMachine
+from rm_learning.machine import Edge, Label, RewardMachine
 
 
 class Misfit(NamedTuple):
@@ -37,6 +37,18 @@ class Evidence(NamedTuple):
     episodes: int
 
 
+class OpenQuestion(NamedTuple):
+    """Something that the runs do not show, and the labels of a run that would."""
+
+    question: str
+    advice: str
+    run: tuple[Label, ...]
+
+    def __str__(self) -> str:
+        events = ', '.join(' & '.join(sorted(label)) or '-' for label in self.run)
+        return f'{self.question} Try {self.advice}' + f': {events}' * bool(events)
+
+
 class Progress(NamedTuple):
     """Where a search stands. `states` is the size of the best machine so far."""
 
@@ -61,6 +73,9 @@ class InferenceResult:
         cost: The LRM cost of the machine, for the LRM methods.
         interrupted: Whether Ctrl-C ended the search.
         diagnoses: What is amiss with the sample, and what to do about it.
+        open_questions: What verdicts leave open, the most useful first.
+        from_verdicts: Whether the machine judges whole episodes. It is then `consistent` if it
+            agrees with every verdict, and each misfit is at its episode's last step.
     """
 
     machine: RewardMachine
@@ -73,6 +88,8 @@ class InferenceResult:
     cost: float | None = None
     interrupted: bool = False
     diagnoses: tuple[str, ...] = ()
+    open_questions: tuple[OpenQuestion, ...] = ()
+    from_verdicts: bool = False
     validate: Callable[[], HeldOut | None] = field(default=lambda: None, compare=False, repr=False)
     weigh: Callable[[], tuple[Evidence, ...]] = field(default=tuple, compare=False, repr=False)
 

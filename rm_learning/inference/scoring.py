@@ -9,18 +9,24 @@ from rm_learning.inference.result import Evidence, Misfit
 from rm_learning.inference.rewards.budget import Budget
 from rm_learning.inference.rewards.prediction import Prediction
 from rm_learning.inference.rewards.sample import Sample
+from rm_learning.inference.verdicts.agreement import has_only_verdicts, verdict_of, wrong_verdicts
 from rm_learning.machine import RewardMachine, Trace
 
 WEAK_EPISODES = 2
 
 
 class Score(NamedTuple):
-    """The size of a sample, and what a machine gets wrong in it."""
+    """The size of a sample, and what a machine gets wrong in it.
+
+    Where verdicts are scored, `baseline` is how many of them are successes, which accepting
+    everything would get right, and a wrong verdict counts as one wrong step.
+    """
 
     episodes: int
     steps: int
     wrong_steps: int
     misfits: tuple[Misfit, ...]
+    baseline: int | None = None
 
     @property
     def right(self) -> int:
@@ -34,7 +40,11 @@ class Score(NamedTuple):
 
 
 def score(machine: RewardMachine, traces: Sequence[Trace]) -> Score:
-    """Compare the rewards of `machine` with those of `traces`."""
+    """Compare the rewards of `machine` with those of `traces`, or else with their verdicts."""
+    if has_only_verdicts(traces):
+        judged = [trace for trace in traces if verdict_of(trace) is not None]
+        wrong, good = wrong_verdicts(machine, traces), sum(bool(verdict_of(t)) for t in judged)
+        return Score(len(judged), sum(map(len, judged)), len(wrong), wrong, good)
     prediction = Prediction(machine, Sample.of(traces), Budget())
     return Score(
         len(traces), len(prediction.cells), int(prediction.wrong.sum()), prediction.misfits

@@ -12,12 +12,12 @@ from rm_learning.labeling.detectors.frames import Frames, NoTransformError
 from rm_learning.labeling.detectors.sectors import SectorWatch
 from rm_learning.labeling.fields import FieldPath, elements, type_name
 from rm_learning.labeling.observation import ObservationMaker
-from rm_learning.labeling.outcomes import spoken_verdict
 from rm_learning.labeling.propositions import Propositions
 from rm_learning.labeling.signals import Signals
 from rm_learning.labeling.steps import Event, Signal, Stepper
 from rm_learning.labeling.topics import Reader, Source
 from rm_learning.machine import Label
+from rm_learning.machine.verdict_words import spoken_verdict
 from rm_learning.schema import Point
 
 CLOCK_JITTER = SECOND // 10

@@ -1,4 +1,4 @@
-"""How runs turned out, as people write it down: in words, in folders' names and in files."""
+"""How runs turned out, as people write it down: in folders' names and in files."""
 
 import csv
 import io
@@ -10,22 +10,9 @@ from typing import Any
 
 from rm_learning.errors import InputError
 from rm_learning.files import PathLike, composed, read_text, read_yaml
+from rm_learning.machine.verdict_words import VERDICT_NAMES, spoken_verdict
 from rm_learning.schema import place
 
-_NAMES = {
-    **dict.fromkeys(
-        ['success', 'successes', 'successful', 'succeeded', 'good', 'passed', 'positive'], True
-    ),
-    **dict.fromkeys(
-        ['failure', 'failures', 'fail', 'fails', 'failed', 'bad', 'unsuccessful', 'negative'],
-        False,
-    ),
-}
-_WORDS = {
-    **_NAMES,
-    **dict.fromkeys(['true', 'yes', 'y', 'ok', 'okay', 'pass', 'succeed', '1'], True),
-    **dict.fromkeys(['false', 'no', 'n', 'nok', 'aborted', '0', '-1'], False),
-}
 _FILLERS = re.compile(r'(run|demo|demonstration|bag|episode|trial|example|recording)s?')
 _RUN_COLUMNS = [
     'bag',
@@ -57,20 +44,13 @@ _OUTCOME_COLUMNS = [
 ]
 
 
-def spoken_verdict(value: Any) -> bool | None:
-    """What a flag, a number or a word such as `success` or `no` says, if it is a verdict."""
-    if isinstance(value, str):
-        return _WORDS.get(value.strip().casefold())
-    return value > 0 if isinstance(value, int | float) and value == value else None
-
-
 def folder_verdict(path: PathLike) -> bool | None:
     """What the innermost name such as `success`, `failed_runs` or `good_03` in a path says."""
     for name in reversed(Path(path).parts):
         words = re.findall(r'[^\W\d_]+', name.partition('.')[0].casefold())
         words = [word for word in words if not _FILLERS.fullmatch(word)]
-        if len(words) == 1 and words[0] in _NAMES:
-            return _NAMES[words[0]]
+        if len(words) == 1 and words[0] in VERDICT_NAMES:
+            return VERDICT_NAMES[words[0]]
     return None
 
 
@@ -133,7 +113,8 @@ def _document(path: PathLike) -> Iterator[tuple[str, str, Any]]:
     if not isinstance(document, dict):
         raise InputError(f'{path}: outcomes are lines such as `run1: success`, or a .csv file')
     grouped = all(
-        str(k).casefold() in _NAMES and isinstance(v, list | None) for k, v in document.items()
+        str(k).casefold() in VERDICT_NAMES and isinstance(v, list | None)
+        for k, v in document.items()
     )
     for key, listed in document.items():
         for value in listed if isinstance(listed, list) else [listed]:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from rm_learning.errors import InputError
+from rm_learning.files import composed
 from rm_learning.machine.guard import Guard
 from rm_learning.machine.trace import Label, Trace, as_label
 
@@ -40,14 +41,22 @@ class Automaton:
     """States `0 .. len(machine) - 1` joined by guarded edges.
 
     A state takes the first of its edges whose guard holds. With none, it stays and pays 0, so
-    every label has an answer. With no arguments, it has one state and never pays.
+    every label has an answer. With no arguments, it has one state and never pays. `names`,
+    if given, name the states for people, and play no part in equality.
     """
 
     states: int
     edges: tuple[Edge, ...]
     initial: int
+    names: tuple[str, ...] = field(compare=False, repr=False)
 
-    def __init__(self, states: int = 1, edges: Iterable[Edge] = (), initial: int = 0) -> None:
+    def __init__(
+        self,
+        states: int = 1,
+        edges: Iterable[Edge] = (),
+        initial: int = 0,
+        names: Iterable[str] = (),
+    ) -> None:
         if not 1 <= states <= MAX_STATES:
             raise InputError(f'a machine has 1 to {MAX_STATES:,} states, found {states}')
         plain = [
@@ -59,6 +68,10 @@ class Automaton:
                 raise InputError(f'state {state} is not one of the states 0 to {states - 1}')
         if not all(math.isfinite(edge.reward) for edge in plain):
             raise InputError('rewards must be finite numbers')
+        names = tuple(map(composed, names))
+        if names and not (len(names) == len(set(names)) == states and all(map(str.strip, names))):
+            raise InputError(f'names must be {states} different texts, one for each state')
+        object.__setattr__(self, 'names', names)
         object.__setattr__(self, 'states', int(states))
         object.__setattr__(self, 'edges', tuple(sorted(plain, key=lambda edge: edge.source)))
         object.__setattr__(self, 'initial', int(initial))
@@ -66,8 +79,9 @@ class Automaton:
     def __len__(self) -> int:
         return self.states
 
-    def __reduce__(self) -> tuple[type['Automaton'], tuple[int, tuple[Edge, ...], int]]:
-        return type(self), (self.states, self.edges, self.initial)  # Copies drop the caches.
+    def __reduce__(self) -> tuple[type['Automaton'], tuple[object, ...]]:
+        """Copies drop the caches."""
+        return type(self), (self.states, self.edges, self.initial, self.names)
 
     @cached_property
     def propositions(self) -> frozenset[str]:

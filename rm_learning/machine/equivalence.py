@@ -6,7 +6,6 @@ rather than the 2^P possible labels. Once a machine has ended the episode it pay
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cache
 from typing import NamedTuple
 
 from rm_learning.errors import InputError
@@ -14,8 +13,11 @@ from rm_learning.machine.automaton import Automaton, Outcome
 from rm_learning.machine.guard import Term
 from rm_learning.machine.trace import EMPTY, Label
 
-MAX_DIAGRAM_NODES = 200_000
 MAX_PROPOSITIONS_PER_STATE = 256
+FREE_CASES = 200_000
+CASES_PER_LITERAL = 5
+
+_UNDECIDED = -1
 
 
 class _Test(NamedTuple):
@@ -25,13 +27,22 @@ class _Test(NamedTuple):
 
 
 class _Diagrams:
-    """The states of several machines, numbered on from each other, then one for `ended`."""
+    """The states of several machines, numbered on from each other, then one for `ended`.
+
+    Propositions are tested in the order in which they first appear, which keeps those of one term
+    together. The work is limited in proportion to the guards' size.
+    """
 
     def __init__(self, machines: Sequence[Automaton]) -> None:
         self.nodes: list[_Test | Outcome] = []  # Children come before their parents.
         self.roots: list[int] = []
         self.ended = sum(map(len, machines))
-        self._build = cache(self._build_uncached)
+        terms = [t for machine in machines for edge in machine.edges for t in edge.guard.terms]
+        literals = [name for on, off in terms for name in sorted(on | off)]
+        self._rank = {name: rank for rank, name in enumerate(dict.fromkeys(literals))}
+        self._limit = FREE_CASES + CASES_PER_LITERAL * len(literals)
+        self._numbers: dict[_Test | Outcome, int] = {}
+        self._joined: dict[tuple[int, int], int] = {}
         for machine in machines:
             first = len(self.roots)
             for state, edges in enumerate(machine.outgoing):
@@ -42,28 +53,58 @@ class _Diagrams:
                         f'comparing is limited to {MAX_PROPOSITIONS_PER_STATE}'
                     )
                 rules = [
-                    (
-                        term,
-                        edge.outcome._replace(
-                            target=self.ended if edge.ends else first + edge.target
-                        ),
-                    )
-                    for edge in edges
-                    for term in edge.guard.terms
+                    self._rule(term, Outcome(self.ended if ends else first + target, reward, ends))
+                    for _, guard, target, reward, ends in edges
+                    for term in guard.terms
                 ]
-                self.roots.append(self._build((*rules, (Term(), Outcome(first + state)))))
-        self.roots.append(self._build(((Term(), Outcome(self.ended)),)))
+                self.roots.append(self._in_turn([*rules, self._node(Outcome(first + state))]))
+        self.roots.append(self._node(Outcome(self.ended)))
 
-    def _build_uncached(self, rules: tuple[tuple[Term, Outcome], ...]) -> int:
-        node: _Test | Outcome = rules[0][1]
-        if rules[0][0] != Term():
-            name = min(name for term, _ in rules for name in term.required | term.forbidden)
-            low, high = (self._build(tuple(_assume(rules, name, held))) for held in (False, True))
-            node = _Test(name, low, high)
-        if len(self.nodes) >= MAX_DIAGRAM_NODES:
-            raise InputError(f'guards too involved to compare: over {MAX_DIAGRAM_NODES:,} cases')
-        self.nodes.append(node)
-        return len(self.nodes) - 1
+    def _node(self, node: _Test | Outcome) -> int:
+        if node not in self._numbers:
+            self._numbers[node] = len(self.nodes)
+            self.nodes.append(node)
+        return self._numbers[node]
+
+    def _rule(self, term: Term, outcome: Outcome) -> int:
+        """A diagram that gives `outcome` where `term` holds, and is undecided elsewhere."""
+        node = self._node(outcome)
+        for name in sorted(term.required | term.forbidden, key=self._rank.__getitem__)[::-1]:
+            branches = (_UNDECIDED, node) if name in term.required else (node, _UNDECIDED)
+            node = self._node(_Test(name, *branches))
+        return node
+
+    def _in_turn(self, rules: Sequence[int]) -> int:
+        if not (half := len(rules) // 2):
+            return rules[0]
+        return self._or_else(self._in_turn(rules[:half]), self._in_turn(rules[half:]))
+
+    def _or_else(self, first: int, second: int) -> int:
+        """The diagram that follows `first`, and `second` where that is undecided."""
+        if first in (_UNDECIDED, second):
+            return second
+        if second == _UNDECIDED or isinstance(self.nodes[first], Outcome):
+            return first
+        if (first, second) not in self._joined:
+            self._check(len(self._joined))
+            name, if_false, if_true = self._split(first, second)
+            low, high = self._or_else(*if_false), self._or_else(*if_true)
+            self._joined[first, second] = (
+                low if low == high else self._node(_Test(name, low, high))
+            )
+        return self._joined[first, second]
+
+    def _split(self, left: int, right: int) -> tuple[str, tuple[int, int], tuple[int, int]]:
+        """The first proposition that either tests, and where both go without it and with it."""
+        a, b = self.nodes[left], self.nodes[right]
+        name = min((x[0] for x in (a, b) if isinstance(x, _Test)), key=self._rank.__getitem__)
+        lefts = a[1:] if isinstance(a, _Test) and a.proposition == name else (left, left)
+        rights = b[1:] if isinstance(b, _Test) and b.proposition == name else (right, right)
+        return name, (lefts[0], rights[0]), (lefts[1], rights[1])
+
+    def _check(self, cases: int) -> None:
+        if cases > self._limit:
+            raise InputError(f'guards too involved to compare: over {self._limit:,} cases')
 
     def blocks(self, output: Callable[[Outcome], Hashable]) -> list[int]:
         """A number for each state, equal where all label sequences give equal outputs."""
@@ -74,6 +115,8 @@ class _Diagrams:
             for node in self.nodes:
                 if isinstance(node, Outcome):
                     named.append(names.setdefault((output(node), blocks[node.target]), len(names)))
+                elif _UNDECIDED in node:  # It only served to build the states' diagrams.
+                    named.append(_UNDECIDED)
                 elif (low := named[node.if_false]) == (high := named[node.if_true]):
                     named.append(low)
                 else:
@@ -86,7 +129,7 @@ class _Diagrams:
     def joint_outcomes(self, one: int, other: int) -> Iterator[tuple[Label, Outcome, Outcome]]:
         """Each pair of outcomes that two states can have together, with a smallest label."""
         queue = deque([(self.roots[one], self.roots[other], EMPTY)])
-        seen = set()
+        seen: set[tuple[int, int]] = set()
         while queue:
             left, right, label = queue.popleft()
             if (left, right) in seen:
@@ -96,23 +139,10 @@ class _Diagrams:
             if isinstance(a, Outcome) and isinstance(b, Outcome):
                 yield label, a, b
                 continue
-            name = min(node.proposition for node in (a, b) if isinstance(node, _Test))
-            lefts = a[1:] if a[0] == name else (left, left)
-            rights = b[1:] if b[0] == name else (right, right)
-            queue.appendleft((int(lefts[0]), int(rights[0]), label))
-            queue.append((lefts[1], rights[1], label | {name}))
-
-
-def _assume(
-    rules: Sequence[tuple[Term, Outcome]], name: str, held: bool
-) -> Iterator[tuple[Term, Outcome]]:
-    """The rules that can still fire once the truth of `name` is known."""
-    for (required, forbidden), outcome in rules:
-        if name not in (forbidden if held else required):
-            rest = Term(required - {name}, forbidden - {name})
-            yield rest, outcome
-            if rest == Term():
-                return
+            self._check(len(seen))
+            name, if_false, if_true = self._split(left, right)
+            queue.appendleft((*if_false, label))
+            queue.append((*if_true, label | {name}))
 
 
 def equivalent_states(old: Automaton, new: Automaton) -> dict[int, int]:
@@ -165,4 +195,4 @@ def minimise(machine: Automaton) -> Automaton:
         while row and row[-1].outcome == Outcome(source):
             row.pop()
         edges += row
-    return Automaton(len(kept), edges)
+    return Automaton(len(kept), edges, 0, [machine.names[s] for s in kept if machine.names])

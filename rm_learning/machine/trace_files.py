@@ -12,6 +12,7 @@ from typing import Any
 from rm_learning.errors import InputError, suggest
 from rm_learning.files import PathLike, parse_json, reading, replacing
 from rm_learning.machine.formats.abbadingo import load_abbadingo
+from rm_learning.machine.formats.event_log import load_event_log
 from rm_learning.machine.trace import (
     Label,
     Mask,
@@ -22,6 +23,7 @@ from rm_learning.machine.trace import (
     as_label,
     as_verdict,
 )
+from rm_learning.spreadsheets import SUFFIXES
 
 VERSION = 1
 MAX_LINE_BYTES = 512 << 20
@@ -32,12 +34,14 @@ _encode = json.JSONEncoder(separators=(',', ':'), check_circular=False).encode
 
 
 def load_traces(path: PathLike) -> list[Trace]:
-    """Read the episodes of a `.jsonl` or `.jsonl.gz` file, an Abbadingo sample or a run."""
+    """Read the episodes of a `.jsonl(.gz)` file, an event log, an Abbadingo sample or a run."""
     file = Path(path).expanduser()
     if is_run := file.is_dir():
         path = file = file / 'traces.jsonl'
     if file.suffix.lower() in ('.txt', '.dat', '.abbadingo'):
         return load_abbadingo(path)
+    if file.suffix.lower() in SUFFIXES:
+        return [run.trace for run in load_event_log(path)]
     opener = gzip.open if file.suffix.lower() == '.gz' else open
     with reading(path), opener(file, 'rt', encoding='utf-8-sig') as stream:
         lines = _whole_lines(lambda: stream.readline(-1 if is_run else MAX_LINE_BYTES), path)

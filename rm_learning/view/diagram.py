@@ -1,13 +1,12 @@
 """Draw a machine from Graphviz's positions, so that any of its states can be lit at once."""
 
-import html
 from typing import Any
 
 import numpy as np
 import pygame
 
 from rm_learning.machine import RewardMachine
-from rm_learning.machine.formats.display import MAX_LAYERED_EDGES, layout
+from rm_learning.machine.formats.dot_format import MAX_LAYERED_EDGES, layout, unescaped
 from rm_learning.view import style
 
 _MAX_STATES = 60
@@ -52,7 +51,7 @@ class Diagram:
             return room / 2 + scale * pygame.Vector2(x - width / 2, height / 2 - y)
 
         for edge in graph.edges():
-            caption = html.unescape(edge.attr['label'] or '').replace('\\\\', '\\').strip()
+            caption = unescaped(edge.attr['label'])
             colour = _colour_of(edge.attr['color'])
             _arrow(surface, colour, [point(text) for text in edge.attr['pos'].split()], scale)
             if caption:

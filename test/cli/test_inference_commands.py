@@ -1,4 +1,5 @@
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -72,3 +73,41 @@ def test_diff_prints_a_shortest_sequence_that_tells_machines_apart(cli):
     RewardMachine().save('never.json')
     assert 'pay alike' in cli('diff', 'a.json', 'a.txt').stdout
     assert cli('diff', 'a.json', 'never.json').stdout.startswith('After {a} {b}\na.json pays 1')
+
+
+def write_logs():
+    """Good runs pick, scan and place, and each bad one slips. A run is a file."""
+    rng = random.Random(0)
+    slips = ['pick place', 'scan pick place', 'pick scan', 'scan place', 'pick stairs scan place']
+    for at, words in enumerate(['pick scan place'] * 15 + slips * 3):
+        events = [x for w in words.split() for x in [*rng.sample(['beep', 'lift'], at % 3), w]]
+        path = Path('logs', 'good' if at < 15 else 'failed', f'run{at}.csv')
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text('time,event\n' + ''.join(f'{t}.5,{e}\n' for t, e in enumerate(events)))
+
+
+def test_folders_of_logs_give_a_task_that_explains_and_scores_them(cli):
+    write_logs()
+    done = cli('infer', 'logs', '--out', 'task.json')
+    assert 'Task: pick, then scan, then place; never stairs.' in done.stdout
+    assert 'It agrees with 30 of 30 verdicts' in done.stdout
+    assert 'accepting everything gets 3' in done.stdout
+    assert 'Try place before scan: pick, place, scan' in done.stdout
+    assert 'proved' not in done.stdout
+    told = cli('explain', 'task.json', 'logs').stdout
+    assert 'run24.csv: spoilt by stairs at 1.5 (done: pick)' in told
+    assert '15 of 30 runs succeeded' in told
+    assert '6 x still needs scan, then place' in told
+    Path('marks.yaml').write_text('run0: failure\nrun15: failure\n')
+    scored = cli('score', 'task.json', 'logs', '--outcomes', 'marks.yaml').stdout
+    assert '29 of 30 verdicts right' in scored
+    assert 'run0.csv: marked a failure; the machine says: succeeded' in scored
+
+
+def test_runs_of_one_log_get_verdicts_by_name_or_all_at_once(cli):
+    Path('log.csv').write_text('job,what\n' + ''.join(f'j{n},{"ab"[n % 2]}\n' for n in range(12)))
+    Path('marks.csv').write_text('run,success\n' + ''.join(f'j{n},{n % 2}\n' for n in range(12)))
+    arguments = 'infer', 'log.csv', '--column', 'event=what', '--json'
+    assert json.loads(cli(*arguments, '--outcomes', 'marks.csv').stdout)['task'] == ['b']
+    found = json.loads(cli(*arguments, '--all-succeeded').stdout)
+    assert (found['from_verdicts'], found['proved'], found['held_out']) == (True, False, None)

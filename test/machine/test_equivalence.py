@@ -1,7 +1,9 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from machine_strategies import LABELS, machines
+from rm_learning import InputError
 from rm_learning.machine import (
     Edge,
     Guard,
@@ -80,3 +82,24 @@ def test_a_machine_made_from_a_table_agrees_with_it(table):
 def test_guards_from_a_table_leave_out_what_does_not_matter():
     row = {label: Outcome(0, float('a' in label and 'b' not in label)) for label in LABELS}
     assert [str(edge.guard) for edge in from_table([row]).edges] == ['a & !b']
+
+
+def paying_on(*guards):
+    return RewardMachine(
+        len(guards), [Edge(at, Guard.parse(g), 0, 1) for at, g in enumerate(guards)]
+    )
+
+
+@pytest.mark.parametrize(('inner', 'outer', 'count'), [('|', '&', 11), ('&', '|', 60)])
+def test_long_guards_are_compared(inner, outer, count):
+    pairs = [f'(a{i} {inner} b{i})' for i in range(count)]
+    machine = paying_on(outer.join(pairs))
+    assert shortest_witness(machine, machine.minimised()) is None
+    assert shortest_witness(machine, paying_on(outer.join(pairs[1:])))
+
+
+def test_guards_that_no_order_suits_are_refused():
+    firsts = ' & '.join(f'a{i}' for i in range(40))
+    machine = paying_on(firsts, ' | '.join(f'a{i} & b{i}' for i in range(40)))
+    with pytest.raises(InputError, match='too involved to compare'):
+        machine.minimised()

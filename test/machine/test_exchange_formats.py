@@ -113,3 +113,10 @@ def test_a_bad_abbadingo_file_names_the_line(text, message):
     Path('f.txt').write_text(text, encoding='utf-8')
     with pytest.raises(InputError, match=re.escape(message)):
         load_abbadingo('f.txt')
+
+
+def test_a_reward_may_be_a_bare_number():
+    machine = load(
+        "0 # start\n(0, 1, 'lever', -.5) # pulled\n(1, 2, 'exit', 1)\n(2, 2, 'True', 0)"
+    )
+    assert machine.run(['exit', 'lever', 'exit']) == (0, -0.5, 1)

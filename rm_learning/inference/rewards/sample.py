@@ -34,9 +34,9 @@ class Sample(LabelSequences):
         for index, trace in enumerate(traces):
             if len(trace.rewards) != len(trace.labels):
                 raise InputError(
-                    f'{episode_name(traces, index)} has no rewards: add "rewards" to each episode '
-                    'or a `reward:` entry to the detector file, or use the method lrm, which '
-                    'needs none'
+                    f'{episode_name(traces, index)} has no rewards: add "rewards" or "success" to '
+                    'each episode, give --outcomes or --all-succeeded, put `reward:` or '
+                    '`verdict:` in the detector file, or use the method lrm, which needs none'
                 )
         rewards = [trace.rewards for trace in traces]
         values = sorted({0.0}.union(*rewards), key=lambda value: (abs(value), value))

@@ -8,7 +8,7 @@ from pydantic import Field, PlainValidator
 from rm_learning.errors import InputError
 from rm_learning.machine.automaton import Automaton, Edge
 from rm_learning.machine.guard import Guard
-from rm_learning.schema import Schema, require_format, validate
+from rm_learning.schema import Name, Schema, require_format, validate
 
 FORMAT = 'rm_learning.machine'
 VERSION = 1
@@ -38,6 +38,7 @@ class _MachineDocument(Schema):
     version: int
     states: int
     initial: int = 0
+    names: tuple[Name, ...] = ()
     edges: list[EdgeDocument]
 
 
@@ -48,14 +49,16 @@ def to_document(machine: Automaton) -> dict[str, Any]:
         for source, guard, target, reward, ends in machine.edges
     ]
     header = {'format': FORMAT, 'version': VERSION}
-    return {**header, 'states': len(machine), 'initial': machine.initial, 'edges': edges}
+    names = {'names': list(machine.names)} if machine.names else {}
+    return {**header, 'states': len(machine), 'initial': machine.initial, **names, 'edges': edges}
 
 
 def automaton_of(document: Any, source: object) -> Automaton:
     """The inverse of `to_document`. Errors name `source`."""
     checked = validate(_MachineDocument, require_format(document, FORMAT, VERSION, source), source)
     try:
-        return Automaton(checked.states, [e.edge() for e in checked.edges], checked.initial)
+        edges = [edge.edge() for edge in checked.edges]
+        return Automaton(checked.states, edges, checked.initial, checked.names)
     except InputError as error:
         raise InputError(f'{source}: {error}') from error
 

@@ -23,7 +23,8 @@ _TERMINALS = re.compile(rf'\[\s*(?P<states>(?:{_STATE}\s*,\s*)*(?:{_STATE}\s*)?)
 _EDGE = re.compile(
     rf'\(\s*(?P<source>{_STATE})\s*,\s*(?P<target>{_STATE})\s*,\s*'
     r"""(?P<formula>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\s*,\s*"""
-    rf'(?P<function>\w+)\s*\((?P<reward>[^()]*)\)\s*(?:,\s*)?\){_COMMENT}'
+    r'(?:(?P<function>\w+)\s*\((?P<reward>[^()]*)\)|(?P<number>[-+.\d][-+.\w]*))'
+    rf'\s*(?:,\s*)?\){_COMMENT}'
 )
 
 
@@ -61,13 +62,13 @@ def _match(pattern: re.Pattern[str], place: str, line: str, wanted: str) -> re.M
 
 def _edge(place: str, line: str) -> Edge:
     match = _match(_EDGE, place, line, "an edge, such as (0,1,'a&!b',ConstantRewardFunction(1))")
-    if match['function'] != 'ConstantRewardFunction':
+    if match['function'] not in (None, 'ConstantRewardFunction'):
         raise InputError(
             f'{place}: {match["function"]:.40} is no fixed reward; use ConstantRewardFunction'
         )
     try:
         guard = Guard.parse(ast.literal_eval(match['formula']))
-        if not math.isfinite(reward := float(match['reward'])):
+        if not math.isfinite(reward := float(match['number'] or match['reward'])):
             raise InputError('rewards must be finite numbers')
     except (ValueError, SyntaxError) as error:
         raise InputError(f'{place}: {error!s:.200}') from error

@@ -1,0 +1,1 @@
+"""Infer a task from runs that only succeeded or failed."""
