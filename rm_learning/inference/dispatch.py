@@ -5,16 +5,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from pydantic import Field, InstanceOf, ValidationInfo, field_validator
 
 from rm_learning.errors import InputError, suggest
+from rm_learning.inference.diagnoses import assumed, odd_values
 from rm_learning.inference.result import HeldOut, InferenceResult, Progress
-from rm_learning.inference.rewards import noise
 from rm_learning.inference.rewards.budget import Budget
 from rm_learning.inference.rewards.endings import with_endings
+from rm_learning.inference.rewards.experience import Experience
 from rm_learning.inference.rewards.prediction import Prediction
+from rm_learning.inference.rewards.readings import Assumptions, Reader
 from rm_learning.inference.rewards.sample import Sample, episode_name
+from rm_learning.inference.rewards.selection import Selection
 from rm_learning.inference.rewards.stages import StagedSearch
+from rm_learning.inference.rewards.timing import scattered
 from rm_learning.inference.scoring import weak_edges
 from rm_learning.inference.settings import SearchSettings
 from rm_learning.inference.verdicts.agreement import has_only_verdicts
@@ -27,6 +32,7 @@ from rm_learning.schema import Schema, validate
 METHODS = 'jirp', 'jirp-paper', 'lrm', 'lrm-paper'
 SEARCHES = 'auto', 'sat', 'rpni', 'merge', 'local'
 _NAMED_CONFLICTS = 3
+_LEAST_TO_HOLD_OUT = 10
 
 
 class _Arguments(Schema):
@@ -120,13 +126,11 @@ def infer(
         prove=checked.prove,
         progress=progress or SearchSettings.progress,
     )
-    budget = Budget(time_limit)
-    sample = Sample.of(traces)
-    staged = StagedSearch(sample, settings, budget, start)
-    staged.run()
-    misfits = Prediction(staged.machine, sample, budget).misfits
+    sample = Sample.of(traces) if settings.strict else Sample.of(traces).rounded()
+    staged, machine, notes = _search(traces, sample, settings, time_limit, start)
+    misfits = Prediction(machine, sample, Budget()).misfits
     result = InferenceResult(
-        with_endings(staged.machine, sample),
+        machine,
         lower_bound=staged.lower_bound,
         consistent=not misfits,
         misfits=misfits,
@@ -134,11 +138,11 @@ def infer(
         rivals=() if misfits else _rivals(staged, sample, rivals),
         sketch=staged.sketch and with_endings(staged.sketch, sample),
         interrupted=staged.interrupted,
-        validate=partial(_held_out, sample, settings, time_limit),
+        validate=partial(_held_out, traces, sample, settings, time_limit),
     )
     result = replace(
         result,
-        diagnoses=tuple(_diagnoses(traces, result, staged, max_states)),
+        diagnoses=tuple(_diagnoses(traces, result, staged, notes, settings, max_states)),
         weigh=partial(weak_edges, result.machine, sample),
     )
     return or_as_verdicts(result, traces, judging) if judging else result
@@ -172,6 +176,35 @@ def _verdict_inference(given: _Arguments, traces: Sequence[Trace]) -> VerdictInf
     return VerdictInference(effort, seed, limit, from_rewards)
 
 
+def _search(
+    traces: Sequence[Trace],
+    sample: Sample,
+    settings: SearchSettings,
+    time_limit: float | None,
+    start: RewardMachine | None,
+) -> tuple[StagedSearch, RewardMachine, list[str]]:
+    """Search the sample as it stands and, if no short machine fits, other readings of it."""
+    budget, notes = Budget(time_limit), list(filter(None, [odd_values(sample)]))
+    lenient = settings.search in ('auto', 'local') and not settings.strict
+    staged = StagedSearch(sample, settings, budget, start)
+    moved = any(trace.actions for trace in traces)
+    if not (lenient and notes):
+        staged.run()
+    machine = with_endings(staged.machine, sample)
+    doubted = notes or staged.sketch or staged.noisy
+    if lenient and doubted and (notes or moved or scattered(sample, sample.rewards)):
+        unended = [replace(trace, terminated=False) for trace in traces]
+        selection = Selection(Reader(Experience(unended)), Assumptions(), machine)
+        try:
+            selection.search(settings, budget)
+        except KeyboardInterrupt:
+            staged.interrupted = True
+        best = selection.best
+        machine, notes = with_endings(best.machine, sample), [*assumed(best), *notes]
+        staged.sketch, staged.noisy = None, best.fit.penalty > 0
+    return staged, machine, notes
+
+
 def _checked_traces(traces: Iterable[Trace]) -> Sequence[Trace]:
     if isinstance(traces, Iterable) and not isinstance(traces, str):
         traces = list(traces)
@@ -187,40 +220,46 @@ def _rivals(staged: StagedSearch, sample: Sample, wanted: int) -> tuple[RewardMa
 
 
 def _held_out(
-    sample: Sample, settings: SearchSettings, time_limit: float | None
+    traces: Sequence[Trace], sample: Sample, settings: SearchSettings, time_limit: float | None
 ) -> HeldOut | None:
-    """Search again from nothing on most of the episodes, and test on the others."""
-    if len(sample) < noise.MIN_EPISODES:
+    """Search again from nothing on three episodes in four, and test on the others."""
+    if len(sample) < _LEAST_TO_HOLD_OUT:
         return None
-    learning, held = noise.split(sample)
+    kept = np.flatnonzero(np.arange(len(sample)) % 4 != 3)
+    held = sample.episodes(np.arange(3, len(sample), 4))
     settings = replace(
         settings, patient=False, prove=settings.strict, progress=SearchSettings.progress
     )
-    staged = StagedSearch(learning, settings, Budget(time_limit), None)
-    staged.run()
+    learning = [traces[episode] for episode in kept.tolist()]
+    staged, machine, _ = _search(learning, sample.episodes(kept), settings, time_limit, None)
     if staged.interrupted:
         raise KeyboardInterrupt
-    return HeldOut(len(held) - len(Prediction(staged.machine, held, Budget()).misfits), len(held))
+    return HeldOut(len(held) - len(Prediction(machine, held, Budget()).misfits), len(held))
 
 
 def _diagnoses(
-    traces: Sequence[Trace], result: InferenceResult, staged: StagedSearch, max_states: int | None
+    traces: Sequence[Trace],
+    result: InferenceResult,
+    staged: StagedSearch,
+    notes: list[str],
+    settings: SearchSettings,
+    max_states: int | None,
 ) -> Iterator[str]:
-    for first, second, step in result.conflicts[: 1 if staged.diagnosis else _NAMED_CONFLICTS]:
+    for first, second, step in result.conflicts[: 1 if notes else _NAMED_CONFLICTS]:
         yield (
             f'{episode_name(traces, first)} and {episode_name(traces, second)} have the same '
             f'labels up to step {step} but pay {traces[first].rewards[step]:.12g} and '
             f'{traces[second].rewards[step]:.12g} there; no machine fits both, so a label or a '
             'reward is wrong, or a proposition is missing'
         )
-    if staged.diagnosis:
-        yield staged.diagnosis
+    if notes:
+        yield from notes
     elif staged.noisy and not max_states:
         yield (
-            'a machine that fits every reward is much larger and predicts worse, so some labels '
-            'or rewards look wrong; look at the misfit episodes, or use strict to fit them all'
+            'only a much larger machine fits every reward, so some labels or rewards look wrong; '
+            'look at the misfit episodes, and if they are right, raise effort or use strict'
         )
-    elif staged.memorised and not result.misfits:
+    elif staged.sketch and settings.thorough and not result.misfits:
         yield (
             'no short machine fitted every reward, so this one may only record the sample; check '
             'how it does on held-out episodes, and allow more time or effort'

@@ -11,7 +11,10 @@ _THOROUGH = 0.25
 
 @dataclass(frozen=True)
 class SearchSettings:
-    """The arguments of `infer` that shape a search. If `patient`, only the clock ends it."""
+    """The arguments of `infer` that shape a search. If `patient`, only the clock ends it.
+
+    A machine may have `spare_states` more than the best short one, in order to fit exactly.
+    """
 
     strict: bool = False
     search: str = 'auto'
@@ -19,6 +22,7 @@ class SearchSettings:
     patient: bool = False
     seed: int = 0
     max_states: int = MAX_STATES
+    spare_states: int = MAX_STATES
     prove: bool = True
     progress: Callable[[Progress], object] = lambda _: None
 

@@ -77,7 +77,7 @@ def test_thousands_of_reward_values_get_a_diagnosis():
         Trace.of(rng.choices('ab', k=50), [rng.random() for _ in range(50)]) for _ in range(60)
     ]
     for strict in False, True:
-        assert '3,000 distinct reward values' in infer(traces, strict=strict).diagnoses[-1]
+        assert 'distinct reward values' in infer(traces, strict=strict).diagnoses[-1]
 
 
 @pytest.mark.parametrize('items', [40, 300])

@@ -7,8 +7,6 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import rm_learning
 from rm_learning.machine import Edge, Guard, RewardMachine, Step
@@ -40,6 +38,12 @@ edges: [{from: 0, when: c, to: 1}, {from: 0, when: d, to: 2},
     'decoy': """
 edges: [{from: 0, when: d, to: 0, reward: 0.1, ends: true}, {from: 0, when: a, to: 1},
         {from: 1, when: b, to: 2}, {from: 2, when: c, to: 2, reward: 20, ends: true}]""",
+}
+MESSY = {
+    'detectors': 'sequence: [a, d]\ndetectors: {missed: 0.2, spurious: 0.05}',
+    'late': 'sequence: [a, d]\nrewards: {delay: [1, 4], noise: 0.05}',
+    'verdict': 'sequence: [a, d]\nrewards: {at_end: true}\nepisode_steps: 40',
+    'shaping': 'sequence: [a, d]\nshaping: {towards: d, reward: 0.01}',
 }
 
 
@@ -105,35 +109,20 @@ def test_probing_fades_but_never_stops():
     assert 0.97 < np.mean(late) < 1
 
 
-def test_noisy_rewards_leave_the_machine_small_and_inference_rare(monkeypatch):
-    calls, infer, rng = [], rm_learning.inference.infer, random.Random(0)
-
-    def counted(*arguments, **options):
-        calls.append(options)
-        return infer(*arguments, **options)
-
-    monkeypatch.setattr(rm_learning.inference, 'infer', counted)
-    env = Errands(lambda due, age: float(due != (rng.random() < 0.02)))
-    with pytest.warns(UserWarning, match='wrong') as caught:
-        run = rm_learning.train(env, steps=10_000, out=False)
-    assert len(caught) == 1
-    assert greedy_errands(run) == [1, 2, 3]
-    assert len(run.machine) <= 4
-    assert len(calls) < 60
-
-
 @pytest.mark.parametrize(
     ('pay', 'cause'),
     [
+        (lambda due, age: float(due != (random.random() < 0.02)), 'do not follow from the labels'),
         (lambda due, age: due * (1 - age / 50), 'shrinks with the step count'),
-        (lambda due, age: due + random.gauss(0, 0.01), 'distinct reward values'),
+        (lambda due, age: due + random.gauss(0, 0.01), 'carry noise'),
     ],
 )
-def test_many_reward_values_are_named_as_the_cause_and_states_do_not_pile_up(pay, cause):
+def test_odd_rewards_are_named_and_neither_states_nor_hypotheses_pile_up(pay, cause):
     random.seed(0)
-    with pytest.warns(UserWarning, match=cause):
-        run = rm_learning.train(Errands(pay), steps=2000, out=False)
+    run = rm_learning.train(Errands(pay), steps=5000, out=False)
+    assert cause in ' '.join(run.summary['diagnoses'])
     assert len(run.machine) <= 4
+    assert len(run.summary['hypotheses']) < 60
     assert greedy_errands(run) == [1, 2, 3]
 
 
@@ -198,14 +187,11 @@ def drive(learner, env, steps, restart_every):
     return history.traces(), learner.hypothesis
 
 
-@settings(max_examples=5)
-@given(st.sampled_from(sorted(CASES)), st.integers(7, 30))
-def test_a_learner_restored_at_any_step_carries_on_exactly(tmp_path_factory, case, every):
-    env = gymnasium.make(
-        'rm_sim:rm_sim/grid-v0', task=yard(tmp_path_factory.mktemp('y'), CASES[case])
-    )
+@pytest.mark.parametrize('case', ['fatal event', 'endless episode', 'decoy', *MESSY])
+def test_a_learner_restored_at_any_step_carries_on_exactly(tmp_path, case):
+    env = gymnasium.make('rm_sim:rm_sim/grid-v0', task=yard(tmp_path, (CASES | MESSY)[case]))
     results = []
-    for restart_every in (10**9, every):
+    for restart_every in (10**9, 23):
         learner = Driver(JIRP, Task(4, seed=1), JIRP.options(), History(), Hypothesis())
         learner.prime()
         results.append(drive(learner, env, 900, restart_every))

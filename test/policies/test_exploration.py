@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from rm_learning.compiled import random_stream
 from rm_learning.machine import EMPTY, Edge, Guard, RewardMachine, as_label
-from rm_learning.policies.exploration import rivals, sequences
+from rm_learning.policies.exploration import distinguish, seek
+from rm_learning.policies.exploration.journal import Journal
 from rm_learning.policies.exploration.navigator import Navigator
 from rm_learning.policies.exploration.probes import Frontier, Visits
 from rm_learning.policies.exploration.schedule import SHARES, Schedule
@@ -90,47 +91,42 @@ def test_the_frontier_is_the_nearest_untried_action_and_then_it_is_done():
 def test_a_word_is_spelt_without_the_other_events_that_the_machine_reads():
     ring = Ring('.ab...c.')
     word = [ring.event('b'), ring.event('c')]
-    assert ring.walk(sequences.spell(ring.navigator, frozenset('ab'), word)) == '.c...b...c'
+    assert ring.walk(distinguish.spell(ring.navigator, word, frozenset('ab'))) == '.c...b...c'
+
+
+def journal_of(ring, *words):
+    """Episodes of these events, in which a capital letter is paid."""
+    journal = Journal()
+    for word in words:
+        for name in word:
+            journal.record(ring.event(name.lower()), float(name.isupper()), False)
+        journal.begin()
+    return journal
 
 
 def test_shortcuts_leave_out_those_that_have_already_gone_unpaid():
-    ring = Ring('.abc')
+    ring = Ring('.abc', machine_of((0, 'a', 1), (1, 'b', 2), (2, 'c', 2, 1)))
     a, b, c = map(ring.event, 'abc')
-    failed = [[(as_label(name), 0.0) for name in 'bbc']]
-    found = sequences.shortcuts(ring.navigator, frozenset('abc'), [a, b, c], failed)
-    assert found == [[a, c], [b, a, c]]
+    journal, shortcuts = journal_of(ring, 'abC', 'bbc'), distinguish.Shortcuts()
+    while shortcuts.probe(ring.navigator, journal, late=False):
+        pass
+    assert shortcuts.tried == [[a, c], [b, a, c]]
 
 
 def test_an_opening_is_one_that_no_episode_has_begun_with():
     ring = Ring('.a.g...', machine_of((0, 'g', 0, 1)))
-    openings = sequences.Openings()
-    openings.begin(8)
-    for name in 'ag':
-        openings.observe(ring.event(name), False)
-    words = []
+    journal, words = journal_of(ring, 'ag', 'g'), []
     for _ in range(20):
         ring.navigator.observation = 0
-        words.append(ring.walk(openings.probe(ring.navigator)).replace('.', ''))
-    assert not {'', 'a', 'ag'} & set(words)
-    assert words.count('g') > 10
+        words.append(ring.walk(seek.opening(ring.navigator, journal)).replace('.', ''))
+    assert not {'', 'a', 'g', 'ag'} & set(words)
+    assert sum(word.endswith('g') for word in words) > 10
 
 
 def test_a_dispute_ends_on_a_step_that_the_rival_pays_otherwise():
     ring = Ring('.a.b..c', machine_of((0, 'b', 1), (1, 'c', 1, 1)))
-    rival = rivals.tabulated(ring.navigator, machine_of((0, 'b', 1), (1, 'c | a', 1, 1)))
-    assert ring.walk(rivals.dispute(ring.navigator, rival, 0)) == 'a.b.a'
-
-
-def test_a_mutant_agrees_with_the_hypothesis_on_recent_episodes():
-    ring = Ring('.abc', machine_of((0, 'a', 1), (1, 'b', 1, 1, True)))
-    episode = [(as_label(name), 0.0) for name in 'bcacb']
-    for _ in range(20):
-        targets, rewards = rivals.mutant(ring.navigator, 0, [episode])
-        state, paid = 0, []
-        for label, _ in episode:
-            paid.append(rewards[ring.event(label), state])
-            state = targets[ring.event(label), state]
-        assert paid == [0, 0, 0, 0, 1]
+    rival = machine_of((0, 'b', 1), (1, 'c | a', 1, 1))
+    assert ring.walk(distinguish.dispute(ring.navigator, Journal(), rival)) == 'a.b.a'
 
 
 def test_the_way_back_is_guessed_and_a_one_way_door_overrules_the_guess():

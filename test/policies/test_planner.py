@@ -102,14 +102,14 @@ def test_a_reward_five_hundred_steps_away_still_guides():
         teach(planner, cell, 0, max(cell - 1, 0))
         teach(planner, cell, 1, cell + 1, 'goal' if cell == 499 else '')
     assert planner.plan(10) == 10
-    assert planner.greedy()[0, :500].all()
+    assert planner.final_values().argmax(axis=2)[0, :500].all()
 
 
 def test_the_greedy_policy_shuns_untried_actions_and_asking_for_it_changes_nothing():
     planner = planner_for(RewardMachine(1, [Edge(0, Guard.parse('true'), 0, -1)]))
     teach(planner, 'hall', 1, 'exit', ended=True)
     before = repr(planner.save())
-    assert planner.greedy()[0, 0] == 1
+    assert planner.final_values().argmax(axis=2)[0, 0] == 1
     assert repr(planner.save()) == before
 
 

@@ -23,8 +23,8 @@ def mark_endings(machine: RewardMachine, traces: Sequence[Trace]) -> RewardMachi
 
 def with_endings(machine: RewardMachine, sample: Sample) -> RewardMachine:
     """See `mark_endings`."""
-    machine = _unmarked(machine)
-    last = sample.starts[1:][sample.terminated & (np.diff(sample.starts) > 0)] - 1
+    machine = unmarked(machine)
+    last = np.flatnonzero(sample.ended)
     if not len(last):
         return machine
     prediction = Prediction(machine, sample, Budget())
@@ -52,7 +52,7 @@ def with_endings(machine: RewardMachine, sample: Sample) -> RewardMachine:
     return RewardMachine(len(machine), edges, machine.initial)
 
 
-def _unmarked(machine: RewardMachine) -> RewardMachine:
+def unmarked(machine: RewardMachine) -> RewardMachine:
     """The machine without its marks, and without the last edges that held nothing else."""
     edges = []
     for state, outgoing in enumerate(machine.outgoing):

@@ -21,6 +21,7 @@ from rm_learning.inference.rewards.merging import HEAVIEST, SUREST, TIGHTEST, Me
 from rm_learning.inference.rewards.prediction import Prediction
 from rm_learning.inference.rewards.proof import MERGING, Prover
 from rm_learning.inference.rewards.sample import Sample, Table
+from rm_learning.inference.rewards.score import NOISE_NATS
 from rm_learning.inference.settings import SearchSettings
 from rm_learning.machine import RewardMachine, from_table, shortest_witness
 from rm_learning.machine.tabulation import MAX_CELLS
@@ -72,6 +73,8 @@ class Portfolio:
             return
         if start and start.edges and (draft := self.local.draft(start)):
             self._attempt(draft, REPAIRS, 0.3)
+        if not self._settings.strict and (not self.settled or self.fitting[0].length > _SHORT):
+            self._attempt(self.local.chain(), REPAIRS, 0.3)
         self._prove(_FIRST_PROOF * self._effort)
         # Merging suits dense rewards, so elsewhere the local search has the first go.
         rewards, until = self.local.blank.errors, self._began + _SEARCH * self._effort
@@ -103,19 +106,6 @@ class Portfolio:
             if cycle and not self.settled:
                 self._prove(share * _ATTEMPT * self._effort / 3)
 
-    def search_on(self, until: float) -> None:
-        """Take turns at adding flags to the nearest machine and at longer attempts."""
-        tried, turn = self.local.blank, _SEARCH * self._effort
-        while not self.settled and self._budget.spent < until and not self._budget.late:
-            if self.tolerant is not tried:
-                tried = self.tolerant
-                if (flagged := self.local.flagged(tried, self._budget.spent + turn / 2)) != tried:
-                    self._offer(flagged)
-                    self._attempt(flagged, REPAIRS, 1.0)
-            self.persist(min(until, self._budget.spent + turn))
-        if self.settled:  # What was hard to find tends to have parts to spare.
-            self._offer(self.local.polish(self.fitting[0], self._budget.spent + turn))
-
     def complete(self) -> None:
         """Unless the search has settled, patch the last few rewards, or else merge states."""
         if not self.fitting and self.tolerant.errors <= _FEW_REWARDS:
@@ -125,7 +115,7 @@ class Portfolio:
         read = self.local.machine(self.tolerant).propositions
         for view in self._views(read):
             until = self._budget.spent + (_POLISH if self.fitting else LAST_RESORT)
-            self._merge(view, self._largest, until)
+            self._merge(view, self.tolerant.states + self._settings.spare_states, until)
 
     def finish(self) -> None:
         """Close the gap between the best machine and the lower bound."""
@@ -145,20 +135,14 @@ class Portfolio:
         """Whether a machine fits that is more than a record of the sample."""
         return self._enough < math.inf
 
-    @property
-    def memorising(self) -> bool:
-        """Whether the only machines that fit are far longer than one that nearly does."""
-        exact = self.fitting[0].length if self.fitting else 0.0
-        return not self.settled and exact > 2 * self.tolerant.length
-
-    def could_be_shorter(self) -> bool:
-        """Whether giving up a few rewards would save more than real structure costs."""
-        best = self.fitting[0]
-        if best.length > _SHORT and self.local.blank.errors > _FEW_REWARDS:
-            until = self._budget.spent + _POLISH * self._effort / 2
-            self._offer(self.local.trim(best, until))
-        saved = best.length - self.tolerant.length
-        return saved > _MEMORISING_NATS * self.tolerant.errors > 0
+    def sketches(self) -> Iterator[RewardMachine]:
+        """Short machines that leave some rewards to chance, unless an exact one is as short."""
+        if not self.fitting or self.fitting[0].length > NOISE_NATS:
+            if self.settled:
+                until = self._budget.spent + _POLISH * self._effort / 2
+                self._offer(self.local.trim(self.fitting[0], until))
+            if self.tolerant.errors or not self.fitting:
+                yield self.local.machine(self.tolerant)
 
     def rivals(self, wanted: int) -> Iterator[RewardMachine]:
         """Up to `wanted` machines that fit, nearly as short as the best and unlike each other."""

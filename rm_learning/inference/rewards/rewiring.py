@@ -6,7 +6,6 @@ which any label may have been another one tells the two apart.
 """
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from rm_learning.compiled import Floats, Longs, allocating_kernel
 from rm_learning.inference.rewards.budget import Budget
 from rm_learning.inference.rewards.sample import Sample
+from rm_learning.inference.rewards.score import length
 from rm_learning.machine import Edge, Guard, RewardMachine, Term
 from rm_learning.machine.tabulation import tabulate
 
@@ -21,7 +21,6 @@ MAX_LABELS = 128
 MAX_STATES = 24
 _WRONG_LABELS = 0.02
 _MOST_FALSE = 0.5
-_EDGE_NATS = 4.0
 
 
 def rewired(machine: RewardMachine, sample: Sample, budget: Budget, work: float) -> RewardMachine:
@@ -40,6 +39,14 @@ def rewired(machine: RewardMachine, sample: Sample, budget: Budget, work: float)
                 machine, false, best, improved = edited, rates, cost, True
         machine = machine.minimised()
     return machine
+
+
+def misfit(machine: RewardMachine, sample: Sample) -> float:
+    """The nats of the rewards, if any label may have been another one."""
+    if len(sample.alphabet) > MAX_LABELS or len(machine) > MAX_STATES:
+        return math.inf
+    channel = _Channel(sample, Budget())
+    return channel.cost(machine, channel.false_alarms) - length(machine, sample)
 
 
 def _edits(machine: RewardMachine, sample: Sample) -> Iterator[tuple[RewardMachine, list[int]]]:
@@ -88,16 +95,7 @@ class _Channel:
         steps = np.ascontiguousarray((1 - false) * seen + false * anything[outputs])
         surprise = self._budget.call(_surprise, _powers(steps, repeats), self._runs, self._starts)
         self._budget.spend(5e-4 + 2e-9 * len(self._runs) * len(machine) ** 2)
-        return surprise + _length(machine)
-
-
-def _length(machine: RewardMachine) -> float:
-    """A move is written for each state that makes it, or once and for each state that does not."""
-    moves = Counter(
-        (edge.guard, edge.target) for edge in machine.edges if edge.target != edge.source
-    )
-    written = sum(min(count, len(machine) + 0.3 - count) for count in moves.values())
-    return _EDGE_NATS * (written + len(moves) / 2 + sum(e.reward != 0 for e in machine.edges) / 2)
+        return surprise + length(machine, self._sample)
 
 
 def _powers(matrices: Floats, exponents: Longs) -> Floats:

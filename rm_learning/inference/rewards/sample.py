@@ -12,6 +12,7 @@ from rm_learning.errors import InputError
 from rm_learning.inference.encoding import LabelSequences, encode_labels, numbered
 from rm_learning.inference.result import Conflict
 from rm_learning.machine import Label, Outcome, Trace
+from rm_learning.machine.interpretation import ROUNDING
 
 Table = list[dict[Label, Outcome]]
 """What each state does on the labels that it meets."""
@@ -55,6 +56,51 @@ class Sample(LabelSequences):
         swap = np.arange(len(values), dtype=np.int32)
         swap[[0, usual]] = usual, 0
         return replace(self, values=values[swap], outputs=swap[outputs] if usual else outputs)
+
+    def worth(self, rewards: Floats) -> 'Sample':
+        """The same labels with these rewards."""
+        values, outputs = np.unique(np.append(rewards, 0.0), return_inverse=True)
+        return self.paying(values, outputs[:-1].astype(np.int32))
+
+    def rounded(self) -> 'Sample':
+        """The sample in which values that differ only by rounding take the shortest spelling."""
+        order = np.argsort(self.values)
+        values = self.values[order]
+        near = np.diff(values) <= ROUNDING * (np.abs(values[1:]) + ROUNDING * np.ptp(values))
+        if not near.any():
+            return self
+        for index in np.flatnonzero(near):
+            values[index + 1] = min(values[index : index + 2].tolist(), key=lambda v: len(str(v)))
+        for index in np.flatnonzero(near)[::-1]:
+            values[index] = values[index + 1]
+        return self.worth(values[np.argsort(order)][self.outputs])
+
+    @property
+    def rewards(self) -> Floats:
+        return self.values[self.outputs]
+
+    def holds(self, name: str) -> Bools:
+        """The steps on which a proposition holds."""
+        letters = np.zeros(len(self.alphabet), np.bool_)
+        letters[self.holding[name]] = True
+        return letters[self.letters]
+
+    @cached_property
+    def ended(self) -> Bools:
+        """The steps on which the world ended an episode."""
+        ended = np.zeros(len(self.letters), np.bool_)
+        ended[self.starts[1:][self.terminated & (np.diff(self.starts) > 0)] - 1] = True
+        return ended
+
+    @cached_property
+    def decisive(self) -> Bools:
+        """The endings that a machine must explain: on labels whose propositions need not end."""
+        survived = np.bincount(self.letters[~self.ended], minlength=len(self.alphabet))
+        plain = np.arange(len(survived)) == 0
+        for letters in self.holding.values() if self.terminated.any() else ():
+            plain[letters] |= not survived[letters].any()
+        decisive: Bools = self.ended & ~plain[self.letters]
+        return decisive
 
     def __len__(self) -> int:
         return len(self.starts) - 1

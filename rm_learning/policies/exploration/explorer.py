@@ -11,19 +11,21 @@ from dataclasses import asdict, dataclass, field
 from pydantic import Field
 
 from rm_learning.machine import RewardMachine
+from rm_learning.machine.interpretation import AT_THE_END
 from rm_learning.policies.contract import Saved
-from rm_learning.policies.exploration import rivals, sequences
+from rm_learning.policies.exploration import distinguish, seek
+from rm_learning.policies.exploration.cover import Cover
+from rm_learning.policies.exploration.journal import Journal
 from rm_learning.policies.exploration.navigator import Navigator
-from rm_learning.policies.exploration.probes import PROBES, Frontier, Probe, Wander
+from rm_learning.policies.exploration.probes import PROBES, Probe, Visits, Wander
+from rm_learning.policies.exploration.routes import BARRED, RouteQuery
 from rm_learning.policies.exploration.schedule import Schedule
-from rm_learning.policies.history import History
+from rm_learning.policies.model.world_model import EVENT, SOURCE
 from rm_learning.schema import Schema
 
-_LONGEST_WORD = 16
 _MOST_VISITS = 4
 _SPARE_PAIRS = 100  # So that a tiny world still gets some hundreds of steps.
-_FRONTIER_PULL, _RECOUNT_PULL = 0.5, 2.0  # Towards the greedy route, per step away from it.
-_NOISY, _VERY_NOISY = 0.002, 0.2
+_SEARCH_FOR_A_PRIZE = 5  # In allowances. Until then, merely saving costs is not worth the while.
 
 
 class ExplorationOptions(Schema):
@@ -38,27 +40,27 @@ class ExplorationOptions(Schema):
 
 @dataclass
 class _Round:
-    """`word` holds the events that have mattered to the hypothesis in its greedy steps."""
+    """`paid` holds the state and event of each of its greedy steps that won a prize."""
 
     kind: str
-    fresh: bool  # Whether it began the episode.
+    fresh: bool  # Whether it began the episode, or followed a prize.
     idle: bool
-    word: list[int] = field(default_factory=list)
-    paid: list[list[int]] = field(default_factory=list)  # Rows: state, event, length of the word.
+    waited: int = 0
+    paid: list[list[int]] = field(default_factory=list)
 
 
 @dataclass
 class _Tests:
     """The tests that each new hypothesis gets at once.
 
-    First comes its greedy policy, `now` and from the start of an episode. Then come `shortcuts`
-    of the word that it was paid for, from the state `origin`, and disputes with the rivals.
+    First comes its greedy policy, `now` and from the start of an episode. Then come the shortcuts,
+    while there may be any, and disputes with the rivals.
     """
 
     now: bool = True
     from_start: bool = True
-    origin: int | None = None
-    shortcuts: list[list[int]] = field(default_factory=list)
+    shortcuts: bool = True
+    replays: int = 1
     rivals_met: int = 0
 
 
@@ -66,59 +68,107 @@ class Explorer:
     """Chooses actions. The actor moves the navigator, then calls `begin` or `observe`."""
 
     def __init__(
-        self, navigator: Navigator, history: History, options: ExplorationOptions
+        self, navigator: Navigator, journal: Journal, options: ExplorationOptions
     ) -> None:
-        self._navigator, self._history, self._exploration = navigator, history, options.exploration
-        self._model, self._planner = navigator.model, navigator.planner
-        self._openings = sequences.Openings()
-        self._schedule, self._tests = Schedule(), _Tests()
+        self._navigator, self._journal, self._exploration = navigator, journal, options.exploration
+        self._model, self._schedule, self._tests = navigator.model, Schedule(), _Tests()
+        self._cover, self._shortcuts = Cover(), distinguish.Shortcuts()
         self._round: _Round | None = None
         self._probe: Probe | None = None
-        self._start, self._level = 0, 2
+        self._fresh = True  # Whether the last step began the episode or won a prize.
+        self._delay = 0
         self._visits: dict[int, int] = {}
         self._designs: dict[str, Callable[[], Probe | None]] = {
+            'frontier': lambda: self._cover.frontier(navigator, journal),
+            'recount': lambda: self._cover.recount(navigator),
+            'tour': lambda: seek.tour(navigator),
+            'opening': lambda: seek.opening(navigator, journal) if self._at_start else None,
+            'wander': lambda: Wander.of_any_length(navigator),
             'shortcut': self._shortcut,
             'rival': self._rival,
-            'frontier': lambda: self._frontier(1, _FRONTIER_PULL),
-            'recount': self._recount,
-            'tour': lambda: sequences.tour(navigator),
-            'opening': lambda: None if history.labels else self._openings.probe(navigator),
-            'mutant': self._mutant,
-            'wander': lambda: Wander.of_any_length(navigator),
         }
 
-    def adopt(self, machine: RewardMachine, others: Sequence[RewardMachine], new: bool) -> None:
-        """Take on a hypothesis and its rivals; if it is `new`, it is all to be tested."""
-        self._machine, self._rivals = machine, others
-        if new:
-            self._tests, self._round, self._probe = _Tests(), None, None
-            self._schedule.renew()
+    def adopt(self, others: Sequence[RewardMachine], delay: int) -> None:
+        """Take on the hypothesis's rivals, and how late prizes may come."""
+        if delay == AT_THE_END != self._delay:
+            self._shortcuts.give_up()
+        self._rivals, self._delay = others, delay
+
+    def renew(self) -> None:
+        """Test the hypothesis from the beginning. A shortcut that ignores it goes on."""
+        self._tests = _Tests()
+        self._schedule.renew()
+        if not (self._round and self._round.kind == 'shortcut' and self._shortcuts.lost):
+            self._round = self._probe = None
+
+    def lose_track(self) -> None:
+        """Drop whatever refers to the model's numbers, which have changed."""
+        self._round = self._probe = None
+        self._navigator.route, self._navigator.wanted[:] = [], False
+        self._cover.start, self._shortcuts = 0, distinguish.Shortcuts(self._shortcuts.lucky)
 
     def begin(self) -> None:
         self._end_round()
-        self._openings.begin(len(self._model.observations))
-        self._start, self._schedule.charged = self._navigator.observation, False
+        self._cover.start, self._fresh = self._navigator.observation, True
+        self._schedule.charged = False
 
-    def act(self) -> int:
+    def act(self, owed: bool) -> int:
+        """The next action. If the hypothesis says that a prize is `owed`, it is to wait."""
+        now = self._round
+        if owed and not (now and now.kind == 'shortcut'):
+            return self._wait()
         if self._probe and (action := self._probing(self._probe)) is not None:
             return action
-        if self._round and (action := self._greedy()) is not None:
+        if now and now.kind == 'shortcut' and now.waited < self._delay:
+            now.waited += 1
+            return self._wait()
+        if now and (action := self._greedy()) is not None:
             return action
         return self._start_round()
 
-    def observe(self, before: int, event: int, reward: float, terminated: bool) -> None:
+    def _wait(self) -> int:
+        """An action that causes no event, so that a late prize has only one cause."""
+        navigator, model = self._navigator, self._model.tables
+        targets, tolls = navigator.hazards()
+        targets[1:] = BARRED
+        action = (
+            navigator.search(RouteQuery(targets, tolls, 1)) if self._delay == AT_THE_END else None
+        )
+        navigator.route = []
+        calm = (model.outcomes[:, SOURCE] == navigator.observation) & (
+            model.outcomes[:, EVENT] == 0
+        )
+        return int(model.chances[calm].sum(axis=0).argmax()) if action is None else action
+
+    def observe(self, before: int, event: int, prize: float) -> None:
         """Follow a step from hypothesis state `before`."""
-        navigator, model, now = self._navigator, self._model, self._round
-        if event:
-            self._openings.observe(event, terminated)
+        navigator, now, probe = self._navigator, self._round, self._probe
+        self._fresh = prize > 0
+        self._shortcuts.lucky += self._fresh
         if now is None:
             return
-        allowance = self._exploration * (model.pairs + _SPARE_PAIRS) / (1 - model.noise) ** 3
-        self._schedule.step(now.kind, now.idle, allowance, navigator.live[self._machine.initial])
-        if not self._probe:
-            self._follow_word(now, before, event, reward)
-        elif self._probe.observe(event) or before != navigator.state:
-            navigator.route = []
+        self._schedule.step(now.kind, now.idle, self._allowance(), navigator.hopeful)
+        if prize and now.kind == 'shortcut' and (probe or now.waited):
+            left = len(probe.stages) if isinstance(probe, Visits) else 0
+            if now.fresh and (left > self._shortcuts.rest or self._delay):
+                self._shortcuts.word = self._shortcuts.tried[-1]
+            self._end_round()
+        elif probe:
+            if probe.observe(event) or before != navigator.state:
+                navigator.route = []
+        elif prize:  # Being paid twice on one edge closes a cycle, and the round.
+            self._visits.clear()
+            now.paid.append([before, event])
+            if now.paid.count([before, event]) > 1:
+                self._end_round()
+
+    def _allowance(self) -> float:
+        model = self._model
+        return self._exploration * (model.pairs + _SPARE_PAIRS) / (1 - model.noise) ** 3
+
+    @property
+    def _at_start(self) -> bool:
+        return self._fresh and not self._journal.episodes[-1]
 
     def _probing(self, probe: Probe | None) -> int | None:
         action = probe.take_step(self._navigator) if probe else None
@@ -128,110 +178,80 @@ class Explorer:
     def _greedy(self) -> int | None:
         """The greedy action; None if it leads nowhere or keeps coming by here for nothing."""
         navigator = self._navigator
-        place = navigator.observation * len(self._machine) + navigator.state
+        place = navigator.observation * len(navigator.live) + navigator.state
         self._visits[place] = visits = self._visits.get(place, 0) + 1
-        navigator.plan()
-        if visits > _MOST_VISITS:
+        hopeful = navigator.hopeful or self._model.steps > _SEARCH_FOR_A_PRIZE * self._allowance()
+        if visits > _MOST_VISITS or not hopeful:
             return None
+        navigator.plan()
         return navigator.greedy(navigator.state, navigator.observation)
 
     def _start_round(self) -> int:
         self._end_round()
-        navigator, tests, fresh = self._navigator, self._tests, not self._history.labels
+        navigator, tests, fresh = self._navigator, self._tests, self._fresh
         action = self._greedy()
         idle = action is None
         untested = (tests.now or (fresh and tests.from_start)) and navigator.live[navigator.state]
+        due = not untested and self._schedule.credit >= 0
+        if self._shortcuts.lost and tests.shortcuts:  # Then it must need most of the word.
+            word = self._shortcuts.shortest(self._journal)
+            due = not untested or 2 * len(distinguish.needed(navigator, word)) < len(word)
         kind = 'greedy'
-        if idle or not (untested or self._schedule.credit < 0):
+        if idle or due:
             for kind in ('shortcut', 'rival', *self._schedule.order(idle)):
                 navigator.route = []
                 if (action := self._probing(self._designs[kind]())) is not None:
                     break
         self._round = _Round(kind, fresh, idle)
+        self._cover.tours -= kind == 'tour'
         self._schedule.start(kind, idle)
         return action or 0
-
-    def _follow_word(self, now: _Round, before: int, event: int, reward: float) -> None:
-        """Note a greedy step. Being paid twice on one edge closes a cycle, and the round."""
-        state = self._navigator.state
-        if event and len(now.word) <= _LONGEST_WORD and (state != before or reward > 0):
-            now.word.append(event)
-        if reward > 0:
-            self._visits.clear()
-            earlier = [length for *edge, length in now.paid if edge == [before, event]]
-            now.paid.append([before, event, len(now.word)])
-            if earlier:
-                self._find_shortcuts(state, now.word[earlier[0] :])
-                self._end_round()
 
     def _end_round(self) -> None:
         now, tests = self._round, self._tests
         if now and now.kind == 'greedy':
+            if now.paid and now.fresh:
+                self._shortcuts.lucky = 0
+            elif now.fresh and self._delay == AT_THE_END:  # Each guess costs a whole episode.
+                self._shortcuts.give_up()
             tests.now, tests.from_start = False, tests.from_start and not now.fresh
-            if now.fresh and now.paid:
-                self._find_shortcuts(self._machine.initial, now.word[: now.paid[-1][2]])
         self._round = self._probe = None
         self._visits.clear()
 
-    def _find_shortcuts(self, origin: int, word: list[int]) -> None:
-        if self._tests.origin is None:
-            recent, read = sequences.recent(self._history), self._machine.propositions
-            self._tests.origin = origin
-            self._tests.shortcuts = sequences.shortcuts(self._navigator, read, word, recent)
-
     def _shortcut(self) -> Probe | None:
-        tests = self._tests
-        if not tests.shortcuts or self._navigator.state != tests.origin:
-            return None
-        return sequences.spell(self._navigator, self._machine.propositions, tests.shortcuts.pop(0))
+        """A shortcut from a fresh start. If lost elsewhere, the whole word, to get one."""
+        navigator, shortcuts, probe = self._navigator, self._shortcuts, None
+        if self._tests.shortcuts and navigator.hopeful and self._fresh:
+            probe = shortcuts.probe(navigator, self._journal, self._delay > 0)
+            self._tests.shortcuts = probe is not None
+        elif self._tests.shortcuts and shortcuts.lost and self._tests.replays:
+            self._tests.replays -= 1
+            probe = distinguish.spell(navigator, shortcuts.shortest(self._journal), None)
+        return probe
 
     def _rival(self) -> Probe | None:
-        if self._tests.rivals_met >= len(self._rivals):
+        tests = self._tests
+        if tests.rivals_met >= len(self._rivals):
             return None
-        machine = self._rivals[self._tests.rivals_met]
-        self._tests.rivals_met += 1
-        rival = rivals.tabulated(self._navigator, machine)
-        return rivals.dispute(self._navigator, rival, machine.state_after(self._history.labels))
-
-    def _mutant(self) -> Probe | None:
-        navigator = self._navigator
-        if not navigator.live[self._machine.initial]:
-            return None
-        rival = rivals.mutant(navigator, self._machine.initial, sequences.recent(self._history))
-        return rival and rivals.dispute(navigator, rival, navigator.state)
-
-    def _frontier(self, level: int, pull: float) -> Frontier:
-        self._navigator.centre_on(self._machine.initial, self._start, pull)
-        noise = self._model.noise
-        lead = 0 if noise < _NOISY else level + 1 + (noise > _VERY_NOISY)
-        return Frontier(sequences.patience(self._navigator, 1), level, lead)
-
-    def _recount(self) -> Probe:
-        """Try every pair `_level` times; when that is done, ask for half as many again."""
-        probe = self._frontier(self._level, _RECOUNT_PULL)
-        if probe.act(self._navigator) is None:
-            probe.level = self._level = self._level * 3 // 2
-        self._navigator.route = []
-        return probe
+        tests.rivals_met += 1
+        return distinguish.dispute(
+            self._navigator, self._journal, self._rivals[tests.rivals_met - 1]
+        )
 
     def save(self) -> Saved:
         probe, now = self._probe, self._round
+        parts = self._schedule, self._tests, self._cover, self._shortcuts
         return {
-            'openings': [[list(edge) for edge in self._openings.edges], self._openings.node],
-            'schedule': asdict(self._schedule),
-            'tests': asdict(self._tests),
+            'parts': [asdict(part) for part in parts],
             'round': now and asdict(now),
             'probe': probe and [type(probe).__name__, asdict(probe)],
-            'start': self._start,
-            'level': self._level,
+            'fresh': self._fresh,
             'visits': [list(pair) for pair in self._visits.items()],
         }
 
     def restore(self, saved: Saved) -> None:
-        probe, now = saved['probe'], saved['round']
-        self._openings = sequences.Openings(*saved['openings'])
-        self._schedule, self._tests = Schedule(**saved['schedule']), _Tests(**saved['tests'])
-        self._round = now and _Round(**now)
-        self._probe = probe and PROBES[probe[0]](**probe[1])
-        self._start, self._level = saved['start'], saved['level']
-        self._visits = dict(saved['visits'])
+        probe, now, (schedule, tests, cover, cuts) = saved['probe'], saved['round'], saved['parts']
+        self._schedule, self._tests = Schedule(**schedule), _Tests(**tests)
+        self._cover, self._shortcuts = Cover(**cover), distinguish.Shortcuts(**cuts)
+        self._round, self._probe = now and _Round(**now), probe and PROBES[probe[0]](**probe[1])
+        self._fresh, self._visits = saved['fresh'], dict(saved['visits'])

@@ -6,6 +6,7 @@ from rm_learning.compiled import Bools, Ints, Stream, below
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.exploration.routes import BARRED, RouteQuery, distances, find_route
 from rm_learning.policies.model.world_model import EVENT, MOVE, TARGET
+from rm_learning.policies.numbering import grown
 from rm_learning.policies.planning.planner import Planner
 
 _LONGEST_LOOK_AHEAD = 300
@@ -26,7 +27,10 @@ class Navigator:
         targets: By [event, hypothesis state]: `BARRED` where the edge ends the episode, else 0.
         tolls: Likewise, `HAZARD_TOLL` where the edge is costly or gives up all further reward.
         live: For each hypothesis state, whether a positive reward can still follow.
+        hopeful: Whether one can from the `initial` state.
+        read: The propositions that the hypothesis reads.
         remoteness: For each observation, the reluctance to try an unsettled action there.
+        wanted: By [observation, action]: whether it is to be tried once more.
     """
 
     def __init__(self, planner: Planner, stream: Stream) -> None:
@@ -35,6 +39,7 @@ class Navigator:
         self._work = _WORK_IN_HAND
         self._work_step = 0
         self.remoteness: Ints = np.zeros(1, np.int32)
+        self.wanted: Bools = np.zeros((1, len(self.model.tables.slips)), np.bool_)
         self.route: list[list[int]] = []
         self._behind = [0, 0, 0]  # The route's last step taken.
 
@@ -47,6 +52,26 @@ class Navigator:
         costly = rewards < np.minimum(0, rewards[0])  # Event 0 is the empty label.
         self.tolls = HAZARD_TOLL * (costly | (self.live & ~leads_on)).astype(np.int32)
         self.targets = np.where(targets < 0, BARRED, 0).astype(np.int32)
+        self.initial, self.read = self.planner.machine.initial, self.planner.machine.propositions
+        self.hopeful = bool(self.live[self.initial])
+
+    def want(self, observation: int, action: int | None = None) -> None:
+        """Have an action, or any, tried once more."""
+        if observation >= len(self.wanted):
+            self.wanted = grown(self.wanted, len(self.model.tables.tries))
+        if action is not None or not self.wanted[observation].any():
+            self.wanted[
+                observation, self.below(self.wanted.shape[1]) if action is None else action
+            ] = True
+
+    def arrive(self, action: int, observation: int) -> None:
+        """Follow a step that the model has counted."""
+        if self.observation < len(self.wanted):
+            self.wanted[self.observation, action] = False
+        self.observation = observation
+        if len(self.targets) < len(self.model.events):
+            self.planner.grow()
+            self.survey()
 
     def hazards(self) -> tuple[Ints, Ints]:
         """The targets and tolls of a one-state query from the present hypothesis state."""
@@ -84,7 +109,7 @@ class Navigator:
 
     def plan(self) -> None:
         """Bring the values up to date, as far as a fixed allowance of work per step goes."""
-        earned = _WORK_PER_STEP * (self.model.steps - self._work_step)
+        earned = _WORK_PER_STEP * max(0, self.model.steps - self._work_step)
         self._work, self._work_step = min(_WORK_IN_HAND, self._work + earned), self.model.steps
         self._work -= self.planner.plan(min(self._work, _WORK_AT_ONCE))
 
@@ -94,10 +119,10 @@ class Navigator:
         best = max(q)
         return None if best <= self.planner.scale.worst else int(q.index(best))
 
-    def centre_on(self, state: int, observation: int, weight: float) -> None:
+    def centre_on(self, observation: int, weight: float) -> None:
         """Make remoteness `weight` times the distance from where greedy steps usually lead."""
         self.plan()
-        model, targets = self.model.tables, self.planner.tables.targets
+        model, targets, state = self.model.tables, self.planner.tables.targets, self.initial
         passed: dict[tuple[int, int], None] = {}
         while (state, observation) not in passed and len(passed) < _LONGEST_LOOK_AHEAD:
             passed[state, observation] = None
@@ -119,6 +144,7 @@ class Navigator:
             'work': [self._work, self._work_step],
             'route': [*self.route, self._behind],
             'remoteness': self.remoteness,
+            'wanted': self.wanted.copy(),
             'stream': self.stream.copy(),
         }
 
@@ -127,4 +153,5 @@ class Navigator:
         self._work, self._work_step = saved['work']
         *self.route, self._behind = saved['route']
         self.remoteness, self.stream = saved['remoteness'].copy(), saved['stream'].copy()
+        self.wanted = saved['wanted'].copy()
         self.survey()

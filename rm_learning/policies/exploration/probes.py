@@ -18,6 +18,11 @@ Letter = list[int]
 _SHUNNED_TOLL = 12
 
 
+def patience(navigator: Navigator, legs: int) -> int:
+    """More steps than a probe with so many goals in turn should ever need."""
+    return legs * (10 + 4 * int(len(navigator.model.observations) ** 0.5))
+
+
 @dataclass
 class Probe(ABC):
     """`steps` is how many more it may take."""
@@ -64,7 +69,9 @@ class Frontier(Probe):
     def act(self, navigator: Navigator) -> int | None:
         action = navigator.follow()
         if action is None:
-            query = RouteQuery(*navigator.hazards(), self.level, self.lead, navigator.remoteness)
+            query = RouteQuery(
+                *navigator.hazards(), self.level, self.lead, navigator.remoteness, navigator.wanted
+            )
             action = navigator.search(query)
         return action
 

@@ -39,7 +39,8 @@ class RouteQuery(NamedTuple):
     """Where a route may go and where it stops.
 
     Its goals are the steps marked `GOAL` and, if `level` is positive, the unsettled actions: those
-    tried fewer than `level` times, or whose usual move may be a slip, having a lead under `lead`.
+    tried fewer than `level` times, or whose usual move may be a slip, having a lead under `lead`,
+    or that are `wanted` for another reason.
     To stop at such an action costs `remoteness` of its observation; the last entry serves for
     observations beyond the table.
     """
@@ -49,6 +50,7 @@ class RouteQuery(NamedTuple):
     level: int = 0
     lead: int = 0
     remoteness: Ints = np.zeros(1, np.int32)
+    wanted: Bools = np.zeros((0, 0), np.bool_)  # [observation, action]
 
 
 @allocating_kernel
@@ -80,7 +82,7 @@ def find_route(
         source, state = divmod(wide(entries[entry, _NODE]), states)
         total = cost + query.remoteness[min(source, len(query.remoteness) - 1)]
         if query.level and total < best:
-            action = _unsettled(model, query.level, query.lead, source, turn)
+            action = _unsettled(model, query, source, turn)
             if action >= 0:
                 best, last, last_action = total, entry, action
                 horizon = min(horizon, cost + _SLACK)
@@ -178,15 +180,16 @@ def _cheapest(
 
 
 @kernel
-def _unsettled(model: ModelTables, level: int, lead: int, source: int, turn: int) -> int:
+def _unsettled(model: ModelTables, query: RouteQuery, source: int, turn: int) -> int:
     """An action that needs another try, or -1."""
     outcomes, usual, actions = model.outcomes, model.usual, len(model.slips)
+    level, lead, wanted = query.level, query.lead, query.wanted
     if lead and _has_unclaimed_move(outcomes, usual, source, model.heads[source, FIRST_OUT]):
         lead *= 2
     for offset in range(actions):
         action = (turn + offset) % actions
         tries, move = model.tries[source, action], usual[source, action]
-        if tries < level:
+        if tries < level or (source < len(wanted) and wanted[source, action]):
             return action
         unsure = tries < 3 * lead and 2 * model.moves[move, action] - tries < lead
         if unsure and (outcomes[move, TARGET] == source or claims(usual, source, wide(move)) > 1):

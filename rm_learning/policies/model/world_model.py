@@ -58,6 +58,12 @@ class WorldModel:
     """
 
     def __init__(self, actions: int) -> None:
+        self._actions = actions
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget everything."""
+        actions = self._actions
         self.observations = Numbering()
         self.events = Numbering([EMPTY])
         self.steps = 0

@@ -4,6 +4,8 @@ Observations whose values may be out of date wait in a queue, which `plan` works
 hold no bonus for exploration: an untried action is worth the least that any action could be.
 """
 
+from collections.abc import Mapping
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -47,12 +49,14 @@ class Scale(NamedTuple):
     gamma: float
     worst: float
     idle: float
+    step_reward: float
 
     @classmethod
-    def of(cls, machine: RewardMachine, gamma: float) -> 'Scale':
-        least = min([0.0, *(edge.reward for edge in machine.edges)])
-        waiting = min(0.0, machine.outcome(machine.initial, EMPTY).reward)
-        return cls(gamma, least / (1 - gamma), waiting / (1 - gamma))
+    def of(cls, machine: RewardMachine, gamma: float, step_reward: float, least: float) -> 'Scale':
+        """For a world that pays `step_reward` on most moves, and at `least` that much on any."""
+        least += min([0.0, *(edge.reward for edge in machine.edges)])
+        waiting = min(0.0, machine.outcome(machine.initial, EMPTY).reward + step_reward)
+        return cls(gamma, min(0.0, least) / (1 - gamma), waiting / (1 - gamma), step_reward)
 
 
 class PlanTables(NamedTuple):
@@ -61,6 +65,7 @@ class PlanTables(NamedTuple):
     targets: Ints  # [event, state]
     rewards: Floats  # [event, state]
     explained: Bools  # [event]: whether some state ends the episode on it
+    own: Floats  # [outcome, action]: what the world pays beyond the step reward
     values: Floats  # [observation, state]
     queued: Bools  # [observation]
     queue: Ints  # A ring of observations.
@@ -73,29 +78,50 @@ class Planner:
     def __init__(self, model: WorldModel, gamma: float) -> None:
         self.model, self._gamma = model, float(gamma)
 
-    def adopt(self, machine: RewardMachine) -> None:
-        """Plan for another machine, from nothing."""
-        self._machine, self.scale, states = machine, Scale.of(machine, self._gamma), len(machine)
+    def adopt(
+        self,
+        machine: RewardMachine,
+        step_reward: float = 0.0,
+        move_rewards: Mapping[tuple[int, int, int], float] | None = None,
+    ) -> None:
+        """Plan from nothing, for another machine or other rewards of the world's own."""
+        outcomes, paid = self.model.tables.outcomes, move_rewards or {}
+        least = min([step_reward, *paid.values()])
+        self.machine, self.scale = machine, Scale.of(machine, self._gamma, step_reward, least)
+        own, states = np.zeros_like(self.model.tables.chances), len(machine)
+        rows: dict[tuple[int, int], dict[int, float]] = {}
+        for (source, action, target), reward in paid.items():
+            rows.setdefault((source, target), {})[action] = reward - step_reward
+        for outcome, (source, target) in enumerate(
+            outcomes[1:, :EVENT].tolist() if paid else (), 1
+        ):
+            if row := rows.get((source, target)):  # A slip pays as the same move usually does.
+                own[outcome] = [row.get(a, fmean(row.values())) for a in range(own.shape[1])]
         self.tables = PlanTables(
             np.zeros((0, states), np.int32),
             np.zeros((0, states)),
             np.zeros(0, np.bool_),
+            own,
             np.zeros((0, states)),
             np.zeros(0, np.bool_),
             np.zeros(0, np.int32),
             np.zeros(2, np.int64),
         )
-        self._grow()
+        self.grow()
         _enqueue(self.tables, 0, len(self.model.observations))
 
     def record(
         self, source: int, action: int, target: int, event: int, ended: bool | None
     ) -> None:
         """Count a step in the model, and queue what that puts out of date."""
-        self._grow()
+        self.grow()
         if self.model.tables.heads[source, FIRST_OUT] == NONE:
             self.tables.values[source] = self.scale.worst  # What its predecessors have assumed.
         moved = self.model.record(source, action, target, event, ended)
+        if len(self.tables.own) < len(self.model.tables.outcomes):
+            self.tables = self.tables._replace(
+                own=grown(self.tables.own, 2 * len(self.tables.own))
+            )
         if moved:
             first = source if moved == 1 else 0
             _enqueue(self.tables, first, first + moved)
@@ -107,34 +133,34 @@ class Planner:
 
     def q_values(self, state: int, observation: int) -> Floats:
         """The value of each action, by the values as they stand."""
-        self._grow()
+        self.grow()
         model = self.model.tables
         q = np.empty((self.tables.values.shape[1], len(model.slips)))
         _back_up(model, self.tables, self.scale, observation, q)
         values: Floats = q[state]
         return values
 
-    def greedy(self) -> Ints:
-        """The best actions by [state, observation], planned to the end on a copy of the values."""
-        self._grow()
+    def final_values(self) -> Floats:
+        """Values by [state, observation, action], planned to the end on a copy."""
+        self.grow()
         model, plan = self.model.tables, PlanTables._make(table.copy() for table in self.tables)
         _sweep(model, plan, self.scale, _MOST_SWEEPS * plan.values.size)
-        actions = np.zeros((len(self._machine), len(self.model.observations)), np.int32)
-        _choose_all(model, plan, self.scale, actions)
-        return actions
+        q = np.zeros((len(self.model.observations), len(self.machine), len(model.slips)))
+        _back_up_all(model, plan, self.scale, q)
+        return q.swapaxes(0, 1)
 
     def save(self) -> Saved:
         """The planner and its model."""
         tables = {name: table.copy() for name, table in self.tables._asdict().items()}
-        return {'model': self.model.save(), 'tables': tables}
+        return {'model': self.model.save(), 'tables': tables, 'scale': list(self.scale)}
 
     def restore(self, saved: Saved, machine: RewardMachine) -> None:
         """In place of the first `adopt`. It restores the model too."""
         self.model.restore(saved['model'])
-        self._machine, self.scale = machine, Scale.of(machine, self._gamma)
+        self.machine, self.scale = machine, Scale(*saved['scale'])
         self.tables = PlanTables(**{name: table.copy() for name, table in saved['tables'].items()})
 
-    def _grow(self) -> None:
+    def grow(self) -> None:
         """Make room for the observations and events that the model has met since."""
         plan, rows = self.tables, len(self.model.tables.heads)
         if len(plan.values) < rows:
@@ -148,7 +174,7 @@ class Planner:
                 span=np.array([0, len(waiting)], np.int64),
             )
         if len(plan.targets) < len(self.model.events):
-            targets, rewards = by_event(self._machine, self.model.events.items_seen)
+            targets, rewards = by_event(self.machine, self.model.events.items_seen)
             explained = np.asarray((targets == ENDS).any(axis=1))
             self.tables = self.tables._replace(
                 targets=targets, rewards=rewards, explained=explained
@@ -185,11 +211,12 @@ def _back_up(model: ModelTables, plan: PlanTables, scale: Scale, source: int, q:
         if outcomes[outcome, ENDED]:
             discount *= 1 - unexplained_ending(outcomes, heads, plan.explained, outcome)
         for state in range(q.shape[0]):
-            following, worth = plan.targets[event, state], plan.rewards[event, state]
+            following = plan.targets[event, state]
+            worth = plan.rewards[event, state] + scale.step_reward
             if following != ENDS:
                 worth += discount * (plan.values[target, following] if left else scale.worst)
             for action in range(q.shape[1]):
-                q[state, action] += chances[outcome, action] * worth
+                q[state, action] += chances[outcome, action] * (worth + plan.own[outcome, action])
         outcome = wide(outcomes[outcome, NEXT_OUT])
 
 
@@ -236,10 +263,7 @@ def _sweep(model: ModelTables, plan: PlanTables, scale: Scale, work: int) -> int
     return done
 
 
-@allocating_kernel
-def _choose_all(model: ModelTables, plan: PlanTables, scale: Scale, actions: Ints) -> None:
-    q = np.empty((actions.shape[0], len(model.slips)))
-    for source in range(actions.shape[1]):
-        _back_up(model, plan, scale, source, q)
-        for state in range(actions.shape[0]):
-            actions[state, source] = _best(q, state)
+@kernel
+def _back_up_all(model: ModelTables, plan: PlanTables, scale: Scale, q: Floats) -> None:
+    for source in range(len(q)):
+        _back_up(model, plan, scale, source, q[source])

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from rm_learning.inference.rewards.budget import SLICE, Budget
 from rm_learning.inference.rewards.local.anneal import BEST, Annealing, Walk, anneal
 from rm_learning.inference.rewards.local.checklist import checklist
 from rm_learning.inference.rewards.local.cost import Weights, Workspace, length, misfit
-from rm_learning.inference.rewards.local.flags import with_a_flag
 from rm_learning.inference.rewards.local.moves import prune
 from rm_learning.inference.rewards.local.rules import (
     MAX_RULES,
@@ -22,6 +22,7 @@ from rm_learning.inference.rewards.local.rules import (
     Vocabulary,
 )
 from rm_learning.inference.rewards.sample import Sample
+from rm_learning.inference.rewards.score import RANDOM_SHARE
 from rm_learning.machine import RewardMachine
 
 _FIRST_EVENTS = 1500
@@ -30,7 +31,6 @@ _MAX_STALLS = 7
 _FEW_ERRORS = 4
 _MANY_ERRORS = 20
 _LEAST_MISFIT = 200.0
-_UNMENDED = 0.8
 _WORK_PER_RUN = 4e-9
 _WORK_PER_CALL = 1e-4
 
@@ -84,7 +84,7 @@ class LocalSearch:
         self._sample, self._budget = sample, budget
         self._vocabulary = Vocabulary(sample)
         self._stream, self._random = random_stream(seed), np.random.default_rng(seed)
-        self._walk = Walk.blank()
+        self._walk, self.machine = Walk.blank(), cache(self._machine)
         self._whole = self._workspace(sample)
         self.blank = self._draft(np.zeros((0, 4), np.int64), 1)
 
@@ -101,14 +101,16 @@ class LocalSearch:
         paying = sum(edge.reward != self._sample.values[0] for edge in machine.edges)
         return Draft(rules, len(machine), nats + weights.pay * paying, 0, machine)
 
-    def machine(self, draft: Draft) -> RewardMachine:
+    def _machine(self, draft: Draft) -> RewardMachine:
         """The machine that `draft` stands for."""
         if draft.machine:
             return draft.machine
         workspace = self._whole
         used = self._measure(draft.rules, draft.states, workspace, self._weights(_PLAUSIBLE))[2]
         cells = [(state, rule) for state, rule in workspace.cells[:used].tolist()]
-        paid = dict(zip(cells[1:], workspace.counts[1:used].argmax(axis=1).tolist(), strict=True))
+        counts = workspace.counts[1:used].copy()
+        counts[counts[:, 0] < (1 - RANDOM_SHARE) * counts.sum(axis=1), 0] = 0
+        paid = dict(zip(cells[1:], counts.argmax(axis=1).tolist(), strict=True))
         table = workspace.table[: draft.states * len(workspace.letters)]
         taken = np.flatnonzero(table >> 8 > 0)
         labels = workspace.letters[taken % len(workspace.letters)].tolist()
@@ -122,6 +124,29 @@ class LocalSearch:
         sample, workspace = self._early
         rules = checklist(sample, self._vocabulary.letters, self._budget, until)
         return self.blank if rules is None else self._continued(self._pruned(rules), workspace)
+
+    def chain(self) -> Draft:
+        """The shortest way to a first prize as a chain, less each event that it can do without."""
+        sample = self._sample
+        episodes, ends = sample.first(sample.rewards > sample.values[0])
+        ways = (
+            sample.letters[sample.starts[e] : end + 1]
+            for e, end in zip(episodes, ends, strict=True)
+        )
+        way = min((way[way > 0] for way in ways), key=len, default=sample.letters[:0])
+        word = [mask for mask, _ in groupby(self._vocabulary.letters[way].tolist())]
+        if not 0 < len(word) < min(MAX_STATES, self.max_states):
+            return self.blank
+        best = self._chained(word)
+        for place in [*range(len(word) - 2, -1, -1)] * 2:
+            shorter = word[:place] + word[place + 1 :]
+            if place < len(word) - 1 and (draft := self._chained(shorter)).errors <= best.errors:
+                word, best = shorter, draft
+        return best
+
+    def _chained(self, masks: list[int]) -> Draft:
+        rules = [(state, mask, 0, state + 1) for state, mask in enumerate(masks)]
+        return self._draft(np.array(rules, np.int64), len(masks) + 1)
 
     def fit(self, draft: Draft, style: Style, until: float) -> Draft:
         """Grow `draft` until it fits, the work is done or it is stuck.
@@ -163,18 +188,6 @@ class LocalSearch:
             draft = grown
         return draft
 
-    def flagged(self, draft: Draft, until: float) -> Draft:
-        """`draft` with more flags, for as long as the best one mends many rewards."""
-        if draft.machine or not draft.errors or 2 * draft.states > MAX_STATES:
-            return draft
-        best, paying = draft, self._paying(draft, self._whole)[0]
-        for rules in with_a_flag(draft.rules, draft.states, paying, len(self._vocabulary)):
-            if self._budget.spent > until or len(rules) > MAX_RULES:
-                break
-            best = min(best, self._pruned(rules), key=lambda option: option.errors)
-            self._budget.spend(_WORK_PER_CALL)
-        return self.flagged(best, until) if best.errors < _UNMENDED * draft.errors else draft
-
     def polish(self, draft: Draft, until: float, state_price: float = 0.0) -> Draft:
         """Shorten a draft that fits, keeping it so."""
         style = _PLAUSIBLE._replace(state=_PLAUSIBLE.state + state_price, error=1e8)
@@ -184,6 +197,10 @@ class LocalSearch:
         """Trade length against wrong rewards, to lower `tolerant_cost`."""
         style = _TOLERANT._replace(error=min(3.0, _NOISE_NATS / math.sqrt(draft.errors + 1)))
         return self._anneal(draft, self._whole, style, 2 * _PATIENCE, until)[0]
+
+    def likeliest(self, draft: Draft, until: float) -> Draft:
+        """Trade length against doubt, as suits rewards that are random."""
+        return self._anneal(draft, self._whole, _PLAUSIBLE._replace(doubt=1.0), 2.0, until)[0]
 
     def tolerant_cost(self, draft: Draft) -> float:
         """Length plus a price on wrong rewards, which falls as chance mends more of them."""

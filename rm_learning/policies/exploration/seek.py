@@ -1,0 +1,80 @@
+"""Seek: look for a first prize, or a larger one, by tours and new openings."""
+
+from itertools import islice
+
+import numpy as np
+
+from rm_learning.compiled import Ints
+from rm_learning.machine import Label
+from rm_learning.policies.exploration.journal import Journal
+from rm_learning.policies.exploration.navigator import Navigator
+from rm_learning.policies.exploration.probes import Letter, Pursuit, Visits, patience
+from rm_learning.policies.exploration.routes import BARRED, GOAL
+
+_MOST_ROUNDS = 4
+_LONGEST_OPENING = 10
+_MOST_OPENING_NODES = 200_000  # Openings x observations, which bounds a search.
+_SURVIVAL = 0.5  # The prior chance that one more event leaves a reward unspoilt.
+
+
+def letters(navigator: Navigator, whole: bool = False) -> list[Letter]:
+    """A letter for each proposition, or for each `whole` label."""
+    labels: list[Label] = navigator.model.events.items_seen
+    if whole:
+        return [[event] for event in range(1, len(labels))]
+    holding: dict[str, Letter] = {}
+    for event, label in enumerate(labels):
+        for name in sorted(label):
+            holding.setdefault(name, []).append(event)
+    return list(holding.values())
+
+
+def tour(navigator: Navigator) -> Visits | None:
+    """Rounds of all letters, then one more, which may be one that ends the episode.
+
+    A tour of k rounds holds every sequence of k letters as a subsequence. Some tours leave a
+    letter out, in case it undoes progress.
+    """
+    below = navigator.below
+    everything = letters(navigator, whole=below(6) == 0)
+    if not everything:
+        return None
+    first, last = everything[below(len(everything))], everything[below(len(everything))]
+    shunned = everything.pop(below(len(everything))) if below(4) == 0 else []
+    rounds = [everything] * (1 + below(_MOST_ROUNDS))
+    steps = patience(navigator, 2 + len(rounds) * len(everything))
+    return Visits(steps, [[first], *rounds, [last]], shunned, bold=below(2))
+
+
+def opening(navigator: Navigator, journal: Journal) -> Pursuit | None:
+    """The quickest way to an event, by a sequence of events that no episode has begun with.
+
+    Where one wrong event spoils or ends an episode, only its opening tells anything. Half the time
+    only the events that the machine reads count. It mostly aims at the event, a paying one if any,
+    that has least often been reached while unspoilt.
+    """
+    rewards, below = navigator.planner.tables.rewards, navigator.below
+    labels: list[Label] = navigator.model.events.items_seen
+    events = (
+        [event for event, label in enumerate(labels) if label & navigator.read] if below(2) else []
+    )
+    if not (events := events or list(range(1, len(labels)))):
+        return None
+    evidence = dict.fromkeys([e for e in events if rewards[e].max() > 0] or events, 0.0)
+    counted, children, fatal = set(events), dict[tuple[int, int], int](), set()
+    for episode in reversed(journal.episodes):
+        node, steps = 0, (step for step in episode if step[0] in counted)
+        for depth, (event, _, ended) in enumerate(islice(steps, _LONGEST_OPENING), 1):
+            if (node, event) not in children and event in evidence:
+                evidence[event] += _SURVIVAL ** (1 if ended else depth)
+            node = children.setdefault((node, event), len(children) + 1)
+            if ended:
+                fatal.add(node)
+        if len(children) * len(navigator.model.observations) > _MOST_OPENING_NODES:
+            break
+    goal = min(evidence, key=evidence.__getitem__) if below(8) else events[below(len(events))]
+    targets: Ints = np.tile(np.arange(len(children) + 2, dtype=np.int32), (len(labels), 1))
+    targets[events], targets[goal] = len(children) + 1, GOAL
+    for (parent, event), child in children.items():
+        targets[event, parent] = BARRED if child in fatal else child
+    return Pursuit(patience(navigator, 2), targets, 0)
