@@ -1,10 +1,13 @@
 """Draw median curves with their quartiles, a panel for each world."""
 
 import math
+import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from rm_learning.compiled import Floats
 from rm_learning.errors import InputError
@@ -28,6 +31,7 @@ _COLOURS = ('#0072b2', '#d55e00', '#009e73', '#cc79a7', '#e69f00', '#56b4e9', '#
 _DASHES = ('-', '--', ':', '-.')
 _NO_DATES = {'.png': {}, '.svg': {'Date': None}, '.pdf': {'CreationDate': None}}
 _MAX_CHARACTERS = 48
+_MAX_POINTS = 10_000
 _STYLE = {
     'text.parse_math': False,
     'text.usetex': False,
@@ -65,7 +69,9 @@ def draw(lines: Lines, metric: str, path: Path, title: str | None, log: bool | N
                 _draw_line(panel, *lines[series], labels.index(series.label))
             _dress(panel, world, metric, log)
         if title:
-            figure.suptitle(_shown(title, 120), wrap=True)
+            # Matplotlib's own wrapping reads what is between dollar signs as a formula.
+            words, across = ' '.join(str(title).split()), int(9 * figure.get_figwidth())
+            figure.suptitle(textwrap.fill(_shown(words, 240), across))
         figure.savefig(scratch, dpi=130, metadata=_NO_DATES[suffix])
 
 
@@ -97,6 +103,12 @@ def _pen(index: int) -> dict[str, Any]:
 
 
 def _draw_line(panel: Axes, steps: Floats, quartiles: Floats, index: int) -> None:
+    if len(steps) > _MAX_POINTS:  # Spread for a linear scale and a log scale alike.
+        spreads = [
+            spread(1, len(steps), _MAX_POINTS // 2) for spread in (np.linspace, np.geomspace)
+        ]
+        kept = np.unique(np.round(spreads).astype(int)) - 1
+        steps, quartiles = steps[kept], quartiles[:, kept]
     low, middle, high = quartiles
     panel.fill_between(steps, low, high, color=_pen(index)['color'], alpha=0.18, linewidth=0)
     panel.plot(steps, middle, marker='o' if len(steps) == 1 else '', **_pen(index))

@@ -1,8 +1,10 @@
 """Read learning curves, and gather the runs that differ only in their seed."""
 
+from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +23,10 @@ METRICS = {
     'states': 'machine states',
 }
 """The columns that can be plotted, and the names of their axes."""
+
+TIMINGS = ('inference_seconds', 'seconds')
+
+_NUMERIC = ('step', *METRICS)
 
 
 class Series(NamedTuple):
@@ -79,9 +85,9 @@ def _read_source(path: Path) -> _Runs:
     else:
         table = path / CURVES if path.is_dir() else path
         if table.name == CURVES and table.with_name(RUNS).is_file():
-            for row in read_table(table.with_name(RUNS), ('method', 'seed')):
+            for row in read_table(table.with_name(RUNS), ('method', 'seed'), TIMINGS):
                 runs[_key(row)].facts = row
-        rows = read_table(table, ('method', 'seed', 'step'))
+        rows = read_table(table, ('method', 'seed', 'step'), _NUMERIC)
     for row in rows:
         _add_point(runs[_key(row)], row)
     return runs
@@ -94,7 +100,7 @@ def _run_folder(path: Path, runs: _Runs) -> Iterator[Row]:
         raise InputError(f'{file}: should be the summary of a run')
     facts = Row({key: str(value) for key, value in summary.items() if value is not None})
     runs[_key(facts)].facts = facts
-    for row in read_table(path / 'curve.csv', ('step',)):
+    for row in read_table(path / 'curve.csv', ('step',), _NUMERIC):
         row.update({name: facts.get(name, '') for name in NAMES})
         yield row
 
@@ -127,5 +133,23 @@ def quartiles(curves: Sequence[Curve], metric: str) -> tuple[Floats, Floats] | N
     grid = grid[(grid >= max(s[0] for s, _ in runs)) & (grid <= min(s[-1] for s, _ in runs))]
     if not len(grid):
         return None
-    held = [values[np.searchsorted(steps, grid, side='right') - 1] for steps, values in runs]
-    return grid, np.percentile(held, [25, 50, 75], axis=0)
+    ranks = np.array([0.25, 0.5, 0.75]) * (len(runs) - 1)
+    wanted = [*np.floor(ranks).astype(int).tolist(), *np.ceil(ranks).astype(int).tolist()]
+    below, above = np.split(_ranked(runs, grid, wanted).T, 2)
+    return grid, below + (above - below) * (ranks % 1)[:, None]
+
+
+def _ranked(runs: Sequence[tuple[Floats, Floats]], grid: Floats, ranks: list[int]) -> Floats:
+    """At each step of `grid`, the values of these ranks. One sorted list holds a value per run."""
+    steps, values = (np.concatenate(column) for column in zip(*runs, strict=True))
+    replaced = np.concatenate([np.r_[np.inf, own[:-1]] for _, own in runs])
+    order = np.argsort(steps, kind='stable')
+    changes = zip(replaced[order].tolist(), values[order].tolist(), strict=True)
+    counts = np.diff(np.searchsorted(steps[order], grid, side='right'), prepend=0)
+    held, found = [np.inf] * len(runs), np.empty((len(grid), len(ranks)))
+    for index, count in enumerate(counts.tolist()):
+        for old, new in islice(changes, count):
+            del held[bisect_left(held, old)]
+            insort(held, new)
+        found[index] = [held[rank] for rank in ranks]
+    return found

@@ -11,7 +11,7 @@ import numpy as np
 
 from rm_learning.compiled import Floats
 from rm_learning.experiments.evaluation import OPTIMAL, RARELY
-from rm_learning.experiments.plots.series import METRICS, Curve, Series, quartiles
+from rm_learning.experiments.plots.series import METRICS, TIMINGS, Curve, Series, quartiles
 
 SUCCESSFUL = 0.9  # Slips fail even the optimal policy of craft-plank in 5% of episodes.
 
@@ -72,7 +72,7 @@ def summarise(series: Series, curves: Sequence[Curve]) -> dict[str, Any]:
     )
     for metric in METRICS:
         row[metric] = _median(_final(curve, metric) for curve in finished)
-    for timing in ('inference_seconds', 'seconds'):
+    for timing in TIMINGS:
         row[timing] = _median(curve.facts.number(timing) for curve in finished)
     return row
 
