@@ -16,6 +16,7 @@ from rm_learning.experiments.settings import resolve
 from rm_learning.files import PathLike
 from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import Trace, format_label
+from rm_learning.methods.env_returns import require_env
 from rm_learning.methods.loop import Loop
 from rm_learning.methods.simulation import Env, Labeler, Labelling, Simulation
 from rm_learning.policies.history import History
@@ -57,7 +58,7 @@ def check(
             env = environments.make_env(os.fspath(env))
             stack.callback(env.close)
         try:
-            env = environments.require_env(env)
+            env = require_env(env)
             labelling = Labelling(environments.find_labeler(labeler, env))
             simulation, _ = environments.open_simulation(env, settings, state, reward)
             traces = _wander(simulation, labelling, steps, seed)

@@ -9,8 +9,9 @@ import gymnasium
 
 from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.settings import Settings
-from rm_learning.imports import import_object
+from rm_learning.imports import import_object, require_arguments
 from rm_learning.methods import observations
+from rm_learning.methods.env_returns import require_env
 from rm_learning.methods.registry import find_method
 from rm_learning.methods.simulation import Env, Labeler, Simulation
 from rm_learning.robot.protocol import Interface
@@ -41,9 +42,9 @@ def make_env(world: str | None, frames: bool = False) -> Env:
         if Path(world).suffix.lower() in ('.yaml', '.yml'):
             env = gymnasium.make(f'{WORLDS}:{WORLDS}/grid-v0', task=world)
         elif ':' in world and world.rpartition(':')[2].isidentifier():
-            env = import_object(world)()
+            env = _made_by(world)
         else:
-            env = gymnasium.make(f'{WORLDS}/{world}-v0' if world in world_names() else world)
+            env = _registered(f'{WORLDS}/{world}-v0' if world in world_names() else world)
     except gymnasium.error.NameNotFound as error:
         known = world_names() + [name for name in gymnasium.registry if '/' not in name] * (
             '-v' in world
@@ -57,11 +58,20 @@ def make_env(world: str | None, frames: bool = False) -> Env:
     return env
 
 
-def require_env(env: object) -> Env:
-    """Refuse anything but a single Gymnasium environment."""
-    if not isinstance(env, gymnasium.Env):
-        raise InputError(f'expected a gymnasium.Env or the name of one, found {env!r:.60}')
-    return env
+def _made_by(reference: str) -> Any:
+    """The environment that a class or function makes, or that `reference` names itself."""
+    maker = import_object(reference)
+    if not callable(maker):
+        return maker
+    require_arguments(maker, 0, f'{reference} must make an environment with no arguments')
+    return maker()
+
+
+def _registered(name: str) -> Env:
+    try:
+        return gymnasium.make(name)
+    except (TypeError, AttributeError, AssertionError) as error:  # Its class is not as it must be.
+        raise InputError(f'cannot make {name!r}: {error}') from error
 
 
 def frame_of(env: Env) -> Any:
@@ -113,6 +123,9 @@ def open_simulation(
         find_function(state or settings.state),
         find_function(reward or settings.reward),
     )
+    for name, function in ('state', state), ('reward', reward):
+        if function:
+            require_arguments(function, 1, f'a {name} function takes one argument')
     simulation = Simulation(env, settings.seed, state, reward, settings.episode_limit)
     if not state and not find_method(settings.method).continuous:
         observations.require_discrete(env.observation_space)

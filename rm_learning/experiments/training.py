@@ -22,6 +22,7 @@ from rm_learning.experiments.stopping import stop_requests
 from rm_learning.files import PathLike
 from rm_learning.machine import Guard, RewardMachine
 from rm_learning.methods.driver import NEVER, Observer
+from rm_learning.methods.env_returns import require_env
 from rm_learning.methods.loop import Loop
 from rm_learning.methods.registry import find_method
 from rm_learning.methods.simulation import Env, Labeler, Labelling
@@ -114,7 +115,7 @@ def train(
         if named:
             env = environments.make_env(plan.settings.world, frames=bool(render or gif))
             stack.callback(env.close)
-        env = environments.require_env(env)
+        env = require_env(env)
         labelling = Labelling(environments.find_labeler(labeler or plan.settings.labeler, env))
         simulation, interface = environments.open_simulation(env, plan.settings, state, reward)
         if machine is None and find_method(plan.settings.method).needs_machine:

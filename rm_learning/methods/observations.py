@@ -12,13 +12,22 @@ from rm_learning.machine import Observation
 
 MAX_CATEGORIES = 4096
 
+Place = tuple[Any, ...]
+"""The keys and indices that lead to a part of an observation."""
+
+HOLDS_NAN = (
+    'an observation holds NaN, which equals nothing: give a state function that replaces it'
+)
+
 
 def freeze(value: Any) -> Observation:
     """Numbers and strings stay; arrays become flat tuples; dicts give their values by key."""
     if type(value) is int or value is None:
         return value
     if isinstance(value, np.ndarray):
-        return tuple(value.ravel().tolist()) if value.ndim else freeze(value.item())
+        if value.ndim and not value.dtype.hasobject:
+            return tuple(value.ravel().tolist())
+        return freeze(value.tolist())
     if isinstance(value, int | np.integer | np.bool_):
         return int(value)
     if isinstance(value, float | np.floating) and not math.isnan(value):
@@ -31,6 +40,10 @@ def freeze(value: Any) -> Observation:
         return tuple(map(freeze, value))
     if isinstance(value, set | frozenset):
         return tuple(sorted(map(freeze, value), key=repr))
+    if isinstance(value, float | np.floating):
+        raise InputError(HOLDS_NAN)
+    if hasattr(value, '__array__') and not isinstance(value, np.generic):  # A tensor.
+        return freeze(np.asarray(value))
     raise InputError(
         f'cannot tell states apart by {value!r:.60}: give a state function that returns '
         'numbers, strings or tuples of them'
@@ -40,7 +53,7 @@ def freeze(value: Any) -> Observation:
 def features(space: spaces.Space[Any]) -> tuple[int, ...]:
     """For each number of a frozen observation, how many values it takes, or 0 for very many."""
     counts: list[int] = []
-    for part in _parts(space):
+    for _, part in leaves(space):
         if isinstance(part, spaces.Discrete):
             counts.append(int(part.n))
         elif isinstance(part, spaces.MultiDiscrete):
@@ -56,7 +69,7 @@ def features(space: spaces.Space[Any]) -> tuple[int, ...]:
 
 def require_discrete(space: spaces.Space[Any]) -> None:
     """Refuse a space that a table cannot index."""
-    for part in _parts(space):
+    for _, part in leaves(space):
         if part.dtype is not None and part.dtype.kind == 'f':
             raise InputError(
                 f'observations hold real numbers ({part!s:.60}), which a table cannot index: give '
@@ -65,11 +78,11 @@ def require_discrete(space: spaces.Space[Any]) -> None:
             )
 
 
-def _parts(space: spaces.Space[Any]) -> Iterator[spaces.Space[Any]]:
-    if isinstance(space, spaces.Dict):
-        space = spaces.Tuple([space[key] for key in sorted(space)])
-    if isinstance(space, spaces.Tuple):
-        for part in space:
-            yield from _parts(part)
+def leaves(space: spaces.Space[Any], at: Place = ()) -> Iterator[tuple[Place, spaces.Space[Any]]]:
+    """The parts of nested Dict and Tuple spaces, in the order of a frozen observation."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        keys: Any = sorted(space) if isinstance(space, spaces.Dict) else range(len(space))
+        for key in keys:
+            yield from leaves(space[key], (*at, key))
     else:
-        yield space
+        yield at, space

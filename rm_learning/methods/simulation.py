@@ -1,14 +1,14 @@
 """A Gymnasium environment and its labeler, as every driver uses them."""
 
-import inspect
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import gymnasium
 
 from rm_learning.errors import InputError
+from rm_learning.imports import require_arguments
 from rm_learning.machine import (
     EMPTY,
     SURE,
@@ -21,13 +21,13 @@ from rm_learning.machine import (
 )
 from rm_learning.machine.trace import as_duration, as_mask, as_verdict
 from rm_learning.machine.trace_files import MAX_PROPOSITIONS, MAX_REWARD
+from rm_learning.methods import env_returns
+from rm_learning.methods.env_returns import Info, as_reward
 from rm_learning.methods.observations import freeze
+from rm_learning.methods.space_check import SpaceCheck
 
 Env = gymnasium.Env[Any, Any]
-Info = dict[str, Any]
 Labeler = Callable[[Any, int, Any, Info], Iterable[str] | None]
-
-_FINAL_OBSERVATION_KEYS = ('final_obs', 'final_observation', 'terminal_observation')
 
 
 class Simulation:
@@ -44,10 +44,11 @@ class Simulation:
         reward: Callable[[float], float] | None = None,
         episode_limit: int | None = None,
     ) -> None:
-        if not isinstance(env.action_space, gymnasium.spaces.Discrete):
-            raise InputError(f'actions must be Discrete, found {env.action_space}')
+        actions = env_returns.space_of(env, 'action')
+        if not isinstance(actions, gymnasium.spaces.Discrete):
+            raise InputError(f'actions must be Discrete, found {actions}')
         self.env = env
-        self.actions, self.first_action = int(env.action_space.n), int(env.action_space.start)
+        self.actions, self.first_action = int(actions.n), int(actions.start)
         self.raw: Any = None
         self.info: Info = {}
         self.observation: Observation = None
@@ -55,40 +56,44 @@ class Simulation:
         self._limit = episode_limit or sys.maxsize
         self._steps = 0
         self._seen: dict[Observation, Observation] = {}
+        self._plain: set[int] = set()  # The whole numbers that are known to need no reading.
+        self._space = SpaceCheck(None if state else env_returns.space_of(env, 'observation'))
 
     def reset(self, episode: int) -> None:
         """Start an episode. The first gets the run's own seed."""
-        returned = self.env.reset(seed=(self._seed + episode * 2654435761) % (1 << 32))
-        if not (
-            isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], dict)
-        ):
-            raise InputError(f'reset must return (observation, info), found {returned!r:.60}')
-        self.raw, self.info = returned
+        try:
+            returned = self.env.reset(seed=(self._seed + episode * 2654435761) % (1 << 32))
+        except Exception as error:
+            env_returns.explain(error, 'reset')
+            raise
+        self.raw, self.info = env_returns.read_reset(returned)
         self.observation, self._steps = self._read(self.raw), 0
 
     def step(self, action: int) -> tuple[float, bool, bool]:
         """Take an action counted from 0; return the reward, terminated and truncated."""
-        returned = self.env.step(action + self.first_action)
+        try:
+            returned: Any = self.env.step(action + self.first_action)
+        except Exception as error:
+            env_returns.explain(error, 'step')
+            raise
         try:
             raw, reward, terminated, truncated, info = returned
             reward = float(reward)
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                'step must return (observation, reward, terminated, truncated, info), '
-                f'found {returned!r:.60}'
-            ) from error
+            ordinary = not (terminated or truncated) and type(info) is dict
+        except (TypeError, ValueError):
+            ordinary = False
+        if not ordinary:
+            raw, reward, terminated, truncated, info = self._read_unusual(returned)
         if self._reward:
-            reward = float(self._reward(reward))
+            reward = as_reward(self._reward(reward))
         if reward and not abs(reward) <= MAX_REWARD:
             raise InputError(f'rewards must be finite numbers, up to 1e300, found {reward}')
         self._steps += 1
-        if (terminated or truncated) and info:
-            raw, info = _before_autoreset(raw, info)
         self.raw, self.info = raw, info
-        self.observation = raw if type(raw) is int and not self._state else self._read(raw)
-        if terminated or truncated or self._steps >= self._limit:
-            return reward, bool(terminated), bool(truncated) or self._steps >= self._limit
-        return reward, False, False
+        self.observation = raw if type(raw) is int and raw in self._plain else self._read(raw)
+        if ordinary:
+            return reward, False, self._steps >= self._limit
+        return reward, terminated, truncated or self._steps >= self._limit
 
     def mask(self) -> Mask | None:
         """Which actions may come next, if the environment says."""
@@ -115,29 +120,33 @@ class Simulation:
                 return False
         return self.observation == trace.observations[-1]
 
+    def _read_unusual(self, returned: Any) -> tuple[Any, Any, bool, bool, Info]:
+        """An episode's last step, or one whose values are of other types than Gymnasium's."""
+        raw, reward, terminated, truncated, info = env_returns.read_step(returned)
+        if info and (terminated or truncated):
+            raw, info = env_returns.before_autoreset(info) or (raw, info)
+        if not self._reward or isinstance(reward, Real):
+            reward = as_reward(reward)
+        return raw, reward, terminated, truncated, info
+
     def _read(self, raw: Any) -> Observation:
-        observation = freeze(self._state(raw) if self._state else raw)
-        return self._seen.setdefault(observation, observation)  # Traces share one copy.
-
-
-def _before_autoreset(raw: Any, info: Info) -> tuple[Any, Info]:
-    """The true last observation and info of an environment that has already reset itself."""
-    for key in _FINAL_OBSERVATION_KEYS:
-        if key in info:
-            return info[key], info.get('final_info', info)
-    return raw, info
+        value = self._state(raw) if self._state else raw
+        observation = freeze(value)
+        count = len(self._seen)
+        known = self._seen.setdefault(observation, observation)  # Traces share one copy.
+        if len(self._seen) > count:
+            self._space.check(value)
+        if type(raw) is int and not self._state:
+            self._plain.add(raw)
+        return known
 
 
 class Labelling:
     """Calls a labeler on each step, and checks what it returns. `confidences` are the last's."""
 
     def __init__(self, labeler: Labeler) -> None:
-        try:
-            with suppress(ValueError):  # Compiled functions may have no signature.
-                inspect.signature(labeler).bind(None, 0, None, {})
-        except TypeError as error:
-            wanted = '(observation, action, next_observation, info)'
-            raise InputError(f'a labeler takes {wanted}; this one does not: {error}') from error
+        wanted = 'a labeler takes (observation, action, next_observation, info)'
+        require_arguments(labeler, 4, wanted)
         self._labeler = labeler
         self._known: dict[Label, Label] = {}
         self._propositions: set[str] = set()
@@ -174,6 +183,6 @@ def _detached(raw: Any) -> Any:
     """A copy, since some environments return one array and change it in place."""
     if isinstance(raw, dict):
         return {key: _detached(part) for key, part in raw.items()}
-    if type(raw) is tuple:
-        return tuple(map(_detached, raw))
+    if type(raw) in (tuple, list):
+        return type(raw)(map(_detached, raw))
     return raw.copy() if hasattr(raw, 'copy') else raw

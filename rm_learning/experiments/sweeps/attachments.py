@@ -6,9 +6,7 @@ import importlib.machinery
 import io
 import json
 import os
-import site
 import sys
-import sysconfig
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,14 +14,13 @@ from typing import Any
 
 from rm_learning.errors import InputError
 from rm_learning.files import read_yaml, reading
+from rm_learning.imports import is_users_own
 
 MAX_BYTES = 256 << 20
 
 _DATA = ('machine', 'world_model', 'experience')
 _CODE = ('world', 'method', 'labeler', 'state', 'reward')
 _TASK_KEYS = ('map_file', 'machine')
-_INSTALLED = (sysconfig.get_path('stdlib'), site.getusersitepackages(), *site.getsitepackages())
-_OURS = ('rm_learning', 'rm_sim')
 
 
 class Attachments:
@@ -89,20 +86,20 @@ class Attachments:
             for named in _task_references(read_yaml(path)).values():
                 yield from _tree(_within(path.parent, named))
         elif module.endswith('.py'):
-            yield from self._modules(Path(module).stem, [str(Path(module).parent)])
+            file = Path(module)
+            with reading(file):
+                neighbours = self._modules(sorted(set(_imports(file))), [str(file.parent)])
+            yield from dict.fromkeys([file, *neighbours])
         elif module:
-            yield from self._modules(module.partition('.')[0], sys.path)
+            yield from self._modules([module.partition('.')[0]], sys.path)
 
-    def _modules(self, first: str, folders: list[str]) -> Iterator[Path]:
-        """The sources of a module that is not installed, and of the neighbours it imports."""
-        names = [first]
+    def _modules(self, names: list[str], folders: list[str]) -> Iterator[Path]:
+        """The sources of modules that are not installed, and of the neighbours they import."""
         for name in names:
             spec = importlib.machinery.PathFinder.find_spec(name, folders)
             places = spec and (spec.submodule_search_locations or [spec.origin or ''])
-            found = (
-                _within(Path.cwd(), next(iter(places))) if places and name not in _OURS else None
-            )
-            if found is None or any(map(found.is_relative_to, _INSTALLED)):
+            found = _within(Path.cwd(), next(iter(places))) if places else None
+            if found is None or not is_users_own(name, found):
                 continue
             folders = [str(found.parent)]
             self.import_folders += [f for f in folders if f not in self.import_folders]
