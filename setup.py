@@ -52,7 +52,7 @@ setup(
         'python-dateutil>=2.8.1',
         'python-sat>=1.8.dev16',
         'rich>=13.0',
-        'rosbags>=0.11.9,<0.12',  # Its readers of single files are not public API.
+        'rosbags>=0.11.9,<0.12',  # Its decoders of single types are not a stable API.
         'ruamel.yaml>=0.18.5',
         f'scipy>=1.11.4; {UBUNTU_22}',  # numba imports its scipy, which objects to numpy 1.26.
         'typer>=0.16',
