@@ -221,7 +221,7 @@ class Explorer:
     def _shortcut(self) -> Probe | None:
         """A shortcut from a fresh start. If lost elsewhere, the whole word, to get one."""
         navigator, shortcuts, probe = self._navigator, self._shortcuts, None
-        if self._tests.shortcuts and navigator.hopeful and self._fresh:
+        if self._tests.shortcuts and self._fresh and (navigator.hopeful or shortcuts.lost):
             probe = shortcuts.probe(navigator, self._journal, self._delay > 0)
             self._tests.shortcuts = probe is not None
         elif self._tests.shortcuts and shortcuts.lost and self._tests.replays:
