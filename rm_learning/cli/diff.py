@@ -9,7 +9,7 @@ from rm_learning.cli.output import JsonFlag, report
 
 
 def diff(
-    a: Annotated[Path, typer.Argument(help='A machine file or a run folder.')],
+    a: Annotated[Path, typer.Argument(help='A machine file, run or formula.')],
     b: Annotated[Path, typer.Argument(help='Another.')],
     as_json: JsonFlag = False,
 ) -> None:

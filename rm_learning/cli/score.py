@@ -11,7 +11,7 @@ from rm_learning.cli.output import JsonFlag, report
 
 
 def score(
-    machine: Annotated[Path, typer.Argument(help='A machine file or a run folder.')],
+    machine: Annotated[Path, typer.Argument(help='A machine file, run or formula.')],
     sources: samples.Sources,
     detectors: samples.Detectors = None,
     outcomes: OutcomesFile = None,

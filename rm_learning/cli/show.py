@@ -9,7 +9,7 @@ from rm_learning.cli.output import JsonFlag, report
 
 
 def show(
-    machine: Annotated[Path, typer.Argument(help='A machine file or a run folder.')],
+    machine: Annotated[Path, typer.Argument(help='A machine file, run or formula.')],
     out: Annotated[
         Path | None, typer.Option(help='Also write it as .svg, .png, .dot, .json or .txt.')
     ] = None,

@@ -1,5 +1,6 @@
 """The reward machine as users hold it: an automaton that loads, saves, prints and minimises."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,8 @@ from rm_learning.files import PathLike, parse_json, read_text, replacing
 from rm_learning.machine.automaton import Automaton
 from rm_learning.machine.equivalence import minimise
 from rm_learning.machine.formats import display, dot_format, json_format, text_format
+from rm_learning.machine.formula import automaton_of
+from rm_learning.machine.formula_syntax import is_formula
 from rm_learning.machine.progress import Explanation, Judge, Progress
 from rm_learning.machine.trace import as_label
 from rm_learning.machine.wording import sentences, state_names
@@ -36,7 +39,25 @@ class RewardMachine(Automaton):
     """An immutable Mealy machine from labels to rewards, with its files and pictures."""
 
     @classmethod
-    def load(cls, path: PathLike) -> 'RewardMachine':
+    def from_formula(cls, formula: str) -> 'RewardMachine':
+        """The smallest machine that pays 1 in all on just the episodes that satisfy `formula`.
+
+        The formula is in linear temporal logic on finite traces, as `F(a & X F b) & G !c` is.
+        """
+        return cls._of(automaton_of(formula))
+
+    @classmethod
+    def load(cls, path: PathLike, folder: PathLike = '') -> 'RewardMachine':
+        """The machine of a file or a run, looked for in `folder`, or else of a formula."""
+        if not is_formula(text := os.fspath(path), folder):
+            return cls._read(Path(folder, path))
+        try:
+            return cls.from_formula(text)
+        except InputError as error:
+            raise InputError(f'{text:.80}: no such file, and not usable as a {error}') from error
+
+    @classmethod
+    def _read(cls, path: PathLike) -> 'RewardMachine':
         """Read a `.json` or `.dot` machine, the `reward_machines` text format, or a run's."""
         if Path(path).expanduser().is_dir():
             path = Path(path, 'machine.json')

@@ -22,7 +22,7 @@ _PARAMETERS = {
     'render': 'true opens the live view.',
     'gif': 'Records the live view to this file.',
     'detectors': 'The detector file.',
-    'machine': 'A machine file, or a folder that holds one.',
+    'machine': 'A machine file, a folder that holds one, or a formula.',
     'never': 'A guard that no step should make true, such as "stairs | bumped".',
     'experience': 'A run or recorded bag of this same task, to learn from.',
     'bag': 'The bag, or folder of bags, to replay.',

@@ -243,7 +243,7 @@ class _TaskFile:
         key = 'machine' if task.machine is not None else 'sequence' if task.sequence else 'edges'
         try:
             if task.machine is not None:
-                return RewardMachine.load(self._folder / task.machine)
+                return RewardMachine.load(task.machine, self._folder)
             edges = [edge.edge() for edge in task.edges or ()]
             if task.sequence:
                 edges = [Edge(u, guard, u + 1) for u, guard in enumerate(task.sequence)]

@@ -15,6 +15,7 @@ from typing import Any
 from rm_learning.errors import InputError
 from rm_learning.files import read_yaml, reading
 from rm_learning.imports import is_users_own
+from rm_learning.machine.formula_syntax import is_formula
 
 MAX_BYTES = 256 << 20
 
@@ -42,6 +43,8 @@ class Attachments:
         module = name.rpartition(':')[0] if key in _CODE else ''
         if module == '__main__':
             raise InputError(f'workers cannot import {name}: name it as path/to/file.py:NAME')
+        if key == 'machine' and is_formula(name, self._base):
+            return name
         if key in _DATA or module.endswith('.py') or _is_task(key, name):
             return str(_within(self._base, name))
         if module and str(self._base) not in sys.path:
@@ -79,11 +82,11 @@ class Attachments:
     def _files_of(self, key: str, name: str) -> Iterator[Path]:
         path, module = Path(name), name.rpartition(':')[0]
         if key in _DATA:
-            yield from _tree(path)
+            yield from _tree(path) if path.is_absolute() else ()  # A formula has no file.
         elif _is_task(key, name):
             self._tasks.add(path)
             yield path
-            for named in _task_references(read_yaml(path)).values():
+            for named in _task_references(read_yaml(path), path.parent).values():
                 yield from _tree(_within(path.parent, named))
         elif module.endswith('.py'):
             file = Path(module)
@@ -125,14 +128,15 @@ def _tree(path: Path, pattern: str = '[!.]*') -> list[Path]:
     return sorted(filter(Path.is_file, path.rglob(pattern))) if path.is_dir() else [path]
 
 
-def _task_references(task: Mapping[str, Any]) -> dict[str, str]:
-    return {key: task[key] for key in _TASK_KEYS if task.get(key)}
+def _task_references(task: Mapping[str, Any], folder: Path) -> dict[str, str]:
+    named = {key: task[key] for key in _TASK_KEYS if task.get(key)}
+    return {k: v for k, v in named.items() if k != 'machine' or not is_formula(v, folder)}
 
 
 def _portable_task(file: Path) -> str | None:
     """The task with relative paths, if it has others."""
     task = read_yaml(file)
-    named = _task_references(task)
+    named = _task_references(task, file.parent)
     relative = {k: os.path.relpath(_within(file.parent, v), file.parent) for k, v in named.items()}
     return None if relative == named else json.dumps({**task, **relative}, ensure_ascii=False)
 
