@@ -8,6 +8,7 @@ ROS_MESSAGES = ['action', 'diagnostic', 'geometry', 'nav', 'sensor', 'std', 'vis
 ROS = ['rclpy[fastrtps]', 'builtin-interfaces', 'rcl-interfaces', 'rosgraph-msgs', 'std-srvs']
 ROS += [f'{name}-msgs' for name in ROS_MESSAGES]
 UBUNTU_22 = 'python_version < "3.11" and sys_platform == "linux"'
+BT_WHEELS = 'platform_machine == "x86_64" and sys_platform == "linux" and python_version < "3.14"'
 NODES = ['simulator', 'labeler', 'inference', 'policy']
 NODES += ['detector', 'player', 'monitor', 'robot_labeler', 'robot_policy', 'actuator']
 
@@ -62,13 +63,16 @@ setup(
         'ros-jazzy': [f'ros-jazzy-{name}' for name in ROS],
         'deep': ['torch>=2.4', 'sb3-contrib>=2.4', 'stable-baselines3>=2.4'],
         'cluster': ['distributed>=2024.1'],
+        'trees': ['py_trees>=2.2'],
         'dev': [
+            f'behaviortreepy; {BT_WHEELS}',
             'hypothesis',
             'minigrid',
             'mypy>=2.5',
             'packaging',
             'pre-commit',
             'psutil',
+            'py_trees',
             'pytest>=8.4,<9',
             'pytest-cov>=7.0',
             'pytest-xdist',

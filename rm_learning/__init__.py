@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rm_learning.experiments.run import load_run
     from rm_learning.experiments.sweeps.sweeping import sweep
     from rm_learning.experiments.training import train
+    from rm_learning.export.exporting import export_policy
     from rm_learning.inference import infer
     from rm_learning.machine import (
         Edge,
@@ -43,6 +44,7 @@ _HOMES = {
     'sweep': 'experiments.sweeps.sweeping',
     'plot': 'experiments.plots.plotting',
     'check': 'experiments.checking',
+    'export_policy': 'export.exporting',
     'ProductEnv': 'methods.product_env',
 }
 __all__ = [
@@ -55,6 +57,7 @@ __all__ = [
     'RewardMachine',
     'Trace',
     'check',
+    'export_policy',
     'infer',
     'load_run',
     'load_traces',

@@ -9,7 +9,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 LAYERS = {
     'machine': 1, 'inference': 2, 'policies': 2, 'robot': 2, 'view': 2, 'labeling': 3,
-    'methods': 4, 'experiments': 5, 'ros': 6, 'cli': 7, '__main__.py': 8, '__init__.py': 8,
+    'methods': 4, 'experiments': 5, 'export': 6, 'ros': 6, 'cli': 7,
+    '__main__.py': 8, '__init__.py': 8,
 }  # fmt: skip
 SOURCES = sorted((ROOT / 'rm_learning').rglob('*.py'))
 

@@ -17,6 +17,7 @@ BLOCK = re.compile(r'^```(python|bash)\n(.*?)^```', re.DOTALL | re.MULTILINE)
 NEEDS = {
     'torch': r'dqrm|ddqn|ppo-lstm',
     'rclpy': r'rm-learning graph|rm_learning\.ros',
+    'behaviortreepy': r'import behaviortreepy',
     'minigrid': r'import minigrid|from minigrid',
 }
 

@@ -22,6 +22,7 @@ from rm_learning.machine import (
 )
 from rm_learning.machine.formats.json_format import to_document
 from rm_learning.machine.trace_files import as_observation
+from rm_learning.policies.listing import Listing, Memory, require_listable
 
 Saved = dict[str, Any]
 """Stored state: JSON values and numpy arrays in nested dicts and lists. Tuples return as lists."""
@@ -131,6 +132,13 @@ class Policy(ABC):
         """The action for one who knows no more than the state of the run's `machine`."""
         raise InputError('this policy has a memory of its own: use run.agent()')
 
+    def listing(self) -> Listing:
+        """All that the policy does, as finite tables, for export."""
+        raise InputError(
+            'this policy is a network or a program, so its actions cannot be listed: act with '
+            'run.agent(), or train with a tabular method such as jirp or lrm'
+        )
+
     def save(self) -> Saved:
         raise NotImplementedError
 
@@ -190,9 +198,19 @@ class TablePolicy(MachinePolicy):
         row = self._rows.get
         return self._table[:, [row(observation, -1) for observation in observations]]
 
+    def listing(self) -> Listing:
+        table = self.entries(seen := self._seen())
+        require_listable(len(known := np.argwhere(table != UNKNOWN)))
+        return Listing(
+            (Memory('task', self.machine),),
+            {((state,), seen[at]): int(table[state, at]) for state, at in known.tolist()},
+        )
+
+    def _seen(self) -> list[Observation]:
+        return [each for each in self._rows if type(each) is not object]  # Not a mere marker.
+
     def save(self) -> Saved:
-        seen = [each for each in self._rows if type(each) is not object]  # Not a mere marker.
-        machine = to_document(self.machine)
+        seen, machine = self._seen(), to_document(self.machine)
         return {'machine': machine, 'observations': seen, 'actions': self.entries(seen)}
 
     @classmethod

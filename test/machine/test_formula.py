@@ -60,6 +60,11 @@ def test_a_machine_means_what_its_formula_does(formula, sample):
     for labels in sample:
         truth = holds(formula, labels)
         assert sum(machine.run(labels)) == truth
+        assert machine.accepts(labels) == truth
+        status = machine.explain(labels).status
+        assert (status == 'succeeded') == truth
+        if status == 'spoilt':
+            assert not any(holds(formula, labels + more) for more in sample)
         if machine.ends(machine.state_after(labels[:-1]), labels[-1]):
             assert all(holds(formula, labels + more) == truth for more in sample)
 
