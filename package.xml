@@ -21,6 +21,7 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>unique_identifier_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
   <test_depend>launch_testing</test_depend>

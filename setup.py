@@ -5,8 +5,8 @@ from glob import glob
 from setuptools import find_packages, setup
 
 ROS_MESSAGES = ['action', 'diagnostic', 'geometry', 'nav', 'sensor', 'std', 'visualization']
-ROS = ['rclpy[fastrtps]', 'builtin-interfaces', 'rcl-interfaces', 'rosgraph-msgs', 'std-srvs']
-ROS += [f'{name}-msgs' for name in ROS_MESSAGES]
+ROS = ['rclpy[fastrtps]', 'builtin-interfaces', 'rcl-interfaces', 'std-srvs']
+ROS += [f'{name}-msgs' for name in (*ROS_MESSAGES, 'rosgraph', 'unique-identifier')]
 UBUNTU_22 = 'python_version < "3.11" and sys_platform == "linux"'
 BT_WHEELS = 'platform_machine == "x86_64" and sys_platform == "linux" and python_version < "3.14"'
 NODES = ['simulator', 'labeler', 'inference', 'policy']

@@ -29,6 +29,12 @@ MARKED = {  # Patterns for the ids of tests. A single test can also carry its ma
         '*/test_sweeping.py*',
         '*/test_cluster.py*',
         '*/test_reproduction.py*',
+        '*/test_run_folder.py*',
+        '*/test_compiled.py*',
+        '*/test_hard_samples.py*',
+        '*/test_real_data.py*',
+        'test/methods/test_jirp*',
+        'test/methods/test_lrm*',
     ],
 }
 

@@ -21,7 +21,7 @@ from bag_making import detector_file, write_bag
 ROOT = Path(__file__).parents[1]
 DISTRIBUTIONS = {
     'PIL': 'pillow', 'backports': 'backports-zstd', 'pygame': 'pygame-ce', 'pysat': 'python-sat',
-    'ruamel': 'ruamel-yaml',
+    'ruamel': 'ruamel-yaml', 'dateutil': 'python-dateutil',
 }  # fmt: skip
 BUILT_IN = {*sys.stdlib_module_names, 'compression', 'rm_learning', 'rm_sim'}
 ROS_NOT_ON_PYPI = {'launch', 'launch_ros'}
@@ -35,6 +35,7 @@ COMMANDS = {  # In order, each with the file that it writes.
     'label trial --detectors detectors.yaml --out traces.jsonl': 'traces.jsonl',
     'infer jirp/traces.jsonl --out inferred.json': 'inferred.json',
     'score inferred.json jirp/traces.jsonl': '',
+    'explain inferred.json jirp/traces.jsonl': '',
     'diff inferred.json inferred.json': '',
     'show inferred.json --out machine.png': 'machine.png',
     'sweep --world vehicle --method q --seeds 2 --steps 500 --workers 1 --out sweep': 'sweep',
