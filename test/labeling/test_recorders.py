@@ -184,3 +184,14 @@ def test_an_empty_type_of_any_package_is_a_pulse():
     channel = '/lamp', 'shop/msg/Empty', '', 'cdr'
     bag = write_mcap('a.mcap', [(0, channel, CDR), (1, channel, CDR + b'\0')])
     assert words(labelled(LIT, bag).traces[0].labels) == ['lit', 'lit']
+
+
+@pytest.mark.parametrize('name', ['run', 'run.bag'])
+def test_the_messages_before_a_zeroed_block_are_kept(name):
+    bag = write_bag(name, [(t, '/events', f'event{t:03}') for t in range(300)])
+    data = (file := bag if bag.is_file() else bag / 'run.mcap').read_bytes()
+    at = data.index(b'event100') + 9
+    file.write_bytes(data[:at] + bytes(512) + data[at + 512 :])
+    result = labelled('names: {topic: /events}', bag)
+    assert words(result.traces[0].labels) == [f'event{t:03}' for t in range(101)]
+    assert told(result, 'is damaged')

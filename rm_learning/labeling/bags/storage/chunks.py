@@ -103,14 +103,13 @@ class ChunkedFile(Storage):
         earliest = 1 << 64
         for chunk in chunks:
             if earliest < chunk.start:
-                waiting.sort(key=_TIME)
-                due = bisect_left(waiting, chunk.start, key=_TIME)
-                yield waiting[:due]
-                del waiting[:due]
-            earliest = chunk.start
+                yield _take_before(chunk.start, waiting)
+            earliest, old = chunk.start, len(waiting)
             try:
-                waiting += list(self._sound_rows(chunk, wanted))
+                waiting.extend(self._sound_rows(chunk, wanted))
             except BAD_BYTES as error:
+                if len(waiting) > old:
+                    yield _take_before(waiting[-1][0] + 1, waiting)
                 yield error
         yield sorted(waiting, key=_TIME)
 
@@ -119,6 +118,13 @@ class ChunkedFile(Storage):
             return self.rows(chunk, wanted)
         counted = zip(range(chunk.good), self.rows(chunk, self.channels), strict=False)
         return (row for _, row in counted if row[1] in wanted)
+
+
+def _take_before(time: int, rows: list[Row]) -> list[Row]:
+    rows.sort(key=_TIME)
+    taken = rows[: bisect_left(rows, time, key=_TIME)]
+    del rows[: len(taken)]
+    return taken
 
 
 def unpacked(data: bytes, compression: str) -> bytes:
