@@ -89,7 +89,7 @@ class BagLabeler:
         for problem in self._doubts():
             bag.report(problem)
         used = self.found.values()
-        unread = [topic for topic in used if 0 < bag.counts[topic] == bag.undecoded[topic]]
+        unread = [topic for topic in used if bag.undecoded[topic] and topic not in bag.decoded]
         if labeler.faults or unread or not used:
             self.episodes.clear()
             bag.report('no traces are taken from it, since their labels would be wrong')

@@ -1,6 +1,7 @@
 """What a bag holds: its topics, their fields and its frames."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from itertools import islice
@@ -18,9 +19,11 @@ MAX_NAMES_SHOWN = 60
 def list_topics(bag: Bag) -> list[dict[str, Any]]:
     """Each topic's type and count, and the fields, names and frames of its first messages."""
     seen: dict[str, dict[str, list[str]]] = {}
+    counts: Counter[str] = Counter()
     for part in bag.parts():
+        counts.update(part.counts())
         for topic, channel in part.channels.items():
-            if topic not in seen and part.counts[topic] and channel.readable:
+            if topic not in seen and counts[topic] and channel.readable:
                 count = (
                     SAMPLED_TRANSFORMS
                     if channel.kind.lower().endswith('/tfmessage')
@@ -34,7 +37,7 @@ def list_topics(bag: Bag) -> list[dict[str, Any]]:
             'type': channel.kind,
             'encoding': channel.encoding,
             'readable': channel.readable,
-            'messages': bag.counts[topic],
+            'messages': counts[topic],
             **seen.get(topic, _contents(())),
         }
         for topic, channel in sorted(bag.channels.items())

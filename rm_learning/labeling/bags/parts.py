@@ -92,13 +92,13 @@ def _span(file: Path) -> _Span | None:
     with ExitStack() as stack:
         try:
             storage = open_storage(file, stack)
-            sparse = storage.counts.total() <= _FEW_MESSAGES and file.stat().st_size <= _FEW_BYTES
+            sparse = storage.total <= _FEW_MESSAGES and file.stat().st_size <= _FEW_BYTES
             batches = storage.batches(storage.channels) if sparse else ()
             times = [row[0] for rows in batches if isinstance(rows, list) for row in rows]
         except Exception:  # noqa: BLE001  Reading it as a bag will name the cause.
             return None
     topics = frozenset(channel.topic for channel in storage.channels.values())
-    count = storage.counts.total()
+    count = storage.total
     silence = max((later - earlier for earlier, later in pairwise(times)), default=0)
     return _Span(storage.start, storage.end, count, silence, topics, file) if count else None
 

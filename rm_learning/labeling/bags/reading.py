@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -22,9 +22,10 @@ Delivery = tuple[str, Any, int]
 
 
 class Bag:
-    """A recording being read. `channels`, `counts` and `problems` grow as its parts are opened.
+    """A recording being read. `channels` and `problems` grow as its parts are opened.
 
-    `undecoded` counts, per topic, the messages that were skipped.
+    `undecoded` counts, per topic, the messages that were skipped, and `decoded` are the topics
+    of which any was not.
     """
 
     def __init__(self, files: BagFiles, message_folders: Sequence[Path] = ()) -> None:
@@ -33,7 +34,7 @@ class Bag:
         self.message_folders = message_folders
         self.problems = [f'{self.name}: {problem}' for problem in files.problems]
         self.channels: dict[str, RecordedTopic] = {}
-        self.counts: Counter[str] = Counter()
+        self.decoded: set[str] = set()
         self.undecoded: Counter[str] = Counter()
         self.start = 0
         self._causes: dict[str, str] = {}
@@ -48,8 +49,7 @@ class Bag:
 
     def parts(self) -> Iterator['BagPart']:
         """Each part in order, open until the next is asked for."""
-        lost, end = False, 0
-        self.counts.clear()
+        lost, end, total = False, 0, 0
         self.undecoded.clear()
         for file in self.files.files:
             with ExitStack() as stack:
@@ -61,23 +61,30 @@ class Bag:
                     lost = True
                     continue
                 part = BagPart(self, file.name, storage, lost, end)
-                if not self.counts.total():
+                if not total:
                     self.start = part.start
                 self.channels.update(part.channels)
-                self.counts.update(part.counts)
+                total += storage.total
                 if not storage.whole:
                     self.report(
-                        f'{file.name} is cut short or damaged: its first {part.counts.total():,} '
+                        f'{file.name} is cut short or damaged: its first {storage.total:,} '
                         'messages were read, and any after them are lost'
                     )
                 yield part
                 lost, end = not storage.whole or (lost and part.start > part.end), part.end
         for topic, count in sorted(self.undecoded.items()):
             self.report(f'{topic}: {count:,} messages do not decode: {self._causes[topic]}')
-        declared = self.files.declared
-        if short := [topic for topic in sorted(declared) if self.counts[topic] < declared[topic]]:
-            losses = (f'{each} has {self.counts[each]:,} of {declared[each]:,}' for each in short)
-            self.report(f'fewer messages than metadata.yaml declares: {", ".join(losses)}')
+        if total < sum(self.files.declared.values()):
+            self._report_shortfall()
+
+    def _report_shortfall(self) -> None:
+        declared, counts = self.files.declared, Counter[str]()
+        for file in self.files.files:
+            with suppress(Exception), ExitStack() as stack:  # Any fault has been reported.
+                counts.update(_by_topic(open_storage(file, stack)))
+        short = [topic for topic in sorted(declared) if counts[topic] < declared[topic]]
+        losses = (f'{topic} has {counts[topic]:,} of {declared[topic]:,}' for topic in short)
+        self.report(f'fewer messages than metadata.yaml declares: {", ".join(losses)}')
 
 
 class BagPart:
@@ -93,9 +100,10 @@ class BagPart:
         self._floor = after if 0 < after - self.start <= MAX_OVERLAP and after < self.end else 0
         ranked = sorted(storage.channels.values(), key=lambda each: (each.readable, each.latched))
         self.channels = {channel.topic: channel for channel in ranked}
-        self.counts: Counter[str] = Counter()
-        for number, channel in storage.channels.items():
-            self.counts[channel.topic] += storage.counts[number]
+
+    def counts(self) -> Counter[str]:
+        """The messages of each topic."""
+        return _by_topic(self._storage)
 
     def messages(self, topics: Collection[str]) -> Iterator[Delivery]:
         """(topic, message, receive time) in order of time. No other topic is decoded."""
@@ -165,6 +173,7 @@ class _Slot:
             try:
                 self.decode = _unpacking(decode) if data[:4] == ZSTD else decode
                 self.message = self.decode(data)
+                self._bag.decoded.add(self.topic)
                 return True
             except InputError as error:
                 causes.append(str(error))
@@ -177,6 +186,13 @@ class _Slot:
         for decode in self._untried:
             self._tried.append(decode)
             yield decode
+
+
+def _by_topic(storage: Storage) -> Counter[str]:
+    counts, tally = Counter[str](), storage.tally()
+    for number, channel in storage.channels.items():
+        counts[channel.topic] += tally[number]
+    return counts
 
 
 def _unpacking(decode: Decoder) -> Decoder:

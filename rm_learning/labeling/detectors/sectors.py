@@ -20,7 +20,7 @@ class SectorWatch:
     """Tests a sector only when its least range would change its verdict or the range it has seen.
 
     Ranges are compared by their bits, counted from the scanner's least valid range, which
-    sends all invalid ones to the far end. A second row counts from -inf, to find that.
+    sends all invalid ones to the far end. Read with a sign, -inf is then among the least.
     """
 
     def __init__(self, detectors: Sequence[Detector]) -> None:
@@ -52,11 +52,12 @@ class SectorWatch:
             self._lay_out(message.ranges)
         if not self._pieces:
             return self._all
-        _subtract(self._view(message.ranges, UINT32), self._origins, self._rows)
-        least = _least_of_each(self._flat, self._starts).tolist()
-        if not least[-1]:
+        _subtract(self._view(message.ranges, UINT32), self._floor, self._places)
+        signed = self._signed
+        if signed.item(signed.argmin()) <= self._too_close and self._too_close in signed:
             self._calm = []
             return self._all
+        least = _least_of_each(self._places, self._starts).tolist()
         selected = self._others
         for pieces, low, high, void, detector in self._calm or self._take_stock():
             value = min(pieces(least))
@@ -72,12 +73,14 @@ class SectorWatch:
         for mask, detector in zip(masks, self.sectors, strict=True):
             degrees = detector.rule.degrees
             mask[sector(degrees, first, increment, count) if degrees else slice(None)] = True
-        self._origins = np.array([[nearest or 1e-9], [-np.inf]], FLOAT32).view(UINT32)
-        self._flat = np.empty(2 * count, UINT32)
-        self._rows = self._flat.reshape(2, count)
+        self._floor = np.array(nearest or 1e-9, FLOAT32).view(UINT32)
+        self._places = np.empty(count, UINT32)
+        self._signed = self._places.view(np.int32)
+        self._origin = int(self._floor)
+        self._too_close = _BITS(_FLOAT(-np.inf))[0] - self._origin - (1 << 32)
         self._ceiling = self._place(farthest or np.inf)
         starts = [0, *np.flatnonzero(np.diff(masks).any(axis=0)) + 1]
-        self._starts, self._calm, self._pieces = np.array([*starts, count]), [], []
+        self._starts, self._calm, self._pieces = np.array(starts), [], []
         floats = hasattr(ranges, 'itemsize') and np.asarray(ranges).dtype == FLOAT32
         if floats and 0 <= nearest < (farthest or np.inf) and masks.any(axis=1).all():
             inside = (np.flatnonzero(mask[starts]).tolist() for mask in masks)
@@ -92,4 +95,4 @@ class SectorWatch:
         return self._calm
 
     def _place(self, distance: float) -> int:
-        return int(_BITS(_FLOAT(min(max(distance, 0), 1e38)))[0]) - int(self._origins[0, 0])
+        return int(_BITS(_FLOAT(min(max(distance, 0), 1e38)))[0]) - self._origin

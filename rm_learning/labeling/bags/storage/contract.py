@@ -26,13 +26,24 @@ class RecordedTopic(NamedTuple):
 
 
 class Storage:
-    """An open file. Unless it is `whole`, what it tells is of the part before the damage."""
+    """An open file. Unless it is `whole`, what it tells is of the part before the damage.
+
+    `counts` are the messages of each channel, where an index gives them.
+    """
 
     def __init__(self) -> None:
         self.channels: dict[int, RecordedTopic] = {}
         self.counts: Counter[int] = Counter()
         self.start, self.end = 1 << 64, -1
         self.whole = True
+
+    @property
+    def total(self) -> int:
+        return self.counts.total()
+
+    def tally(self) -> Counter[int]:
+        """The messages of each channel, even if it takes a pass over the file to count them."""
+        return self.counts
 
     def batches(self, channels: Collection[int]) -> Iterator[list[Row] | Exception]:
         """The messages of `channels` in order of time, with an error where some are lost."""

@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 import struct
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -41,9 +42,21 @@ class Database(Storage):
         self._read_topics()
         self.whole = _is_complete(file) or mode == 'mode=rw'
         try:
-            self._count()
+            self._measure()
         except sqlite3.DatabaseError:
+            self.whole = False
+        if not self.whole:
             self._keep_reachable(stack)
+
+    @property
+    def total(self) -> int:
+        return self._total
+
+    def tally(self) -> Counter[int]:
+        counts: Counter[int] = Counter()
+        with suppress(sqlite3.DatabaseError):  # Reading the messages tells of the damage.
+            counts.update(number for (number,) in self._run('SELECT topic_id FROM messages'))
+        return counts
 
     def batches(self, channels: Collection[int]) -> Iterator[list[Row] | Exception]:
         numbers = ', '.join(f'{number:d}' for number in channels)
@@ -82,23 +95,24 @@ class Database(Storage):
                 str(row['serialization_format'] or 'cdr').lower(),
             )
 
-    def _count(self) -> None:
-        query = 'SELECT topic_id, count(*), min(timestamp), max(timestamp) FROM messages'
-        for number, count, start, end in self._run(f'{query} GROUP BY topic_id').fetchall():
-            if number in self.channels:
-                self.counts[number] = count
-                self.start, self.end = min(self.start, int(start)), max(self.end, int(end))
+    def _measure(self) -> None:
+        """Asked one at a time, these need only the index of times."""
+        self._total, start, end = (
+            int(self._run(f'SELECT {what} FROM messages').fetchone()[0] or 0)
+            for what in ('count(*)', 'min(timestamp)', 'max(timestamp)')
+        )
+        if self._total:
+            self.start, self.end = start, end
 
     def _keep_reachable(self, stack: ExitStack) -> None:
         """Copy the rows before the damage to a temporary database, and read that."""
-        self.whole = False
         rows = self._run('SELECT id, topic_id, timestamp, data FROM messages')
         database = stack.enter_context(closing(sqlite3.connect('')))
         self._run = database.execute
         self._run('CREATE TABLE messages (id, topic_id, timestamp, data)')
         with suppress(sqlite3.DatabaseError):
             database.executemany('INSERT INTO messages VALUES (?, ?, ?, ?)', rows)
-        self._count()
+        self._measure()
 
 
 def _is_complete(file: Path) -> bool:
