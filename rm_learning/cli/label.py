@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 OutcomesFile = Annotated[
     Path | None,
-    typer.Option(metavar='FILE', help='A YAML or CSV file that says which runs succeeded.'),
+    typer.Option(metavar='FILE', help='A YAML, CSV or xlsx file that says which runs succeeded.'),
 ]
 AllSucceeded = Annotated[bool, typer.Option('--all-succeeded', help='Every run was a success.')]
 

@@ -1,7 +1,5 @@
 """How runs turned out, as people write it down: in folders' names and in files."""
 
-import csv
-import io
 import math
 import re
 from collections.abc import Iterator
@@ -9,39 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from rm_learning.errors import InputError
-from rm_learning.files import PathLike, composed, read_text, read_yaml
+from rm_learning.files import PathLike, composed, read_yaml
 from rm_learning.machine.verdict_words import VERDICT_NAMES, spoken_verdict
 from rm_learning.schema import place
+from rm_learning.spreadsheets import SUFFIXES, Row, read_sheets
 
 _FILLERS = re.compile(r'(run|demo|demonstration|bag|episode|trial|example|recording)s?')
-_RUN_COLUMNS = [
-    'bag',
-    'rosbag',
-    'file',
-    'filename',
-    'folder',
-    'path',
-    'recording',
-    'run',
-    'trial',
-    'demo',
-    'name',
-    'episode',
-    'id',
-]
-_OUTCOME_COLUMNS = [
-    'success',
-    'succeeded',
-    'successful',
-    'verdict',
-    'outcome',
-    'result',
-    'passed',
-    'ok',
-    'reward',
-    'status',
-    'label',
-]
+_RUN_TITLES = 'bag rosbag file filename folder path recording run trial demo name episode id'
+_OUTCOME_TITLES = (
+    'success succeeded successful verdict outcome result passed ok reward status label'
+)
+_BLANK = '', 'n/a', 'na', 'nan', '-', '?'
 
 
 def folder_verdict(path: PathLike) -> bool | None:
@@ -60,9 +36,13 @@ class Outcomes:
     def __init__(self, path: PathLike) -> None:
         self.path = path
         self.values: dict[str, list[float]] = {}
-        is_table = Path(path).suffix.lower() in ('.csv', '.tsv')
+        is_table, blanks = Path(path).suffix.lower() in SUFFIXES, set()
         for where, name, value in (_table if is_table else _document)(path):
-            if value is not None and value != '':
+            if value is None or str(value).casefold() in _BLANK:
+                blanks.add(name)
+            elif name in blanks:
+                raise InputError(f'{where}: an earlier episode of {name!r:.40} has no outcome')
+            else:
                 self.values.setdefault(_key(name), []).append(_number(value, where))
         if not self.values:
             raise InputError(f'{path}: it gives no outcomes')
@@ -123,38 +103,34 @@ def _document(path: PathLike) -> Iterator[tuple[str, str, Any]]:
 
 
 def _table(path: PathLike) -> Iterator[tuple[str, str, Any]]:
-    text = read_text(path)
-    try:
-        rows = [
-            [cell.strip() for cell in row]
-            for row in csv.reader(io.StringIO(text), delimiter=max(',;\t', key=text.count))
-        ]
-    except csv.Error as error:
-        raise InputError(f'{path}: not CSV: {error}') from error
-    first, run, outcome = _columns(rows, path)
-    for line, row in enumerate(rows[first:], first + 1):
-        if len(row) > max(run, outcome) and row[run] and row != rows[first - 1] * bool(first):
-            yield f'{path}:{line}', row[run], row[outcome]
+    sheets = [rows for rows in read_sheets(path).values() if rows]
+    if titled := [(rows, found) for rows in sheets if (found := _columns(rows))]:
+        for rows, (title, run, outcome, episode) in titled:
+            body = [row for row in rows[title + 1 :] if row.cells != rows[title].cells]
+            body.sort(key=lambda row: _cell(row, episode).zfill(30))
+            named = (row for row in body if _cell(row, run))
+            yield from ((row.place, row.cells[run], _cell(row, outcome)) for row in named)
+    elif not any(any(row.cells[2:]) for rows in sheets for row in rows):
+        yield from ((row.place, row.cells[0], _cell(row, 1)) for rows in sheets for row in rows)
+    else:
+        raise InputError(f'{path}: name two of its columns `bag` and `success`')
 
 
-def _columns(rows: list[list[str]], path: PathLike) -> tuple[int, int, int]:
-    """The first row of data, and the columns of the runs' names and of their outcomes."""
+def _cell(row: Row, column: int | None) -> str:
+    return row.cells[column] if column is not None and column < len(row.cells) else ''
+
+
+def _columns(rows: list[Row]) -> tuple[int, int, int, int | None] | None:
+    """The row of titles, and the columns of the runs, the outcomes and any numbers of episodes."""
     for index, row in enumerate(rows[:20]):
-        words = [re.findall('[a-z]+', cell.casefold()) for cell in row]
-        run, outcome = (
-            [
-                n
-                for title in titles
-                for n, cell in enumerate(words)
-                if title in cell and len(cell) < 3
-            ]
-            for titles in (_RUN_COLUMNS, _OUTCOME_COLUMNS)
+        words = [re.findall('[a-z]+', cell.casefold()) for cell in row.cells]
+        short = [(column, cell) for column, cell in enumerate(words) if len(cell) < 3]
+        runs, outcomes, episodes = (
+            [column for title in titles.split() for column, cell in short if title in cell]
+            for titles in (_RUN_TITLES, _OUTCOME_TITLES, 'episode')
         )
-        run = [
-            column for column in run if column not in outcome and not re.search(r'\d', row[column])
-        ]
-        if run and outcome:
-            return index + 1, run[0], outcome[0]
-    if all(not any(row[2:]) for row in rows):
-        return 0, 0, 1
-    raise InputError(f'{path}: name two of its columns `bag` and `success`')
+        runs = [n for n in runs if n not in outcomes and not re.search(r'\d', row.cells[n])]
+        if runs and outcomes:
+            numbers = [column for column in episodes if column not in (runs[0], *outcomes)]
+            return index, runs[0], outcomes[0], next(iter(numbers), None)
+    return None

@@ -48,6 +48,7 @@ def test_a_file_of_outcomes_gives_verdicts(name, text):
     ('text', 'cause'),
     [
         ('bag,success\na,1\nb,maybe', "o.csv:3: 'maybe' is no outcome"),
+        ('bag,success\na,n/a\na,1', 'earlier episode'),
         ('bag,success\na,7', '7 is no verdict'),
         ('x,y,z\na,1,0', 'name two of its columns'),
         ('', 'no outcomes'),
@@ -56,6 +57,11 @@ def test_a_file_of_outcomes_gives_verdicts(name, text):
 def test_a_bad_file_of_outcomes_names_its_fault(text, cause):
     with pytest.raises(InputError, match=cause):
         labelled(NAMES, run('a'), outcomes=detector_file(text, 'o.csv'))
+
+
+def test_rows_for_the_episodes_of_a_bag_go_by_their_numbers():
+    table = detector_file('bag,episode,result\na,10,pass\na,8,pass\na,9,fail', 'o.csv')
+    assert verdicts(labelled(ROUNDS, run('a', 'azazaza'), outcomes=table)) == [True, False, True]
 
 
 def test_a_name_that_fits_two_bags_judges_neither():

@@ -130,7 +130,7 @@ def test_verdicts_and_confidences_reach_the_graph(graph):
         (0, {'b': 0.9}),
         (1, {'a': 0.9}),
     ]
-    graph('replay', '--bag=runs', '--detectors=detectors.yaml', '--out=out', '--method=lrm')
+    graph('replay', '--bag=runs', '--detectors=detectors.yaml', '--out=out')
     assert rm_learning.load_traces('out') == traces
 
 
