@@ -53,7 +53,8 @@ class _Details(Schema):
         futile: How many revisions of late have changed nothing.
         searched: The misfit, in nats, after the last search.
         aside: The nats that its reading then left to the world.
-        cost: The hypothesis's score, without the price of leaving anything to chance.
+        cost: The nats of the machine and its misfit.
+        levels: How many values the task's rewards take.
         prizes: How many had been paid when the machine was adopted or last doubted.
         turn: The episode in which a well confirmed machine first failed, and its cost before.
     """
@@ -69,6 +70,7 @@ class _Details(Schema):
     searched: float = 0.0
     aside: float = 0.0
     cost: float = 0.0
+    levels: int = 0
     prizes: int = 0
     turn: tuple[int, float] | None = None
 
@@ -149,7 +151,8 @@ class EagerInferrer(Inferrer):
         best, fit = selection.best, selection.best.fit
         grown = fit.misfit > _NEW_MISFIT * known.searched
         strayed = best.reading.nats > _NEW_MISFIT * known.aside and self._surprise is not None
-        eased = best.cost < known.cost - 1  # Under a new reading, a shorter machine may do.
+        eased = best.task_cost < known.cost - 1  # Under a new reading, a shorter machine may do.
+        eased = eased or len(best.reading.sample.values) < known.levels
         if grown or strayed or ((selection.overturned or eased) and not fit.penalty):
             turn = known.turn
             if prizes - known.prizes >= _CONFIRMING_PRIZES:
@@ -172,7 +175,8 @@ class EagerInferrer(Inferrer):
             'due': steps + max(_LEAST_STEPS, int(steps * (_LATER if calm else _SOON))),
             'futile': known.futile + (self._surprise is not None) if same else known.futile // 2,
             'searched': min(update.get('searched', known.searched), best.fit.misfit),
-            'cost': best.cost - best.fit.penalty,
+            'levels': len(best.reading.sample.values),
+            'cost': best.task_cost,
         }
         details = known.model_copy(update=update).model_dump(mode='json')
         return Hypothesis(
@@ -199,11 +203,11 @@ class EagerInferrer(Inferrer):
         )  # fmt: skip
         selection.search(settings, Budget())
         best = selection.best
-        if turn and (spare := best.cost - best.fit.penalty - turn[1] - _CHANGE_NATS) > 0:
+        if turn and (spare := best.task_cost - turn[1] - _CHANGE_NATS) > 0:
             assumed = best.reading.assumptions._replace(since=turn[0])
             afresh = Selection(reader, assumed, RewardMachine())
             afresh.search(settings, Budget())
-            if afresh.best.cost < spare + best.fit.penalty * bool(afresh.best.fit.penalty):
+            if afresh.best.task_cost + max(0, afresh.best.fit.penalty - best.fit.penalty) < spare:
                 return afresh.best
         return best
 

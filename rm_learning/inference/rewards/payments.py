@@ -6,13 +6,13 @@ import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, Longs
 from rm_learning.inference.rewards.sample import Sample
-from rm_learning.inference.rewards.score import code, typical
+from rm_learning.inference.rewards.score import NOISE_NATS, code, typical
 from rm_learning.machine.interpretation import ROUNDING
 
 _CHANCE = 4.0  # The most standard deviations that noise is taken to reach.
 _ORDINARY = 0.9  # The share of moves that set the scale of the noise and of the world's rewards.
 _ORDINARY_GAP = 2.33  # That quantile of the gap between two draws of unit noise.
-_NOISE_NATS = 0.3  # For each step that carries noise, so that an exact account is preferred.
+_STEP_NATS = 0.3  # For each step that carries noise, so that an exact account is preferred.
 MAX_LEVELS = 32
 SHRINKING_VALUES = 5
 
@@ -106,13 +106,13 @@ def _levelled(surplus: Floats, cases: Longs, deviation: float, spread: float) ->
     if not deviation:
         levels.sort()
         return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, surplus)]
-    distances = ((surplus[:, None] - levels) / deviation) ** 2 / 2
-    likelihood = np.exp(distances.min(axis=1, keepdims=True) - distances)
     odds = prior = np.where(levels, 0.002, 0.2) * np.ones((cases.max() + 1, 1))
     for _ in range(5):
-        weights = likelihood * odds[cases]
+        distances = ((surplus[:, None] - levels) / deviation) ** 2 / 2
+        weights = np.exp(distances.min(axis=1, keepdims=True) - distances) * odds[cases]
         weights /= weights.sum(axis=1, keepdims=True)
         odds = prior + np.transpose([np.bincount(cases, column) for column in weights.T])
+        levels[1:] = (surplus @ weights + levels / 1000)[1:] / (weights.sum(axis=0)[1:] + 1e-3)
     chosen: Longs = weights.argmax(axis=1)
     for level in np.unique(chosen[chosen > 0]):
         members = surplus[chosen == level]
@@ -132,5 +132,7 @@ def world_rewards(left: Floats, made: Ints, paid: Payments) -> tuple[dict[int, f
     grain = 2 * paid.noise or 1e-4 * np.abs(left).max(initial=0) or 1
     values = np.unique(np.round((left - paid.usual) / grain), return_inverse=True)[1]
     table = np.unique(made * np.int64(len(left)) + values) % max(len(left), 1)
-    nats = code(made, values) + code(0 * table, table) + _NOISE_NATS * len(left) * bool(paid.noise)
+    chance = code(made, values)
+    chance += _STEP_NATS * len(left) if paid.noise else NOISE_NATS * (chance > 0)
+    nats = chance + code(0 * table, table)
     return dict(zip(own.tolist(), means[own].tolist(), strict=True)), nats

@@ -29,6 +29,11 @@ class Explanation(NamedTuple):
         return self.reading.cost + self.fit.cost
 
     @property
+    def task_cost(self) -> float:
+        """The nats of the machine and its misfit, which do not grow while it is right."""
+        return self.fit.length + self.fit.misfit
+
+    @property
     def judges(self) -> bool:
         """Whether the fitted machine pays on end marks."""
         return self.reading.assumptions.rewards == 'verdict'

@@ -33,7 +33,8 @@ def tour(navigator: Navigator) -> Visits | None:
     """Rounds of all letters, then one more, which may be one that ends the episode.
 
     A tour of k rounds holds every sequence of k letters as a subsequence. Some tours leave a
-    letter out, in case it undoes progress.
+    letter out, in case it undoes progress. While no prize is known, an ending that has to be earned
+    may be one that went unpaid.
     """
     below = navigator.below
     everything = letters(navigator, whole=below(6) == 0)
@@ -41,9 +42,14 @@ def tour(navigator: Navigator) -> Visits | None:
         return None
     first, last = everything[below(len(everything))], everything[below(len(everything))]
     shunned = everything.pop(below(len(everything))) if below(4) == 0 else []
+    bold = below(2)
+    ending = navigator.targets == BARRED
+    earned = np.flatnonzero(ending.any(axis=1) & ~ending[:, navigator.initial]).tolist()
+    if earned and bold and not navigator.hopeful:
+        last = earned
     rounds = [everything] * (1 + below(_MOST_ROUNDS))
     steps = patience(navigator, 2 + len(rounds) * len(everything))
-    return Visits(steps, [[first], *rounds, [last]], shunned, bold=below(2))
+    return Visits(steps, [[first], *rounds, [last]], shunned, bold)
 
 
 def opening(navigator: Navigator, journal: Journal) -> Pursuit | None:
