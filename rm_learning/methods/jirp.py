@@ -31,7 +31,7 @@ _STUCK = 4  # So many steps in a row that go nowhere are a surprise.
 _NEW_MISFIT = 1.3  # By this factor the misfit must grow before the proposers are asked again.
 _SPARE_STATES = 12
 _CONFIRMING_PRIZES = 5
-_CHANGE_NATS = 30.0
+_CHANGE_NATS = 20.0
 
 _Document = dict[str, Any]
 
@@ -155,7 +155,8 @@ class EagerInferrer(Inferrer):
         eased = eased or len(best.reading.sample.values) < known.levels
         if grown or strayed or ((selection.overturned or eased) and not fit.penalty):
             turn = known.turn
-            if prizes - known.prizes >= _CONFIRMING_PRIZES:
+            settled = not (turn and known.searched) or len(traces) > 2 * turn[0]
+            if settled and prizes - known.prizes >= _CONFIRMING_PRIZES:
                 turn = min(self._surprise or len(traces), len(traces) - 1), known.cost
                 update['prizes'] = prizes
             best = self._search(selection, reader, steps, turn)

@@ -11,6 +11,7 @@ from rm_learning.inference.rewards import payments, timing
 from rm_learning.inference.rewards.detectors import corrected, fit_detectors
 from rm_learning.inference.rewards.experience import Experience
 from rm_learning.inference.rewards.sample import Sample
+from rm_learning.inference.rewards.score import NOISE_NATS
 from rm_learning.machine.interpretation import AT_THE_END, Interpretation
 
 Rewards = Literal['raw', 'shared', 'late', 'verdict']
@@ -132,9 +133,8 @@ class Reader:
         elif marked := timing.end_marked(sample, levels, len(sample) - self.experience.unfinished):
             won = sample.count(prizes) > 0
             lengths = np.diff(sample.starts)
-            nats += (
-                np.log(lengths.max()) * (won & (lengths < lengths.max())).sum()
-            )  # They ended early.
+            if early := np.count_nonzero(won & (lengths < lengths.max())):  # For no known reason.
+                nats += NOISE_NATS / 2 + early * np.log(lengths.max())
             timely, played = marked, replace(played, terminated=played.terminated & ~won)
         else:
             return None
@@ -144,10 +144,11 @@ class Reader:
         """What an actor needs in order to read further steps in the same way."""
         moves, paid, assumed = self.experience.moves, reading.paid, reading.assumptions
         unsure = [site for fit in self.detectors.values() for site in fit.unsure]
+        left = {move[0] for move in moves} if unsure else set()
         return Interpretation.model_construct(
             usual={name: fit.sites for name, fit in self.detectors.items()},
             trusted=list(assumed.trusted),
-            unsure=list(dict.fromkeys(site[:2] for site in unsure)),
+            unsure=list(dict.fromkeys(site[:2] for site in unsure if site[0] in left)),
             step_reward=paid.usual,
             move_rewards=[(moves[move], reward) for move, reward in reading.own.items()],
             noise=paid.noise,

@@ -101,7 +101,8 @@ def assess(machine: RewardMachine, sample: Sample) -> Fit:
     if wrong.any():
         misfit += code(2 * groups + sample.decisive, sample.outputs) + _RULE_NATS
         stakes = np.abs(rewards[wrong]).max() / (np.abs(modes).max() or math.inf)
-        penalty += NOISE_NATS * (1 + math.log(max(stakes, 1)))
+        foretold = not endings and sample.decisive[wrong].all()  # Then it has found the task.
+        penalty += NOISE_NATS * (1 + math.log(max(stakes, 1)) - foretold / 2)
     return Fit(machine, length(machine, sample), misfit, penalty)
 
 

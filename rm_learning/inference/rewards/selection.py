@@ -79,12 +79,10 @@ class Selection:
 
     def search(self, settings: SearchSettings, budget: Budget) -> None:
         """Ask the proposers about the best reading and, unless that settles it, the others."""
-        settled = (
-            self._first.cost - self._first.fit.misfit - self._first.fit.penalty + _REPAIR_NATS
-        )
+        settled = max(NOISE_NATS, self._first.fit.length + _REPAIR_NATS)
         start = self._first.paying
         self._search(self.best.reading, start, settings, budget)
-        unsettled = self.best.fit.penalty or self.best.cost > settled
+        unsettled = self.best.fit.penalty or self.best.fit.length > settled
         for reading in list(self._reader.neighbours(self.best.reading.assumptions, frozenset())):
             if unsettled or reading.nats < self.best.reading.nats:
                 known = self._explain(reading, self._in_form_for(reading, self.best.paying))

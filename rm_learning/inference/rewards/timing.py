@@ -96,5 +96,5 @@ def paying_at_once(judge: RewardMachine) -> RewardMachine:
     for source, guard, target, reward, _ in judge.edges:
         terms = [Term(on, off - _END) for on, off in guard.terms if not on & _END]
         paid = min(reward, 0) + verdicts[target] - verdicts[source]
-        edges.append(Edge(source, Guard(terms), target, paid))
+        edges += [Edge(source, Guard(terms), target, paid)] if terms else []
     return RewardMachine(len(judge), edges, judge.initial).minimised()

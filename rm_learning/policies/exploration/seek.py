@@ -33,8 +33,8 @@ def tour(navigator: Navigator) -> Visits | None:
     """Rounds of all letters, then one more, which may be one that ends the episode.
 
     A tour of k rounds holds every sequence of k letters as a subsequence. Some tours leave a
-    letter out, in case it undoes progress. While no prize is known, an ending that has to be earned
-    may be one that went unpaid.
+    letter out, in case it undoes progress. While no prize is known, an ending that has to be
+    earned may be one that went unpaid.
     """
     below = navigator.below
     everything = letters(navigator, whole=below(6) == 0)
