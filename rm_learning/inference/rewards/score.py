@@ -69,7 +69,7 @@ def assess(machine: RewardMachine, sample: Sample) -> Fit:
     """Give each edge the reward that suits the sample, and count the cost.
 
     That is its commonest reward. It is the mean where rewards are random, or where one is larger
-    than any that is commonly paid, so that a rare large penalty is never dropped.
+    than any that is commonly paid. Leaving a large penalty to chance costs more than a prize.
     """
     prediction, rewards = Prediction(machine, sample, Budget()), sample.rewards
     taken = prediction.taken
@@ -100,7 +100,7 @@ def assess(machine: RewardMachine, sample: Sample) -> Fit:
     misfit, penalty = endings, NOISE_NATS * (endings > 0)
     if wrong.any():
         misfit += code(2 * groups + sample.decisive, sample.outputs) + _RULE_NATS
-        stakes = np.abs(rewards[wrong]).max() / (np.abs(modes).max() or math.inf)
+        stakes = -np.minimum(rewards, modes[taken])[wrong].min() / (modes.max() or math.inf)
         foretold = not endings and sample.decisive[wrong].all()  # Then it has found the task.
         penalty += NOISE_NATS * (1 + math.log(max(stakes, 1)) - foretold / 2)
     return Fit(machine, length(machine, sample), misfit, penalty)

@@ -17,7 +17,7 @@ from rm_learning.inference.rewards.portfolio import LAST_RESORT, STRICT_PROOF, P
 from rm_learning.inference.rewards.prediction import Prediction
 from rm_learning.inference.rewards.proof import MERGING, SAT, Prover
 from rm_learning.inference.rewards.sample import Sample
-from rm_learning.inference.rewards.score import Fit, assess, code
+from rm_learning.inference.rewards.score import NOISE_NATS, Fit, assess, code
 from rm_learning.inference.settings import SearchSettings
 from rm_learning.machine import RewardMachine, from_table
 from rm_learning.machine.automaton import MAX_STATES
@@ -140,6 +140,7 @@ class StagedSearch:
             best = min(fits, key=lambda fit: fit.cost)
             # What explains next to nothing has not found noise, but failed to find the task.
             failed = best.misfit > _UNEXPLAINED * code(part.letters, part.outputs)
+            failed |= best.penalty > 2 * NOISE_NATS  # A rare large penalty is at stake.
             if not (failed and settings.thorough and portfolio.fitting and not _strays(part)):
                 self.machine, self.noisy = best.machine, best.penalty > 0
         if (
