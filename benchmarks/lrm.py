@@ -18,6 +18,7 @@ import gymnasium
 import numpy as np
 
 import rm_learning
+from benchmarks.memory_tasks import Echo, TMaze, prizes
 from benchmarks.report import cpu_seconds, table
 from rm_learning.inference.lrm import memory_cost
 from rm_learning.inference.lrm.flat_sample import FlatSample
@@ -130,6 +131,30 @@ def _learning_rows(seeds: int) -> Iterator[Sequence[object]]:
         yield _learning_row(world, 'q', 500_000, max(1, seeds // 10), epsilon=0.1)
 
 
+def _greedy_rows(seeds: int) -> Iterator[Sequence[object]]:
+    for world in WORLDS:
+        first, lasting = [], []
+        for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+            run = rm_learning.train(
+                world, method='lrm', steps=15_000, seed=seed, eval_every=250, out=False
+            )
+            first.append(next((p.step for p in run.curve if p.value >= 0.95), np.inf))
+            lasting.append(run.summary['steps_to_optimal'] or np.inf)
+        yield world, *(f'{np.median(steps):,.0f}' for steps in (first, lasting))
+
+
+def _memory_rows(seeds: int) -> Iterator[Sequence[object]]:
+    tasks = {f'T-maze of length {length}': (TMaze(length), 1) for length in (10, 20, 30)}
+    for name, (env, most) in {**tasks, 'the suit three cards ago': (Echo(3), 50)}.items():
+        runs = [
+            rm_learning.train(env, method='lrm', steps=50_000, seed=seed, out=False)
+            for seed in range(FIRST_SEED, FIRST_SEED + seeds)
+        ]
+        solved = sum(prizes(env, run) >= 0.95 * most for run in runs)
+        sizes = [len(run.machine) for run in runs]
+        yield name, f'{solved} of {seeds}', f'{np.median(sizes):.0f}', max(sizes)
+
+
 def _tea_room_rows(seeds: int) -> Iterator[Sequence[object]]:
     room = runpy.run_path(str(Path(__file__).parents[1] / 'examples' / 'tea_room.py'))
     for method, count in ('lrm', seeds), ('q', max(1, seeds // 5)):
@@ -155,14 +180,11 @@ def main() -> None:
         header = ['Sample', perfect, 'Seeds at the lowest known cost in 2 s']
         table(header, _file_rows(arguments.folder))
         return
-    header = [
-        'Method',
-        'World',
-        'Steps',
-        'Steps to 95%',
-        'Final reward',
-        'Seeds ending at 90%',
-    ]
+    header = ['`lrm`, 15,000 steps', 'Greedy policy first at 95%', 'At 95% from then on']
+    table(header, _greedy_rows(arguments.seeds))
+    header = ['`lrm`, 50,000 steps', 'Seeds at 95%', 'Median states', 'Most states']
+    table(header, _memory_rows(arguments.seeds // 3 or 1))
+    header = ['Method', 'World', 'Steps', 'Steps to 95%', 'Final reward', 'Seeds ending at 90%']
     table([*header, 'Perfect machines', 'CPU a run'], _learning_rows(arguments.seeds))
     header = ['Tea room, 50,000 steps', 'Right tea, median', 'Seeds at 95%']
     table(header, _tea_room_rows(arguments.seeds // 2 or 1))

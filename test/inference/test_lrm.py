@@ -72,8 +72,8 @@ def test_a_result_has_the_printed_cost_and_keeps_the_papers_constraints(words, m
 @settings(max_examples=8)
 @given(seed=st.integers(0, 1000))
 def test_a_moves_incremental_change_is_that_of_a_full_replay(build, seed):
-    tree, objective = build(FlatSample(random_traces(CueCorridor(), 12, seed))).priced(0.0)
-    replay = new_run((tree, objective), 5)
+    problem = build(FlatSample(random_traces(CueCorridor(), 12, seed))).priced(0.0)
+    tree, objective, replay = problem.tree, problem.objective, new_run(problem, 5)
     moves = np.random.default_rng(seed).permutation(all_moves(*replay.table.shape))
     free, cost, taken = (
         np.zeros(replay.table.shape, bool),
@@ -93,8 +93,8 @@ def test_a_moves_incremental_change_is_that_of_a_full_replay(build, seed):
 
 
 def test_a_tabu_entry_changes_only_for_a_change_below_the_aspiration():
-    tree, objective = paper_problem(FlatSample(traces_of(['xaxb', 'xcxd'] * 3)))
-    replay = new_run((tree, objective), 3)
+    problem = paper_problem(FlatSample(traces_of(['xaxb', 'xcxd'] * 3)))
+    tree, objective, replay = problem.tree, problem.objective, new_run(problem, 3)
     accept_trial(tree, objective, replay)
     moves, tabu = all_moves(*replay.table.shape), np.ones(replay.table.shape, bool)
     assert choose_move(tree, objective, replay, moves, tabu, -1e9, 5.0)[0] == -1

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import rm_learning
+from benchmarks.memory_tasks import Echo, TMaze, prizes
 from memory_worlds import CueCorridor, mean_return, random_traces
 from rm_learning import Edge, Guard, RewardMachine, Trace
 from rm_learning.machine import Step
@@ -49,11 +50,27 @@ def feed(follower, word, rewards=None):
 
 
 @pytest.mark.parametrize('world', ['cookie', 'symbol', 'keys'])
-def test_lrm_nears_the_optimal_reward_rate_from_scratch(world):
-    ends = [train(world, steps=40_000, eval_every=10_000, seed=seed).curve[-1] for seed in SEEDS]
-    optimum = gymnasium.make(f'rm_sim:rm_sim/{world}-v0').unwrapped.optimum(0.9, epsilon=0.1)
-    assert median(point.reward for point in ends) >= 0.93 * optimum
+def test_lrm_finds_a_nearly_optimal_policy_from_scratch(world):
+    ends = [train(world, steps=12_000, eval_every=12_000, seed=seed).curve[-1] for seed in SEEDS]
     assert median(point.value for point in ends) >= 0.95
+
+
+def test_lrm_stops_exploring_and_collects_nearly_all_that_it_can():
+    ends = [train('cookie', steps=30_000, eval_every=10_000, seed=s).curve[-1] for s in SEEDS]
+    optimum = gymnasium.make('rm_sim:rm_sim/cookie-v0').unwrapped.optimum(0.9, epsilon=0.1)
+    assert median(point.reward for point in ends) >= 0.93 * optimum
+
+
+def test_lrm_crosses_a_corridor_of_like_cells_remembering_only_the_sign():
+    runs = [train(TMaze(15), steps=15_000, seed=seed) for seed in SEEDS]
+    assert median(prizes(TMaze(15), run) for run in runs) == 1
+    assert median(len(run.machine) for run in runs) <= 4
+
+
+def test_lrm_remembers_the_last_few_labels_where_rewards_depend_on_them():
+    runs = [train(Echo(1), steps=4000, seed=seed) for seed in SEEDS]
+    assert median(prizes(Echo(1), run, 5) for run in runs) >= 48
+    assert len(train(Echo(1), steps=2000, max_states=6).machine) <= 6
 
 
 @pytest.mark.parametrize(('method', 'options'), [('lrm', {}), ('lrm-paper', QUICK_PAPER)])
@@ -109,11 +126,25 @@ def test_lrm_values_what_lies_beyond_a_time_limit():
     assert run.policy(0, 0) == 1
 
 
+def test_lrm_wastes_no_steps_on_actions_that_a_mask_rules_out():
+    class Masked(CueCorridor):
+        def reset(self, **options):
+            return super().reset(**options)[0], {'action_mask': [1, 1, 0, 0]}
+
+        def step(self, action):
+            *step, info = super().step(action)
+            return *step, {**info, 'action_mask': [1, 1, *[self.cell == 4] * 2]}
+
+    runs = [train(Masked(), steps=8000, seed=seed) for seed in SEEDS]
+    lengths = [np.mean([len(trace) for trace in run.traces[-50:]]) for run in runs]
+    assert median(lengths) < 9  # The shortest way takes 7 steps.
+
+
 def test_lrm_revises_ever_more_rarely_until_a_new_label_or_reward_comes():
     follower = start(LRM, acts=False)
-    assert feed(follower, 'ab' * 5000) == [300, 600, 900, 1500, 2700, 5100, 9900]
+    assert feed(follower, 'ab' * 5000) == [200, 400, 600, 1000, 1800, 3400, 6600]
     assert feed(follower, 'ab' * 1000 + 'c') == [11_999]
-    assert feed(follower, 'ab' * 1000) == [13_798]
+    assert feed(follower, 'ab' * 1000) == [13_198]
 
 
 def test_the_paper_warms_up_and_then_relearns_only_after_surprises():

@@ -52,7 +52,7 @@ def empty_table(states: int, labels: int) -> Ints:
 
 def new_run(problem: Problem, states: int) -> MachineRun:
     """Room to replay machines of up to `states` states."""
-    tree, objective = problem
+    tree, objective, _ = problem
     table = empty_table(states, len(objective.pinned))
     state = np.zeros_like(tree.parent)
     counts = np.zeros((len(objective.context), states), np.int32)

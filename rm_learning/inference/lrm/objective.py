@@ -21,7 +21,7 @@ class Objective(NamedTuple):
         likelihood: Whether states predict probabilities, rather than sets of possible outcomes.
         edge_cost: The price of an edge that changes the state.
         repeat_share: The share of it that an edge pays if its label already leads to its target.
-        context_price: For likelihoods, the price of a context in which the state matters.
+        context_price: For likelihoods, each context's price if the state matters in it.
         context: Each outcome's context.
         bounds: See above.
         weight: For likelihoods, what guessing each outcome would cost.
@@ -33,7 +33,7 @@ class Objective(NamedTuple):
     likelihood: bool
     edge_cost: float
     repeat_share: float
-    context_price: float
+    context_price: Floats
     context: Ints
     bounds: Ints
     weight: Floats
@@ -43,14 +43,15 @@ class Objective(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """A sample, and the objective to minimise on it."""
+    """A sample, the objective to minimise on it, and the outcomes (or -1) of each step."""
 
     tree: CompressedTree
     objective: Objective
+    shown: Ints
 
     def priced(self, edge_cost: float) -> 'Problem':
         """The same problem with another price on edges."""
-        return Problem(self.tree, self.objective._replace(edge_cost=edge_cost))
+        return self._replace(objective=self.objective._replace(edge_cost=edge_cost))
 
 
 @kernel
@@ -99,4 +100,4 @@ def context_cost(objective: Objective, context: int, by_state: float) -> float:
     """
     if not objective.likelihood:
         return by_state
-    return min(by_state + objective.context_price, float(objective.pooled[context]))
+    return float(min(by_state + objective.context_price[context], objective.pooled[context]))

@@ -10,12 +10,17 @@ from rm_learning.inference.lrm.flat_sample import FlatSample
 from rm_learning.inference.lrm.objective import OUTCOME_COST, Objective, Problem
 from rm_learning.inference.lrm.tree import build_tree
 
-LIKELIHOOD_EDGE_COST = 6.0
-"""The price of an edge in nats: about what it takes to name one among some hundreds."""
+LIKELIHOOD_EDGE_COST = 4.0
+"""The price of an edge in nats: about what it takes to name one among some dozens."""
 REPEAT_SHARE = 0.25
 SET_EDGE_COST = 15.0
 """Higher, because a set gains from a label's absence however rare that label is."""
 
+_SHARPNESS = 0.5
+"""The share of the doubt over whether a step goes anywhere that a memory must remove, to count.
+
+A door is shut or open. A corridor whose cells look alike merely ends sooner on some visits.
+"""
 _REWARD_CLASSES = 16
 _DISSENT_COUNT, _DISSENT_SHARE = 5, 0.3
 
@@ -23,12 +28,12 @@ _DISSENT_COUNT, _DISSENT_SHARE = 5, 0.3
 def paper_problem(steps: FlatSample) -> Problem:
     """The paper's objective: the sum of `ln |N(u, l)|` along the compressed traces."""
     changes = steps.previous != steps.letters
-    problem, _ = _problem(steps, np.where(changes, steps.previous, -1), steps.letters)
+    problem, *_ = _problem(steps, np.where(changes, steps.previous, -1), steps.letters)
     problem.objective.pinned[steps.previous[steps.starts[:-1]]] = True
     return problem
 
 
-def likelihood_problem(steps: FlatSample) -> Problem | None:
+def likelihood_problem(steps: FlatSample, *, rewards_only: bool = False) -> Problem | None:
     """The evidence for each step's result, given the machine's state, observation and action.
 
     With the action given, there is nothing to gain from predicting the policy. The answer is None
@@ -53,9 +58,17 @@ def likelihood_problem(steps: FlatSample) -> Problem | None:
     shown = np.where(unchanged, len(steps.alphabet) + targets, steps.letters)
     paid = _reward_classes(steps.rewards)
     results = (shown * _REWARD_CLASSES + paid) * 2 + steps.ended
-    stayed = unchanged & (sources == targets) & (paid == np.bincount(paid).argmax()) & ~steps.ended
-    doubtful = _doubtful(contexts, results, stayed, len(known) * len(choices))
-    (tree, objective), totals = _problem(steps, np.where(doubtful, contexts, -1), results)
+    stayed = unchanged & (sources == targets) & ~steps.ended
+    idle = stayed & (paid == np.bincount(paid).argmax())
+    count = len(known) * len(choices)
+    # Whether a step goes anywhere is one question, and where it goes is another.
+    whether = np.where(stayed, 1 + paid, 0)
+    doubtful = _doubtful(contexts, whether, idle, count)
+    asked = np.array([np.where(stayed, -1, contexts), np.where(doubtful, count + contexts, -1)])
+    answers = np.array([results, whether])
+    (tree, objective, outcomes), totals, names = (
+        _problem(steps, contexts, paid) if rewards_only else _problem(steps, asked, answers)
+    )
     sizes, visits = np.diff(objective.bounds), np.bincount(objective.context, totals)
     shares = totals / visits[objective.context]
     counts = np.arange(visits.max(initial=0) + 1)
@@ -64,12 +77,12 @@ def likelihood_problem(steps: FlatSample) -> Problem | None:
         likelihood=True,
         edge_cost=LIKELIHOOD_EDGE_COST,
         repeat_share=REPEAT_SHARE,
-        context_price=math.log(1 + len(sizes)),
+        context_price=math.log(1 + len(sizes)) + _SHARPNESS * entropy * (names >= count),
         weight=np.minimum(-np.log(shares), np.log(sizes[objective.context])),
         pooled=entropy + OUTCOME_COST * (sizes - 1),
         n_log_n=counts * np.log(np.maximum(counts, 1)),
     )
-    return Problem(tree, objective)
+    return Problem(tree, objective, outcomes)
 
 
 def _usual(observations: Longs, letters: Ints, size: int) -> Longs:
@@ -119,27 +132,27 @@ def _tally(contexts: Longs, results: Longs, stayed: Bools, tallies: Longs) -> No
 
 def _problem(
     steps: FlatSample, contexts: Longs | Ints, results: Longs | Ints
-) -> tuple[Problem, Longs]:
-    """The sets of outcomes in the contexts that have several, and each outcome's count.
+) -> tuple[Problem, Longs, Longs]:
+    """The sets of outcomes in contexts that have several, each outcome's count, those contexts.
 
-    Steps with a negative context are left out.
+    The arrays have a row for each thing that a step shows. A negative context shows nothing.
     """
-    told = np.flatnonzero(contexts >= 0)
+    told = contexts >= 0
     width = int(results.max(initial=0)) + 1
     keys, kinds, totals = np.unique(
         contexts[told].astype(np.int64) * width + results[told],
         return_inverse=True,
         return_counts=True,
     )
-    _, owner, sizes = np.unique(keys // width, return_inverse=True, return_counts=True)
-    uncertain, sizes = sizes[owner] > 1, sizes[sizes > 1]
-    outcomes = np.full(len(contexts), -1, np.int32)
+    names, owner, sizes = np.unique(keys // width, return_inverse=True, return_counts=True)
+    uncertain, names, sizes = sizes[owner] > 1, names[sizes > 1], sizes[sizes > 1]
+    outcomes = np.full(contexts.shape, -1, np.int32)
     outcomes[told] = np.where(uncertain, np.cumsum(uncertain) - 1, -1)[kinds]
     objective = Objective(
         likelihood=False,
         edge_cost=0.0,
         repeat_share=1.0,
-        context_price=0.0,
+        context_price=np.zeros(0),
         context=np.repeat(np.arange(len(sizes), dtype=np.int32), sizes),
         bounds=np.cumsum([0, *sizes], dtype=np.int32),
         weight=np.zeros(0),
@@ -147,4 +160,5 @@ def _problem(
         n_log_n=np.zeros(0),
         pinned=np.zeros(len(steps.alphabet), np.bool_),
     )
-    return Problem(build_tree(steps, outcomes), objective), totals[uncertain]
+    outcomes = np.atleast_2d(outcomes)
+    return Problem(build_tree(steps, outcomes), objective, outcomes), totals[uncertain], names

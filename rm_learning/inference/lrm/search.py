@@ -44,7 +44,7 @@ class TabuSearch:
     ) -> None:
         if not 1 <= max_states <= MAX_STATES:
             raise InputError(f'a memory has 1 to {MAX_STATES} states, found {max_states}')
-        self._tree, self._objective = problem.priced(
+        self._tree, self._objective, _ = problem.priced(
             max(problem.objective.edge_cost, _LEAST_PRICE)
         )
         self._run = new_run(problem, max_states)
@@ -200,7 +200,7 @@ def cost_of(problem: Problem, table: Ints) -> float:
     """The objective's value for a table in which a repeated label changes nothing."""
     run = new_run(problem, len(table))
     run.trial_table[:] = table
-    return accept_trial(*problem, run)
+    return accept_trial(problem.tree, problem.objective, run)
 
 
 def renumbered(table: Ints) -> Ints:

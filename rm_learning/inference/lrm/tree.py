@@ -36,17 +36,18 @@ class CompressedTree(NamedTuple):
 
 
 def build_tree(steps: FlatSample, outcomes: Ints) -> CompressedTree:
-    """The tree in which step `t` observes `outcomes[t]`, or nothing if that is negative."""
-    nodes = np.zeros((6, len(outcomes) + 1), np.int32)
-    before = np.empty_like(outcomes)
-    size = _grow(steps.letters, steps.starts, outcomes, nodes, before)
+    """The tree in which step `t` observes each of `outcomes[:, t]` that is not negative."""
+    nodes = np.zeros((6, len(steps) + 1), np.int32)
+    before = np.empty(len(steps), np.int32)
+    size = _grow(steps.letters, steps.starts, outcomes.max(axis=0), nodes, before)
     parent, letter, extent, place = nodes[:4, :size]
     kept = np.flatnonzero(extent)
     kept = kept[np.argsort(place[kept])]
     told = outcomes >= 0
     width = int(outcomes.max(initial=0)) + 1
     keys, count = np.unique(
-        place[before[told]].astype(np.int64) * width + outcomes[told], return_counts=True
+        place[before[np.nonzero(told)[1]]].astype(np.int64) * width + outcomes[told],
+        return_counts=True,
     )
     by_letter = np.argsort(letter[kept[1:]], kind='stable') + 1
     arrays = (

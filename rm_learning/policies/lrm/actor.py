@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from pydantic import Field
@@ -79,8 +79,14 @@ class MemoryActor(Actor):
     def _recount(self, targets: Ints) -> None:
         self._model = blank_model(self._model.outcomes, self._model.heads, targets)
         self._status[STATE] = recount(self._model, np.array(self._log).reshape(-1, 3))
+        self._bar(self._model, self._history.allowed)
         settle(self._model, self._gamma)
         self._advance(0, 0.0, False)
+
+    def _bar(self, model: Counts, observations: Iterable[Observation]) -> None:
+        for observation in observations:
+            if row := self._observations.get(observation):
+                model.barred[row] = np.logical_not(self._history.allowed[observation])
 
     def prime(self, traces: Sequence[Trace]) -> None:
         same_task = set(map(id, self._history.episodes))
@@ -114,6 +120,8 @@ class MemoryActor(Actor):
             self._model = with_outcome(self._model, outcome, key)
             if letter == len(self._model.targets):
                 self._model = self._model._replace(targets=self._targets())
+        if observation in self._history.allowed:
+            self._bar(self._model, [observation])
         self._log.extend((outcome, reward, ended))
         return outcome
 
@@ -136,7 +144,9 @@ class MemoryActor(Actor):
         self._advance(outcome, reward, terminated)
 
     def policy(self) -> TablePolicy:
-        actions = greedy(self._model, self._gamma, len(self._observations))
+        model = self._model._replace(barred=self._model.barred.copy())
+        self._bar(model, self._history.allowed)
+        actions = greedy(model, self._gamma, len(self._observations))
         return TablePolicy(self._machine, self._observations, actions)
 
     def save(self) -> Saved:
@@ -146,7 +156,7 @@ class MemoryActor(Actor):
             'outcomes': len(self._outcomes),
             'log': np.array(self._log),
             'model': {name: table.copy() for name, table in self._model._asdict().items()},
-            'mind': self._status.copy(),
+            'status': self._status.copy(),
             'stream': self._stream.copy(),
             'source': self._source,
             'action': self._action,
@@ -160,5 +170,5 @@ class MemoryActor(Actor):
         keys = self._model.outcomes[1 : saved['outcomes'], :NEXT].tolist()
         self._outcomes = Numbering([None, *map(tuple, keys)])
         self._log = array('d', saved['log'].tobytes())
-        self._status, self._stream = saved['mind'].copy(), saved['stream'].copy()
+        self._status, self._stream = saved['status'].copy(), saved['stream'].copy()
         self._source, self._action = saved['source'], saved['action']

@@ -2,8 +2,9 @@
 
 Under partial observability the chances of a step depend on the memory's state. So, unlike in
 `WorldModel`, each state has its own counts, and leans on those of all states only until it has a
-few. A backup gives two values: the *worth* of the rewards ahead, and the *novelty* of the least
-tried action in reach, in this episode or a later one.
+few. A backup gives three values: the *worth* of the rewards ahead, judged with caution, for the
+greedy policy; the *hope* of them, judged with optimism, for training; and the *novelty* of the
+most instructive action in reach, in this episode or a later one.
 
 An *outcome* is one (source observation, action, target observation, label) that has happened. A
 *place* is an observation with a state. Observation 0 comes before every episode: its outcomes are
@@ -15,22 +16,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rm_learning.compiled import Floats, Ints, Longs, kernel
+from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
 from rm_learning.policies.numbering import grown
 
 # Columns of `Counts.outcomes`. Outcome 0 is unused, so that it can end a list.
 SOURCE, ACTION, TARGET, LETTER, NEXT = range(5)
-# Of `Counts.tallies`. JUDGED counts the steps over which REWARD and ENDED are summed.
-SEEN, JUDGED, REWARD, ENDED = range(4)
+# Of `Counts.tallies`. JUDGED counts the steps over which the last three are summed.
+SEEN, JUDGED, REWARD, ENDED, PAID = range(5)
 # Of `Counts.values`.
-WORTH, NOVELTY, MET = range(3)
+WORTH, HOPE, NOVELTY, MET = range(4)
 # Of `Counts.agenda`: how many places are met, the next to back up, the backups owed since a worth
-# last moved, and the letter that counts as novel for now.
-PLACES, POSITION, OWED, GOAL = range(4)
+# last moved, and what counts as novel for now.
+PLACES, POSITION, OWED, AIM = range(4)
+# Aims: the least tried actions, those whose results vary, and rewards. Any other is a letter.
+COVER, STUDY, EARN = 0, -1, -2
 
-_UNTRIED, _GOAL, _TRIED_ONCE = 1.0, 0.5, 0.1
+_ASIDE = 0.1  # The weight of what is not the aim, and of an action that another state has tried.
+_PLAUSIBLE = 0.01  # A place is planned for once a step is this likely to lead there.
 _NOVELTY_DISCOUNT = 0.98
-_SETTLED = 0.01
+_SETTLED = 0.1
 _MOST_SWEEPS = 1000
 
 
@@ -39,12 +43,14 @@ class Counts(NamedTuple):
 
     outcomes: Ints  # [outcome, column]
     heads: Ints  # [observation, action]: the first of a list of outcomes.
+    barred: Bools  # [observation, action]: whether it may not be taken.
     targets: Ints  # [letter, state]: the memory's transitions.
     tallies: Floats  # [outcome, state, column]; one more state pools the others.
     values: Floats  # [observation, state, column]
     places: Ints  # Rows of (observation, state), in the order in which they were met.
     agenda: Longs
-    q: Floats  # [WORTH or NOVELTY, action], from the last backup.
+    prize: Floats  # One number: the largest reward.
+    q: Floats  # [WORTH, HOPE or NOVELTY, action], from the last backup.
 
 
 def blank_model(outcomes: Ints, heads: Ints, targets: Ints) -> Counts:
@@ -53,19 +59,21 @@ def blank_model(outcomes: Ints, heads: Ints, targets: Ints) -> Counts:
     return Counts(
         outcomes,
         heads,
+        np.zeros(heads.shape, np.bool_),
         targets,
-        np.zeros((len(outcomes), states + 1, 4)),
-        np.zeros((len(heads), states, 3)),
+        np.zeros((len(outcomes), states + 1, 5)),
+        np.zeros((len(heads), states, 4)),
         np.zeros((len(heads) * states, 2), np.int32),
         np.zeros(4, np.int64),
-        np.zeros((2, heads.shape[1])),
+        np.zeros(1),
+        np.zeros((3, heads.shape[1])),
     )
 
 
 def with_outcome(model: Counts, outcome: int, key: tuple[int, int, int, int]) -> Counts:
     """List a new outcome. Gives the model, with longer arrays if they were full."""
     full = ('outcomes', 'tallies') * (outcome == len(model.outcomes))
-    full += ('heads', 'values', 'places') * (key[TARGET] == len(model.heads))
+    full += ('heads', 'barred', 'values', 'places') * (key[TARGET] == len(model.heads))
     if full:
         tables = model._asdict()
         model = Counts(
@@ -86,14 +94,22 @@ def count(model: Counts, outcome: int, state: int, reward: float, ended: bool) -
             model.tallies[outcome, column, JUDGED] += 1
             model.tallies[outcome, column, REWARD] += reward
             model.tallies[outcome, column, ENDED] += ended
+            model.tallies[outcome, column, PAID] += reward > 0
+            model.prize[0] = max(model.prize[0], reward)
     target = model.outcomes[outcome, TARGET]
     after = int(model.targets[model.outcomes[outcome, LETTER], state])
-    if not (ended or model.values[target, after, MET]):
-        model.values[target, after, MET] = 1
-        model.places[model.agenda[PLACES], 0] = target
-        model.places[model.agenda[PLACES], 1] = after
-        model.agenda[PLACES] += 1
+    if not ended:
+        _meet(model, target, after)
     return after
+
+
+@kernel
+def _meet(model: Counts, observation: int, state: int) -> None:
+    if not model.values[observation, state, MET]:
+        model.values[observation, state, MET] = 1
+        model.places[model.agenda[PLACES], 0] = observation
+        model.places[model.agenda[PLACES], 1] = state
+        model.agenda[PLACES] += 1
 
 
 @kernel
@@ -108,41 +124,88 @@ def recount(model: Counts, log: Floats) -> int:
 @kernel
 def back_up(model: Counts, source: int, state: int, gamma: float) -> None:
     """Fill `model.q` and update the values of a place. What no state has tried is worth -inf."""
-    outcomes, heads, targets, tallies, values, _, agenda, q = model
-    pooled, best, newest = targets.shape[1], -math.inf, 0.0
-    for action in range(heads.shape[1] if source else 1):
-        own = judged = everywhere = 0.0
-        outcome = heads[source, action]
-        while outcome:
-            own += tallies[outcome, state, SEEN]
-            judged += tallies[outcome, state, JUDGED]
-            everywhere += tallies[outcome, pooled, SEEN]
-            outcome = outcomes[outcome, NEXT]
-        # The pool weighs as one step at first, and half as much after each of the state's own.
-        lean = 1 / (everywhere * (1 << int(own))) if everywhere and own < 40 else 0.0
-        worth, novelty = 0.0 if everywhere else -math.inf, 0.0
-        outcome = heads[source, action]
-        while outcome:
-            weight = tallies[outcome, state, SEEN] + lean * tallies[outcome, pooled, SEEN]
-            chance = weight / (own + lean * everywhere)
-            column = state if tallies[outcome, state, JUDGED] else pooled
-            share = 1 / max(1.0, tallies[outcome, column, JUDGED])
-            ends = share * tallies[outcome, column, ENDED]
-            target, letter = outcomes[outcome, TARGET], outcomes[outcome, LETTER]
-            after = targets[letter, state]
-            onward = (1 - ends) * gamma * values[target, after, WORTH]
-            worth += chance * (share * tallies[outcome, column, REWARD] + onward)
-            ahead = values[target, after, NOVELTY] if values[target, after, MET] else _UNTRIED
-            ahead = (1 - ends) * ahead + ends * values[0, 0, NOVELTY]
-            novelty += chance * (max(ahead, _GOAL) if 0 < letter == agenda[GOAL] else ahead)
-            outcome = outcomes[outcome, NEXT]
-        bonus = _TRIED_ONCE / judged**2 if judged else _UNTRIED
-        q[WORTH, action], q[NOVELTY, action] = worth, max(bonus, _NOVELTY_DISCOUNT * novelty)
-        best, newest = max(best, worth), max(newest, q[NOVELTY, action])
-    best = best if best > -math.inf else 0.0
-    if abs(best - values[source, state, WORTH]) > _SETTLED * abs(best) + 1e-12:
-        agenda[OWED] = agenda[PLACES]
-    values[source, state, WORTH], values[source, state, NOVELTY] = best, newest
+    q, values = model.q, model.values
+    worth, hope, novelty = -math.inf, -math.inf, 0.0
+    for action in range(model.heads.shape[1] if source else 1):
+        if model.barred[source, action]:
+            q[WORTH, action] = q[HOPE, action] = q[NOVELTY, action] = -math.inf
+        elif model.heads[source, action]:
+            _appraise(model, source, state, action, gamma)
+        else:
+            q[WORTH, action] = q[HOPE, action] = -math.inf
+            q[NOVELTY, action] = _bonus(model.agenda[AIM], 1.0, 0.0)
+        worth, hope = max(worth, q[WORTH, action]), max(hope, q[HOPE, action])
+        novelty = max(novelty, q[NOVELTY, action])
+    if worth == -math.inf:
+        worth = hope = 0.0
+    if abs(worth - values[source, state, WORTH]) > _SETTLED * (1 - gamma) * abs(worth) + 1e-12:
+        model.agenda[OWED] = model.agenda[PLACES]
+    values[source, state, WORTH], values[source, state, HOPE] = worth, hope
+    values[source, state, NOVELTY] = novelty
+
+
+@kernel
+def _appraise(model: Counts, source: int, state: int, action: int, gamma: float) -> None:
+    """Fill the column of `model.q` for an action that some state has tried."""
+    outcomes, heads, _, targets, tallies, values, _, agenda, prize, q = model
+    pooled = targets.shape[1]
+    own = judged = everywhere = 0.0
+    outcome = heads[source, action]
+    while outcome:
+        own += tallies[outcome, state, SEEN]
+        judged += tallies[outcome, state, JUDGED]
+        everywhere += tallies[outcome, pooled, SEEN]
+        outcome = outcomes[outcome, NEXT]
+    # The pool weighs as one step at first, and half as much after each of the state's own.
+    lean = 1 / (everywhere * (1 << int(own))) if own < 40 else 0.0
+    scale, fading, worst = 1 / (own + lean * everywhere), 1 / (1 + judged) ** 2, math.inf
+    worth = squares = hope = novelty = alike = alike_everywhere = ending = 0.0
+    outcome, stuck = heads[source, action], everywhere == 1
+    while outcome:
+        seen = tallies[outcome, pooled, SEEN]
+        chance = scale * (tallies[outcome, state, SEEN] + lean * seen)
+        column = state if tallies[outcome, state, JUDGED] else pooled
+        share = 1 / max(1.0, tallies[outcome, column, JUDGED])
+        pay, ends = (
+            share * tallies[outcome, column, REWARD],
+            share * tallies[outcome, column, ENDED],
+        )
+        if (
+            0 < ends < 1 - 1e-9
+        ):  # The state does not decide it, and the pool knows the odds better.
+            ends = tallies[outcome, pooled, ENDED] / tallies[outcome, pooled, JUDGED]
+        target, letter = outcomes[outcome, TARGET], outcomes[outcome, LETTER]
+        after, paid = targets[letter, state], tallies[outcome, pooled, PAID] / seen
+        if ends < 1 and chance > _PLAUSIBLE:
+            _meet(model, target, after)
+        value = pay + (1 - ends) * gamma * values[target, after, WORTH]
+        worth, squares = worth + chance * value, squares + chance * value**2
+        worst = min(worst, value)
+        if ends or 0 < paid < 1:  # In this state it may yet turn out to pay the prize.
+            pay += (prize[0] - pay) / (1 + tallies[outcome, state, JUDGED]) ** 2
+        hope += chance * (pay + (1 - ends) * gamma * values[target, after, HOPE])
+        ahead = (1 - ends) * values[target, after, NOVELTY] + ends * values[0, 0, NOVELTY]
+        novelty += chance * (1.0 if 0 < letter == agenda[AIM] else ahead)
+        alike += chance**2
+        alike_everywhere += (seen / everywhere) ** 2 * (1 - 2 * paid * (1 - paid))
+        ending += chance * ends
+        stuck &= target == source and not ends
+        outcome = outcomes[outcome, NEXT]
+    # One lucky outcome among many must not keep the greedy policy waiting for another.
+    error = math.sqrt(max(0.0, squares - worth**2) / (own + 1))
+    q[WORTH, action], q[HOPE, action] = max(worst, worth - error), hope
+    # A move that failed on its only try counts as untried. Results that vary in the pool need a
+    # few tries in each state, and those that vary within a state need many: they show what the
+    # memory lacks.
+    cover = 1.0 if stuck else _ASIDE * fading
+    study = max(1 - alike_everywhere, ending / 2) * fading
+    study = max(study, (1 - alike) / math.sqrt(math.sqrt(1 + judged))) if source else 0.0
+    q[NOVELTY, action] = max(_bonus(agenda[AIM], cover, study), _NOVELTY_DISCOUNT * novelty)
+
+
+@kernel
+def _bonus(aim: int, cover: float, study: float) -> float:
+    return max(cover * (1 if aim == COVER else _ASIDE), study * (1 if aim == STUDY else _ASIDE))
 
 
 @kernel
@@ -169,7 +232,8 @@ def settle(model: Counts, gamma: float) -> None:
 
 def greedy(model: Counts, gamma: float, observations: int) -> Ints:
     """The action of most worth by [state, observation], planned on a copy of the values."""
-    model = model._replace(values=model.values.copy(), agenda=model.agenda.copy())
+    copied = {name: getattr(model, name).copy() for name in ('values', 'places', 'agenda')}
+    model = model._replace(**copied)
     settle(model, gamma)
     actions = np.zeros((model.targets.shape[1], observations), np.int32)
     _choose_all(model, gamma, actions)
