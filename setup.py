@@ -11,6 +11,7 @@ UBUNTU_22 = 'python_version < "3.11" and sys_platform == "linux"'
 BT_WHEELS = 'platform_machine == "x86_64" and sys_platform == "linux" and python_version < "3.14"'
 NODES = ['simulator', 'labeler', 'inference', 'policy']
 NODES += ['detector', 'player', 'monitor', 'robot_labeler', 'robot_policy', 'actuator']
+NODES += ['teacher', 'deployer']
 
 setup(
     name='rm_learning',

@@ -20,7 +20,7 @@ def graph(
     name: Annotated[
         str,
         typer.Argument(
-            help='A launch file (jirp_vehicle, replay, monitor, robot, jirp_robot, ...) '
+            help='A launch file (jirp_vehicle, replay, monitor, teach, robot, deploy, ...) '
             'or a parameter file.'
         ),
     ],
@@ -36,9 +36,13 @@ def graph(
     record: Annotated[
         bool, typer.Option('--record', help='Record a bag in the run folder.')
     ] = False,
-    detectors: Annotated[Path | None, typer.Option(help='The detector file.')] = None,
+    detectors: Annotated[str | None, typer.Option(help='The detector file.')] = None,
     machine: Annotated[
         Path | None, typer.Option(help='The machine to monitor, or to start from.')
+    ] = None,
+    policy: Annotated[Path | None, typer.Option(help='The run whose policy to deploy.')] = None,
+    experience: Annotated[
+        Path | None, typer.Option(help='Demonstrations or an earlier run, to learn from.')
     ] = None,
     bag: Annotated[Path | None, typer.Option(help='The bag to replay.')] = None,
     rate: Annotated[
@@ -60,7 +64,7 @@ def graph(
         'world': world, 'method': method, 'seed': seed, 'steps': steps, 'out': out,
         'resume': resume or None, 'labeler': labeler, 'render': render or None, 'gif': gif,
         'record': record or None, 'detectors': detectors, 'machine': machine, 'bag': bag,
-        'rate': rate,
+        'rate': rate, 'policy': policy, 'experience': experience,
     } | options.assignments(extra)  # fmt: skip
     kind = graph_of(config := find_config(name))
     if namespace is None:

@@ -11,7 +11,10 @@ from rm_learning.cli.graph import Discovery
 def robot(
     request: Annotated[
         str,
-        typer.Argument(help='enable, disable, pause, resume, discard, confirm_reset or status.'),
+        typer.Argument(
+            help='enable, disable, pause, resume, discard, confirm_reset or status; '
+            'or run, which does a deployed job once.'
+        ),
     ],
     namespace: Annotated[str, typer.Option(help="The robot graph's namespace.")] = '',
     wait: Annotated[float, typer.Option(min=0, help='Seconds to keep trying if refused.')] = 0,

@@ -111,7 +111,7 @@ def _advice(
     if not successes and _only_costs(evidence):
         return "If ending is the task, say so with `info['is_success']`, or pay a reward for it."
     if method.inferrer and not any(any(trace.labels) for trace in evidence.traces):
-        return 'No proposition ever held. Check the `labeler`, or else give more `steps`.'
+        return 'No proposition ever held. Check the detectors or `labeler`, or give more `steps`.'
     if not successes:
         limit = ' an `episode_limit`,' * (len(evidence.traces) == 1)
         return (

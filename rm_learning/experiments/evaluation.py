@@ -1,12 +1,13 @@
 """Score greedy policies on worlds that know their own rules. Nothing here trains."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import gymnasium
 import numpy as np
 
-from rm_learning.compiled import Ints
 from rm_learning.experiments.environments import own_world
 from rm_learning.experiments.settings import Settings
 from rm_learning.experiments.world_contract import MessyWorld, SolvedWorld
@@ -15,6 +16,9 @@ from rm_learning.methods.loop import Loop
 from rm_learning.methods.simulation import Env, Labelling, Simulation
 from rm_learning.policies.contract import MachinePolicy, Policy, choices, choose, tell
 from rm_learning.robot.protocol import Interface
+
+if TYPE_CHECKING:  # Acting on a stored policy must not import numba.
+    from rm_learning.compiled import Ints
 
 OPTIMAL = 0.95
 RARELY = 0.05

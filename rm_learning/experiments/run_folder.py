@@ -101,21 +101,24 @@ class RunFolder:
     def holds_run(self) -> bool:
         return self._settings.is_file()
 
-    def claim(self, resume: bool) -> None:
-        """Take the folder for this process. It must be unused, unless its run is to be resumed."""
+    def claim(self, resume: bool, own_file: str = 'settings.json') -> None:
+        """Take the folder for this process. It must be unused, unless its run is to be resumed.
+
+        `own_file` is what marks the folder as holding one.
+        """
         with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
-            self._refuse_if_used(resume)
+            self._refuse_if_used(resume, own_file)
             try:
                 self._lock.acquire(timeout=0)
             except Timeout as error:
                 raise InputError(f'{self.path} is in use by another run') from error
-            self._refuse_if_used(resume)
+            self._refuse_if_used(resume, own_file)
             for leftover in self.path.glob('.partial-*'):
                 leftover.unlink()
 
-    def _refuse_if_used(self, resume: bool) -> None:
-        if self.holds_run():
+    def _refuse_if_used(self, resume: bool, own_file: str) -> None:
+        if (self.path / own_file).is_file():
             if not resume:
                 raise InputError(
                     f'{self.path} already holds a run: resume it, or name a new folder'

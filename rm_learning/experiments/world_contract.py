@@ -1,11 +1,15 @@
 """What an environment may offer beyond Gymnasium's interface. Learners never see any of it."""
 
-from typing import Any, Protocol, runtime_checkable
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import gymnasium
 
-from rm_learning.compiled import Ints
 from rm_learning.machine import Label, RewardMachine
+
+if TYPE_CHECKING:  # Acting on a stored policy must not import numba.
+    from rm_learning.compiled import Ints
 
 
 @runtime_checkable

@@ -100,6 +100,11 @@ class Labeler:
         awaited = any(source.is_expected for source in unheard)
         return self._observer.complete and not awaited and not self.stale()
 
+    def unknowns(self) -> list[str]:
+        """The topics that have not been heard yet, or else the observation's missing entries."""
+        unheard = [s.topic for s in self.sources.values() if not (s.heard or s.optional)]
+        return unheard or self._observer.gaps()
+
     def stale(self) -> list[str]:
         """Why labels cannot be trusted now, as of the last call: silent topics, and faults."""
         silences = [source.silence(self.now, self._since) for source in self.sources.values()]
@@ -176,6 +181,13 @@ class Labeler:
         """Close the step. It comes out once `step.settle` and any wait for rewards have passed."""
         self.stepper.action_finished(self._advance(time), may_rest)
         return self.tick(time)
+
+    def contains(self, name: str, point: Point | None, frame: str | None) -> bool:
+        """Whether a region on the ground is known to hold this point."""
+        area = self.propositions.detectors[name]
+        if not (point and isinstance(area, Area) and area.locator.axes == 2):
+            return False
+        return area.locator.frame in (None, (frame or '').lstrip('/')) and area.measure(point)[0]
 
     def arrive(self, name: str, point: Point) -> None:
         """The robot is known to be at `point`. That outweighs a pose that seldom comes."""

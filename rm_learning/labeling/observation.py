@@ -64,6 +64,14 @@ class ObservationMaker:
     def complete(self) -> bool:
         return not any(None in gauge.values for gauge in self.gauges.values())
 
+    def gaps(self) -> list[str]:
+        """The entries that have no value yet, each with any names that it has seen."""
+        return [
+            gauge.path.text + f' (among {", ".join(gauge.path.names)})' * bool(gauge.path.names)
+            for gauge in self.gauges.values()
+            if None in gauge.values
+        ]
+
     def clear(self) -> None:
         for gauge in self.gauges.values():
             gauge.clear()

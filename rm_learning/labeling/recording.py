@@ -112,6 +112,8 @@ class _State(NamedTuple):
     truncated: bool
     success: bool | None
     time: int
+    duration: float | None
+    mask: list[bool] | None
 
 
 class RecordedRun:
@@ -245,6 +247,8 @@ def _episode(run: RecordedRun, members: list[int], source: str) -> TimedEpisode:
     after = run.states.get(members[-1] + 1)
     last = after if after and after.kind == 'end' else steps[-1]
     confidences = tuple(run.confidences.get(sequence, SURE) for sequence in members[1:])
+    durations = tuple(step.duration for step in steps)
+    masks = tuple(tuple(state.mask) if state.mask else None for state in (start, *steps))
     trace = Trace(
         tuple(labels),
         tuple(step.reward for step in steps),
@@ -255,6 +259,8 @@ def _episode(run: RecordedRun, members: list[int], source: str) -> TimedEpisode:
         source,
         success=steps[-1].success if last.success is None else last.success,
         confidences=confidences if any(confidences) else (),
+        durations=durations if any(each is not None for each in durations) else (),
+        masks=masks if any(masks) else (),
     )
     begun, *times = (run.states[each].time or run.arrivals[each] for each in members)
     return TimedEpisode(run.interface.trim(trace), begun, tuple(times), times[-1])

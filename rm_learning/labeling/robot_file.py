@@ -5,6 +5,8 @@ from pydantic import BaseModel
 from rm_learning.errors import InputError, suggest
 from rm_learning.files import PathLike, read_yaml
 from rm_learning.labeling.detector_file import DetectorFile, StepRule, parse_detectors
+from rm_learning.labeling.labeler import Labeler
+from rm_learning.machine import Guard
 from rm_learning.robot.skills import Actions, Goal
 from rm_learning.schema import validate
 
@@ -30,13 +32,47 @@ def load_robot(path: PathLike) -> tuple[DetectorFile, Actions]:
     if actions.failed in file.propositions:
         raise InputError(f'{file.where("actions")}: failed: {actions.failed!r} is already in use')
     goals = {name: _placed(name, goal, file) for name, goal in actions.goals.items()}
-    if actions.stop_on:
-        file.guard(actions.stop_on, 'actions', 'stop_on')
-    settle = SETTLE + max((rule.debounce for rule in file.propositions.values()), default=0)
+    for key, text in ('stop_on', actions.stop_on), ('never', actions.never):
+        if text:
+            file.guard(text, 'actions', key)
+    for text in filter(None, actions.preconditions):
+        file.guard(text, 'actions')
+    topics = {rule.topic or rule.link for rule in file.propositions.values()}
+    topics |= {feature.topic or feature.link for feature in file.observation}
+    topics |= {file.reward.topic, file.episode.topic, file.names.topic if file.names else None}
+    heard = topics - {None, *actions.readings}
+    settle = SETTLE * bool(heard) + max(
+        (rule.debounce for rule in file.propositions.values()), default=0
+    )
     step = StepRule.model_validate(
         {'settle': settle, **file.step.model_dump(exclude_unset=True), 'every': 'action'}
     )
     return file.model_copy(update={'step': step}), actions.model_copy(update={'goals': goals})
+
+
+def refuse_forbidden_goals(file: DetectorFile, actions: Actions, never: str | None) -> None:
+    """Refuse a goal at which `never` would hold, by the regions that its point lies in."""
+    if not never:
+        return
+    guard, labeler = file.guard(never, 'actions', 'never'), Labeler(file)
+    for name, goal in actions.goals.items():
+        inside = {
+            region for region in file.regions if labeler.contains(region, goal.at, goal.frame)
+        }
+        inside |= {goal.region} if goal.region else set()
+        for combined, rule in file.combinations().items():
+            inside |= {combined} if _holds_by_regions(rule, inside, file) else set()
+        if _holds_by_regions(guard, inside, file):
+            raise InputError(
+                f'{file.where("actions", "goals", name)}: it lies in {", ".join(sorted(inside))}, '
+                f'and `never` is {never}'
+            )
+
+
+def _holds_by_regions(guard: Guard, inside: set[str], file: DetectorFile) -> bool:
+    """Whether being there is enough, whatever the other detectors say."""
+    outside = file.regions.keys() - inside
+    return any(term.required <= inside and term.forbidden <= outside for term in guard.terms)
 
 
 def _placed(name: str, goal: Goal, file: DetectorFile) -> Goal:

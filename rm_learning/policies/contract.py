@@ -1,14 +1,15 @@
 """What every policy learner offers to the Gymnasium loop, the ROS nodes and bag replay."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rm_learning.compiled import Ints
 from rm_learning.errors import InputError
 from rm_learning.machine import (
     SURE,
@@ -23,6 +24,9 @@ from rm_learning.machine import (
 from rm_learning.machine.formats.json_format import to_document
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.listing import Listing, Memory, require_listable
+
+if TYPE_CHECKING:  # Acting on a stored policy must not import numba.
+    from rm_learning.compiled import Ints
 
 Saved = dict[str, Any]
 """Stored state: JSON values and numpy arrays in nested dicts and lists. Tuples return as lists."""
@@ -143,7 +147,7 @@ class Policy(ABC):
         raise NotImplementedError
 
     @classmethod
-    def load(cls, saved: Saved) -> 'Policy':
+    def load(cls, saved: Saved) -> Policy:
         """The inverse of `save`. Raise `ValueError` if `saved` is not sound."""
         raise NotImplementedError
 
@@ -214,7 +218,7 @@ class TablePolicy(MachinePolicy):
         return {'machine': machine, 'observations': seen, 'actions': self.entries(seen)}
 
     @classmethod
-    def load(cls, saved: Saved) -> 'TablePolicy':
+    def load(cls, saved: Saved) -> TablePolicy:
         machine, table = RewardMachine.from_document(saved['machine']), saved['actions']
         seen = list(map(as_observation, saved['observations']))
         if table.shape != (len(machine), len(seen)) or (table < UNKNOWN).any():

@@ -23,10 +23,11 @@ class Motion(NamedTuple):
 
 @dataclass
 class Attempt:
-    """`elapsed` leaves pauses out. `real_seconds` is the same by the steady clock."""
+    """`elapsed` leaves pauses out. `real_seconds` is by the steady clock."""
 
     skill: str
     limit: float
+    motion: Motion | None = None
     elapsed: float = 0.0
     real_seconds: float = 0.0
     ending: Ending | None = None
@@ -34,8 +35,12 @@ class Attempt:
 
     @classmethod
     def at(cls, skill: str, actions: Actions) -> 'Attempt':
-        twist = actions.twists.get(skill)
-        return cls(skill, twist.seconds if twist else actions.timeout)
+        if twist := actions.twists.get(skill):
+            return cls(skill, twist.seconds)
+        call = actions.calls.get(skill)
+        return cls(
+            skill, (call.timeout or actions.timeout + call.seconds) if call else actions.timeout
+        )
 
     @property
     def aborted_at_once(self) -> bool:
@@ -59,9 +64,11 @@ class AbortStreak:
         return len(self._aborted)
 
     def add(self, attempt: Attempt) -> None:
+        if attempt.skill not in self._goals:
+            return
         if attempt.aborted_at_once:
             self._aborted.append(attempt.skill)
-        elif attempt.skill in self._goals and attempt.ending != 'interrupted':
+        elif attempt.ending != 'interrupted':
             self._aborted.clear()
 
     @property

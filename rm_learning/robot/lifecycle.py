@@ -43,6 +43,7 @@ TRANSITIONS: dict[tuple[Mode, Trigger], Mode | None] = {
     (Mode.ACTING, Trigger.NEXT): Mode.BRAKING,
     (Mode.BRAKING, Trigger.NEXT): Mode.LABELLING,
     (Mode.LABELLING, Trigger.NEXT): Mode.CHOOSING,
+    (Mode.CHOOSING, Trigger.EPISODE_OVER): Mode.RESETTING,
     (Mode.LABELLING, Trigger.EPISODE_OVER): Mode.RESETTING,
     **{(mode, Trigger.PAUSE): Mode.PAUSED for mode in WORKING},
     (Mode.PAUSED, Trigger.RESUME): None,

@@ -31,6 +31,9 @@ class Inbox(Generic[_M]):
     def has_next(self) -> bool:
         return self.next in self._held
 
+    def peek(self) -> _M | None:
+        return self._held.get(self.next)
+
     def pop(self) -> _M:
         self.next += 1
         return self._held.pop(self.next - 1)

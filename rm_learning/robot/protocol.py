@@ -148,12 +148,14 @@ class HypothesisMessage(Message):
 
 
 class ActionMessage(Message):
-    """The answer to the state with the same place. No action means that the run is over.
+    """The answer to the state with the same place.
 
+    No action means that the run is over, or with `success` that the episode is.
     `points` are the learning curve's new (step, score) points, for the view.
     """
 
     action: _Count | None
+    success: bool | None = None
     machine_state: _Count = 0
     points: list[tuple[int, float]] = []
 
@@ -162,12 +164,15 @@ class RequestMessage(Message):
     """From a robot's actuator to its labeler: publish a state of this kind.
 
     For a `step`, `action` has just finished, or `failed`, or was `interrupted`. While the
-    navigator is `on_trial`, only a new event ends the episode.
+    navigator is `on_trial`, only a new event ends the episode. An `end` may carry the verdict.
+    A `reset` asks for no state, and says that the robot is about to move.
     """
 
     id: str
-    kind: Literal['start', 'step', 'end', 'discard', 'finish']
+    kind: Literal['reset', 'start', 'step', 'end', 'discard', 'finish']
     action: _Count = 0
+    duration: FiniteFloat | None = None
+    success: bool | None = None
     failed: bool = False
     interrupted: bool = False
     on_trial: bool = False

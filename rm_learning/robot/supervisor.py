@@ -82,6 +82,12 @@ class Supervisor:
         """Whether the motion was withdrawn because its skill is done, and not to stop at once."""
         return self._attempt is not None and self._attempt.ending == 'succeeded'
 
+    @property
+    def caution(self) -> str:
+        """What an operator must know before enabling, to append to a sentence."""
+        skills = ', '.join(self._actions.uncancellable)
+        return f'; once started, these cannot be cancelled: {skills}' * bool(skills)
+
     def problem(self, free: bool = False) -> str:
         """Why the robot must not move. While `free`, the operator may drive it by other means."""
         now, labeler = self._situation, self._watchdog.labeler
@@ -92,7 +98,7 @@ class Supervisor:
         if self.mode is Mode.FINISHED:
             return f'disabled: {self.mode.value}'
         if self.mode is Mode.DISABLED:
-            reasons = [self._cause, self._obstacle() or 'ready to be enabled']
+            reasons = [self._cause, self._obstacle() or f'ready to be enabled{self.caution}']
             return f'disabled: {"; ".join(dict.fromkeys(reasons))}'
         doing = self._lifecycle.task.value + (f' {self._attempt.skill}' if self._attempt else '')
         return f'{"paused" if self.mode is Mode.PAUSED else "enabled"}: {doing}'
@@ -102,7 +108,8 @@ class Supervisor:
             _refuse(self._obstacle())
             self._streak = AbortStreak(self._actions)
             self._fire(Trigger.ENABLE)
-        return 'enabled' + '; each episode waits for confirm_reset' * self._actions.reset.confirm
+        confirm = self._actions.reset.confirm
+        return 'enabled' + '; each episode waits for confirm_reset' * confirm + self.caution
 
     def disable(self) -> str:
         self._stop('it was disabled')
@@ -167,12 +174,12 @@ class Supervisor:
     def hear_action(self, action: ActionMessage) -> None:
         if self.run in ('', action.run):
             self._action = action
-            if action.action is None:
+            if action.action is None and action.success is None:
                 self.finish()
 
     def hear_result(self, motion: Motion, succeeded: bool, reason: str = '') -> None:
-        """The motors have ended `motion` by themselves."""
-        if motion == self.motion and self._attempt:
+        """The motors have ended `motion` by themselves, maybe during a pause."""
+        if self._attempt and self._attempt.motion == motion and not self._attempt.ending:
             self._attempt.ending = 'succeeded' if succeeded else 'failed'
             self._attempt.reason = reason
 
@@ -201,7 +208,7 @@ class Supervisor:
             over = answer.terminated or answer.truncated
             self._fire(Trigger.EPISODE_OVER if over else Trigger.NEXT)
         elif self.mode is Mode.CHOOSING and answer and action and action.place() == answer.place():
-            self._take(action.action)
+            self._take(action, answer)
         elif self.mode is Mode.ACTING and self._attempt:
             if self._is_ending and not self._attempt.ending:
                 self._attempt.ending = 'interrupted'
@@ -220,11 +227,17 @@ class Supervisor:
         labeler, answer = self._watchdog.labeler, self._answer
         return bool(labeler and answer and labeler.ending and labeler.sequence == answer.sequence)
 
-    def _take(self, action: int | None) -> None:
-        if action is None or action >= len(self._actions.names):
+    def _take(self, choice: ActionMessage, state: StateMessage) -> None:
+        action, names = choice.action, self._actions.names
+        if action is None:
+            self._ask('end', success=choice.success)
+            self._fire(Trigger.EPISODE_OVER)
+        elif action >= len(names):
             self.fault(f'there is no action {action}')
+        elif state.mask and not state.mask[action]:
+            self.fault(f'what {names[action]} requires does not hold')
         else:
-            self._attempt = Attempt.at(self._actions.names[action], self._actions)
+            self._attempt = Attempt.at(names[action], self._actions)
             self._fire(Trigger.NEXT)
 
     def _perform(self, attempt: Attempt) -> bool:
@@ -235,11 +248,11 @@ class Supervisor:
         if attempt.ending:
             self.motion = None
         elif not (self.motion or self._situation.moving):
-            self.motion = Motion(attempt.skill, next(self._numbers))
+            self.motion = attempt.motion = Motion(attempt.skill, next(self._numbers))
         return bool(attempt.ending)
 
     def _reset(self) -> None:
-        home = self._actions.reset.goal
+        home = self._actions.reset_skill
         if home is not None:
             if self._situation.now < self._retry_at:
                 return
@@ -257,7 +270,7 @@ class Supervisor:
         self._failed_resets += 1
         self._retry_at = self._situation.now + RESET_PAUSE_SECONDS
         if self._failed_resets >= RESET_TRIES:
-            failure = f'the goal {attempt.skill!r} of the reset failed {RESET_TRIES} times'
+            failure = f'the reset failed {RESET_TRIES} times'
             self._distrust(failure, attempt)
 
     def _begin_episode(self) -> None:
@@ -280,7 +293,8 @@ class Supervisor:
         if self._streak and self._discardable:
             self.discard()
             cause += ', and the episode was discarded'
-        self.fault(f'{cause} ({last.reason or "is the robot localised, and Nav2 free?"})')
+        hint = 'is the robot localised, and Nav2 free?' * (last.skill in self._actions.goals)
+        self.fault(f'{cause}: {last.reason or hint}'.removesuffix(': '))
 
     def _sound(self, alarm: str) -> None:
         """Stop. The action that set off the alarm is still a step: there is most to learn."""
@@ -315,6 +329,8 @@ class Supervisor:
         if restarting or self.mode in (Mode.DISABLED, Mode.FINISHED):
             self._attempt = self._answer = None
             self._asked, self._failed_resets = '', 0
+        if changed and trigger is Trigger.ENABLE:
+            self._ask('reset')
 
     def _ask_for_step(self, attempt: Attempt, on_trial: bool = False) -> None:
         self._ask(
@@ -323,6 +339,7 @@ class Supervisor:
             failed=attempt.ending == 'failed',
             interrupted=attempt.ending == 'interrupted',
             on_trial=on_trial,
+            duration=attempt.elapsed,
         )
 
     def _ask(self, kind: Any, **fields: Any) -> None:

@@ -75,6 +75,13 @@ def resolve(node: Node, topic: str) -> str:
         raise InputError(f'{topic!r} cannot name a topic: {error}') from error
 
 
+def set_period(timer: Any, seconds: float) -> None:
+    """Change how often a timer fires, from now on."""
+    if timer.timer_period_ns != (period := round(seconds * 1e9)):
+        timer.timer_period_ns = period
+        timer.reset()
+
+
 class GraphNode(Node):
     """Sets `done` when its part in the run is over. `close` is called however the run ends.
 

@@ -11,6 +11,7 @@ SIMULATION_NODES = ('simulator', 'labeler', 'inference', 'policy')
 ROBOT_NODES = ('robot_policy', 'robot_labeler', 'inference', 'actuator')
 MOCK = 'mock_robot'
 PEER_TIMEOUT = 22.0
+NOT_STARTED = 'not started: '
 SERVICES = ('enable', 'disable', 'pause', 'resume', 'discard', 'confirm_reset', 'status')
 
 # Arguments reach the nodes as text, under names of their own: given a parameter in two types, ROS
@@ -27,11 +28,13 @@ class Graph(NamedTuple):
         nodes: The first gives the result.
         parameters: Those that its launch file declares as arguments.
         on_robot: Whether it joins a real robot, in that robot's namespace and discovery range.
+        learns: Whether it takes a method and its options.
     """
 
     nodes: tuple[str, ...]
     parameters: str
     on_robot: bool = False
+    learns: bool = True
 
     @property
     def has_mock(self) -> bool:
@@ -55,13 +58,16 @@ class Graph(NamedTuple):
 
 
 _LEARNING = 'method seed steps out resume record never'
+_BODY = ('robot_labeler', 'actuator')
 GRAPHS = {
     'simulation': Graph(SIMULATION_NODES, f'world labeler {_LEARNING} render gif'),
     'replay': Graph(('monitor', 'player', 'inference'), 'bag detectors rate method out'),
     'monitor': Graph(('monitor', 'detector'), 'detectors machine steps out record', on_robot=True),
     'robot': Graph(ROBOT_NODES, f'detectors {_LEARNING} machine experience', on_robot=True),
+    'teach': Graph(('teacher', *_BODY), 'detectors out resume record commands', True, False),
+    'deploy': Graph(('deployer', *_BODY), 'detectors policy episode_limit', True, False),
     'practice': Graph((*ROBOT_NODES, MOCK), f'{_LEARNING} render gif mock_speed'),
-    MOCK: Graph((MOCK,), 'seed render mock_speed mock_tour mock_stamped mock_failures'),
+    MOCK: Graph((MOCK,), 'seed render mock_speed mock_tour mock_stamped mock_failures mock_door'),
 }
 
 

@@ -25,6 +25,10 @@ _PARAMETERS = {
     'machine': 'A machine file, a folder that holds one, or a formula.',
     'never': 'A guard that no step should make true, such as "stairs | bumped".',
     'experience': 'A run or recorded bag of this same task, to learn from.',
+    'policy': 'The run folder whose policy is deployed.',
+    'episode_limit': 'Give up after this many skills.',
+    'commands': 'A file of commands, or none; by default the terminal.',
+    'mock_door': "true gives the mock robot's lab a door.",
     'bag': 'The bag, or folder of bags, to replay.',
     'rate': 'Bag seconds per second; 0 is as fast as it goes.',
     'mock_speed': "The mock robot's seconds per second.",
@@ -58,6 +62,8 @@ def describe(config: str, kind: str) -> LaunchDescription:
         given = {
             k: v for k, v in context.launch_configurations.items() if isinstance(v, str) and v
         }
+        if 'commands' in parameters:  # launch keeps the terminal's input from its nodes.
+            given.setdefault('commands', '/dev/tty')
         overrides: dict[str, Any] = {
             (ARGUMENT if name in parameters else UNDECLARED) + name: ParameterValue(
                 value, value_type=str

@@ -11,6 +11,7 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.session import Plan, plan_run
 from rm_learning.experiments.settings import Settings
+from rm_learning.labeling.robot_file import load_robot
 from rm_learning.methods.registry import find_method
 from rm_learning.ros.graph_node import GraphNode
 from rm_learning.ros.graphs import (
@@ -53,6 +54,9 @@ class GraphSettings(Schema):
     mock_speed: float = Field(1.0, gt=0, le=200, description="The mock's seconds per second.")
     mock_tour: bool = Field(False, description='The mock robot drives about by itself.')
     mock_stamped: bool = Field(False, description='The mock robot takes TwistStamped.')
+    mock_door: bool = Field(False, description="The mock robot's lab has a door.")
+    policy: str | None = Field(None, description='The run folder whose policy is deployed.')
+    commands: str = Field('-', description='What teaching reads: a file, - or none.')
     mock_failures: float = Field(0.0, ge=0, le=1, description='The share of its goals that abort.')
 
     def detector_path(self) -> Path:
@@ -85,8 +89,15 @@ def read_parameters(node: GraphNode, claim: bool = False) -> tuple[GraphSettings
     if 'render' not in find_graph(graph.graph).parameters and (graph.render or graph.gif):
         raise InputError(f'the {graph.graph} graph has no view; RViz can show its `regions` topic')
     node.graph_kind, node.peer_timeout = graph.graph, graph.peer_timeout
-    plan = plan_run(given, graph.out, graph.resume, claim)
-    for model in graph, plan.settings, plan.settings.find_method()[1]:
+    if find_graph(graph.graph).learns:
+        if graph.graph in ('robot', 'practice') and 'never' not in given:
+            given['never'] = load_robot(graph.detector_path())[1].never
+        plan = plan_run(given, graph.out, graph.resume, claim)
+        models = [graph, plan.settings, plan.settings.find_method()[1]]
+    else:  # No method is imported, so these start soon.
+        plan = Plan(validate(Settings, given, 'parameter'), None)
+        models = [graph, plan.settings]
+    for model in models:
         _declare(node, model)
     return graph, plan
 
@@ -94,8 +105,9 @@ def read_parameters(node: GraphNode, claim: bool = False) -> tuple[GraphSettings
 def _given(node: GraphNode, overrides: Mapping[str, Any]) -> dict[str, Any]:
     last_wins = sorted(overrides.items(), key=lambda item: item[0].startswith(ARGUMENT))
     given = {name.removeprefix(ARGUMENT): value for name, value in last_wins if value != ''}
-    method = find_method(str(given.get('method', Settings().method)))
-    known = {*GraphSettings.model_fields, *Settings.model_fields, *method.options.model_fields}
+    known = {*GraphSettings.model_fields, *Settings.model_fields}
+    if find_graph(str(given.get('graph', 'simulation'))).learns:
+        known |= {*find_method(str(given.get('method', Settings().method))).options.model_fields}
     for name in sorted(given, key=lambda name: name.startswith(UNDECLARED)):
         short = name.removeprefix(UNDECLARED)
         if short != name:

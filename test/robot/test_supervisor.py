@@ -47,7 +47,7 @@ class Bench:
                 self.answer(supervisor.requests.pop(0))
 
     def answer(self, request):
-        self.asked.append(request)
+        self.asked += [request] * (request.kind != 'reset')
         if request.kind in ('start', 'step', 'discard'):
             self.sequence += 1
             fields = {'terminated': self.terminal and request.kind == 'step'}

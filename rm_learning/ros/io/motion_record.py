@@ -10,10 +10,11 @@ from rm_learning.files import writing
 
 
 class Leftover(BaseModel):
-    """The topic of a twist; or when a goal was sent, by the robot's clock, and its id in hex."""
+    """A twist's topic; or a skill, its goal's id in hex, and when it was sent by ROS time."""
 
     twist_topic: str = ''
-    goal_sent: float | None = None
+    skill: str = ''
+    goal_sent: float = 0.0
     goal_id: str = ''
 
 

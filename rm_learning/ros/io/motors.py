@@ -1,57 +1,67 @@
 """All that moves the robot, behind one switch: start a skill, or stop."""
 
+from collections import defaultdict
+from collections.abc import Callable
+
 from rclpy.node import Node
 
-from rm_learning.robot.skills import Actions
-from rm_learning.ros.io.goals import Goals
+from rm_learning.robot.skills import Actions, Skill
+from rm_learning.ros.io.actions import ActionChannel
+from rm_learning.ros.io.calls import ServiceChannel, TopicChannel
+from rm_learning.ros.io.channel import Channel, SkillResult
 from rm_learning.ros.io.motion_record import Leftover, MotionRecord
+from rm_learning.ros.io.nav2 import Nav2Channel
 from rm_learning.ros.io.velocity import Velocity
 
 
 class Motors:
-    """Call `poll` on every tick. Motion is noted down before it starts, for `take_over`."""
+    """Call `poll` on every tick, and when woken. Motion is noted down first, for `take_over`."""
 
-    def __init__(self, node: Node, actions: Actions, patience: float) -> None:
-        self._actions, self._record = actions, MotionRecord(node.get_namespace())
+    def __init__(
+        self, node: Node, actions: Actions, wake: Callable[[], None] = lambda: None
+    ) -> None:
+        self._twists, self._record = actions.twists, MotionRecord(node.get_namespace())
         self._velocity = Velocity(node, actions)
-        self._goals = Goals(node, actions, patience) if actions.goals else None
+        self._channel_of = _open_channels(node, actions, wake)
+        self._channels = list(dict.fromkeys(self._channel_of.values()))
+        self._channel: Channel | None = None
         self._in_charge = self._cancelling = False
 
     @property
     def topics(self) -> list[str]:
-        """Every topic and action on which an order may go out."""
-        return [*self._velocity.topics, *(self._goals.topics if self._goals else ())]
+        """Every topic, service and action on which an order may go out."""
+        return [*self._velocity.topics, *(name for each in self._channels for name in each.names)]
 
     @property
     def moving(self) -> bool:
         """Whether an order of ours may still be moving the robot."""
-        return self._velocity.busy or bool(self._goals and self._goals.busy)
+        return self._velocity.busy or bool(self._channel and self._channel.busy)
 
     @property
     def problem(self) -> str:
         """Why no skill should be started."""
-        problem = self._goals.problem if self._goals else ''
-        return problem or (self._velocity.problem if self._actions.twists else '')
+        problem = next(filter(None, (channel.problem for channel in self._channels)), '')
+        return problem or (self._velocity.problem if self._twists else '')
 
     @property
     def cannot_stop(self) -> bool:
         """Whether a stop would not arrive."""
-        no_base = self._actions.twists and self._velocity.problem
-        return bool(no_base or (self._goals and not self._goals.can_cancel))
+        no_base = self._twists and self._velocity.problem
+        return bool(no_base) or not all(channel.can_cancel for channel in self._channels)
 
     @property
-    def result(self) -> tuple[bool, str]:
-        """Whether the last goal succeeded, and if not, any word of why."""
-        return (self._goals.succeeded, self._goals.error) if self._goals else (True, '')
+    def result(self) -> SkillResult | None:
+        """How the last skill ended, if it has ended by itself."""
+        return self._channel.result if self._channel else None
 
     def start(self, skill: str) -> None:
-        self._in_charge = True
-        if self._goals and skill in self._actions.goals:
-            self._goals.prepare()
-            self._note()
-            self._goals.send(self._actions.goals[skill])
+        self._in_charge, self._channel = True, self._channel_of.get(skill)
+        if self._channel:
+            self._channel.prepare(skill)
+            self._record.write(self._channel.leftover())
+            self._channel.send()
         else:
-            self._velocity.start(self._actions.twists[skill])
+            self._velocity.start(self._twists[skill])
             self._note()
 
     def repeat(self) -> None:
@@ -62,40 +72,56 @@ class Motors:
         """Stop what we started. The base gets no command if we started nothing."""
         if self.moving:
             self._velocity.stop(at_once)
-        if self._goals and self._goals.busy:
-            self._goals.cancel()
+        if self._channel and self._channel.busy:
+            self._channel.cancel()
             self._cancelling = True
 
     def take_over(self) -> bool:
         """Stop whatever a dead or frozen actuator has left moving, and say whether it had."""
         if not (leftover := self._record.read()):
             return False
-        self._in_charge = True
+        self._in_charge, self._channel = True, self._channel_of.get(leftover.skill)
         self._velocity.take_over(leftover.twist_topic)
-        if self._goals and leftover.goal_sent is not None:
-            self._goals.take_over(leftover.goal_sent, bytes.fromhex(leftover.goal_id) or None)
         self._velocity.stop(at_once=True)
-        self.stop()
+        if self._channel:
+            self._channel.take_over(leftover)
+            self.stop()
         return True
 
     def poll(self) -> str:
         """Carry on, and return the cause if the skill has gone wrong."""
         self._velocity.poll()
-        trouble = self._goals.poll() if self._goals else ''
-        if self._cancelling and self._goals and not self._goals.busy:
+        troubles = [channel.poll() for channel in self._channels]
+        if self._cancelling and self._channel and not self._channel.busy:
             self._cancelling = False
-            self._velocity.stop(at_once=True)  # Nav2 may have sent a command after our zeros.
+            self._velocity.stop(at_once=True)  # Its server may have sent more after our zeros.
         self._note()
-        return trouble
+        return ''.join(troubles)
 
     def flush(self) -> None:
         self._velocity.flush()
 
     def _note(self) -> None:
-        if not self._in_charge:
-            return
-        leftover = Leftover(twist_topic=self._velocity.held_topic)
-        if self._goals and self._goals.busy:
-            leftover.goal_sent, leftover.goal_id = self._goals.sent, (self._goals.key or b'').hex()
-        self._in_charge = self.moving
-        self._record.write(leftover if self.moving else None)
+        if self._in_charge:
+            leftover = Leftover(twist_topic=self._velocity.held_topic)
+            if self._channel and self._channel.busy:
+                leftover = self._channel.leftover()
+            self._in_charge = self.moving
+            self._record.write(leftover if self.moving else None)
+
+
+def _open_channels(node: Node, actions: Actions, wake: Callable[[], None]) -> dict[str, Channel]:
+    """Each skill's channel. Twists have none."""
+    channels: dict[str, Channel] = {}
+    if actions.goals:
+        channels = dict.fromkeys(actions.goals, Nav2Channel(node, actions, wake))
+    groups: dict[tuple[str | None, ...], dict[str, Skill]] = defaultdict(dict)
+    for name, skill in actions.calls.items():
+        groups[skill.action, skill.service, skill.topic, skill.type][name] = skill
+    for (action, service, *_), skills in groups.items():
+        if action or service:
+            channel: Channel = (ActionChannel if action else ServiceChannel)(node, skills, wake)
+        else:
+            channel = TopicChannel(node, skills)
+        channels |= dict.fromkeys(skills, channel)
+    return channels

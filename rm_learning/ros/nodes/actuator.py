@@ -15,8 +15,9 @@ from rm_learning.labeling.robot_file import load_robot
 from rm_learning.robot.attempts import Motion
 from rm_learning.robot.lifecycle import Mode
 from rm_learning.robot.protocol import ActionMessage, HealthMessage, StateMessage, decode
+from rm_learning.robot.skills import Actions
 from rm_learning.robot.supervisor import RefusedError, Situation, Supervisor
-from rm_learning.ros.graph_node import NO_CLOCK, GraphNode
+from rm_learning.ros.graph_node import NO_CLOCK, GraphNode, set_period
 from rm_learning.ros.graphs import SERVICES, require_isolation
 from rm_learning.ros.io.brake_line import BrakeLine
 from rm_learning.ros.io.motors import Motors
@@ -24,6 +25,8 @@ from rm_learning.ros.io.taps import Tap
 from rm_learning.ros.parameters import read_parameters
 
 _TICK_SECONDS = 0.02
+_IDLE_SECONDS = 0.25
+_RESTING = (Mode.DISABLED, Mode.AWAITING_RESET)
 _LATE_SECONDS = 0.15
 _HALT_SECONDS = 2.0
 _SUSPEND_SECONDS = 0.5
@@ -37,14 +40,24 @@ class ActuatorNode(GraphNode):
         super().__init__('actuator')
         graph = read_parameters(self)[0]
         actions = load_robot(graph.detector_path())[1]
+        if (
+            graph.graph == 'deploy'
+        ):  # Each job begins where the robot stands, when it is asked for.
+            actions = Actions.model_validate(actions.model_dump() | {'reset': {}})
         self._supervisor = Supervisor(actions, graph.watchdog)
-        self._motors = Motors(self, actions, graph.watchdog)
+        try:
+            self._motors = Motors(self, actions, self._tick)
+        except InputError as error:
+            raise InputError(f'{graph.detectors}: actions: {error}') from error
+        if caution := self._supervisor.caution:
+            self.get_logger().warning(caution.removeprefix('; '))
         self._enables_itself = graph.graph == 'practice'
         if self._enables_itself:
             require_isolation(self.get_namespace(), self._motors.topics)
         if self._motors.take_over():
             self.get_logger().warning('stopping what an earlier actuator left moving')
         self._motion: Motion | None = None
+        self._started: Motion | None = None
         self._signalled = ''
         self._still = Event()
         self._mode = Mode.DISABLED
@@ -56,7 +69,8 @@ class ActuatorNode(GraphNode):
             serve = partial(self._serve, name, getattr(self._supervisor, name))
             self.create_service(Trigger, f'~/{name}', serve)
         self._brake = BrakeLine(actions, graph.watchdog, sys.argv[1:])
-        self.every(_TICK_SECONDS, self._poll)
+        self._idle_seconds = min(_IDLE_SECONDS, graph.watchdog / 4)
+        self._timer = self.every(_TICK_SECONDS, self._poll)
 
     def _on_state(self, state: StateMessage) -> None:
         self._supervisor.hear_state(state)
@@ -83,8 +97,8 @@ class ActuatorNode(GraphNode):
             problem = 'waiting for the labeler node'
         if trouble := motors.poll():
             problem = trouble
-        elif self._motion and not motors.moving:
-            supervisor.hear_result(self._motion, *motors.result)
+        elif self._started and motors.result:
+            supervisor.hear_result(self._started, *motors.result)
         supervisor.tick(Situation(now, clock, motors.moving, problem, motors.problem or brake))
         if self._enables_itself and not supervisor.problem() and not motors.moving:
             self._enables_itself = False
@@ -94,6 +108,8 @@ class ActuatorNode(GraphNode):
         self._obey()
         if monotonic() - now < _LATE_SECONDS:  # Else it may have been frozen, and braked.
             motors.repeat()
+        resting = supervisor.mode in _RESTING and not motors.moving
+        set_period(self._timer, self._idle_seconds if resting else _TICK_SECONDS)
         if not (motors.moving or self._signalled):
             self._still.set()
 
@@ -110,12 +126,14 @@ class ActuatorNode(GraphNode):
             self._motors.stop(at_once=not supervisor.ended_in_time)
             self._motion = supervisor.motion
             if self._motion:
+                self._started = self._motion
                 self._motors.start(self._motion.skill)
         while supervisor.requests:
             self._send(supervisor.requests.pop(0))
         while supervisor.faults:
             self.get_logger().error(f'stopped and disabled: {supervisor.faults.pop(0)}')
-        if supervisor.mode is Mode.AWAITING_RESET and self._mode is not supervisor.mode:
+        awaiting = supervisor.mode is Mode.AWAITING_RESET and self.graph_kind != 'deploy'
+        if awaiting and self._mode is not supervisor.mode:
             self.get_logger().info(supervisor.mode.value)
         self._mode = supervisor.mode
 
@@ -125,6 +143,7 @@ class ActuatorNode(GraphNode):
         try:
             response.message = grant()
             self._obey()
+            self._tick()
             if name in ('disable', 'pause') and not self._await_stop(self._tick):
                 raise RefusedError(f'{response.message}, but {_STILL_MOVING}')
         except RefusedError as refusal:

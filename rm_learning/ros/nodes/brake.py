@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import socket
 from contextlib import suppress
 from time import monotonic
@@ -24,7 +25,7 @@ class BrakeNode(GraphNode):
         super().__init__('brake')
         orders = json.loads(os.environ[ORDERS])
         self._silence = _SILENCE * orders['watchdog']
-        self._motors = Motors(self, Actions.model_validate(orders['actions']), orders['watchdog'])
+        self._motors = Motors(self, Actions.model_validate(orders['actions']))
         self._line = socket.socket(fileno=0)
         self._line.setblocking(False)
         self._heard: float | None = None
@@ -32,6 +33,8 @@ class BrakeNode(GraphNode):
         self.every(_TICK_SECONDS, self._tick)
 
     def _tick(self) -> None:
+        if not self._motors.moving and self._heard is not None:
+            select.select([self._line], [], [], max(self._heard + self._silence - monotonic(), 0))
         now = monotonic()
         try:
             if not self._line.recv(1 << 16):

@@ -10,7 +10,7 @@ from rm_learning.robot.protocol import STOPPED, Interface
 from rm_learning.ros.io.senses import Feed, Senses
 from rm_learning.ros.nodes.live_labeler import LiveLabeler, watching
 
-_POLL_SECONDS = 0.02
+POLL_SECONDS = 0.02
 
 
 class DetectorNode(LiveLabeler):
@@ -28,13 +28,17 @@ class DetectorNode(LiveLabeler):
             self.labeler.notes.append(
                 'verdicts and outcomes are for bags: run with record:=true, and label its bag'
             )
-        self.senses = Senses(self, self.labeler.topics, self._advertise)
+        topics = [topic for topic in self.labeler.topics if self.is_topic(topic)]
+        self.senses = Senses(self, topics, self._advertise)
         self.open(interface)
-        self.every(_POLL_SECONDS, self.poll)
+        self.timer = self.every(POLL_SECONDS, self.poll)
 
     def load(self) -> tuple[DetectorFile, Interface]:
         file = load_detectors(self.graph.detector_path()).stepping_on_change()
         return file, watching(file)
+
+    def is_topic(self, source: str) -> bool:
+        return True
 
     def poll(self) -> None:
         """Label all that has arrived."""
@@ -119,7 +123,7 @@ class DetectorNode(LiveLabeler):
         notes = [self.distrust(), *(f'{topic} has had no publisher yet' for topic in unheard)]
         if self.labeler.faults:
             notes += [feed.fault for feed in feeds]
-        if self.senses.now and not any(feed.published for feed in feeds):
+        if self.senses.now and feeds and not any(feed.published for feed in feeds):
             notes.append('no topic is in sight: check namespace, discovery and ROS_DOMAIN_ID')
         return notes
 

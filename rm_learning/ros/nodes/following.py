@@ -28,6 +28,10 @@ class FollowingNode(GraphNode):
     def ready(self) -> bool:
         return True
 
+    def next_kind(self) -> str:
+        """The kind of the state that is to be followed next, if it has come."""
+        return state.kind if (state := self._labelled.states.peek()) else ''
+
     def awaited(self) -> str:
         states = self._labelled.states
         if not self.ready():

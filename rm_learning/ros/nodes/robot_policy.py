@@ -1,15 +1,14 @@
 """The policy node of a robot: it acts on the latest hypothesis, and does not wait for the next."""
 
-import threading
-
 from rm_learning.errors import InputError
+from rm_learning.experiments.demonstrations import require_same_skills
 from rm_learning.experiments.environments import make_env
 from rm_learning.experiments.evaluation import Evaluator
 from rm_learning.machine import Step
 from rm_learning.methods.simulation import Env
 from rm_learning.robot.ordering import WINDOW
-from rm_learning.robot.protocol import HealthMessage, Interface, StateMessage
-from rm_learning.ros.graph_node import HEARTBEAT_SECONDS
+from rm_learning.robot.protocol import Interface, StateMessage
+from rm_learning.ros.io.heartbeat import Heartbeat
 from rm_learning.ros.nodes.policy import PolicyNode
 
 
@@ -22,10 +21,7 @@ class TwinEvaluator(Evaluator):
 
 
 class RobotPolicyNode(PolicyNode):
-    """An episode that has ended stays open until the next begins, so it can still be discarded.
-
-    A thread sends the heartbeat, so compiling or saving does not look like death.
-    """
+    """An episode that has ended stays open until the next begins, so it can still be discarded."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -33,16 +29,9 @@ class RobotPolicyNode(PolicyNode):
         self._answered: int | None = None
         self._acting = self._finished = False
         self._discarded_at = 0
-        self._send_health = self.output('health')
-        self._closing = threading.Event()
-        self._heart = threading.Thread(target=self._beat, daemon=True)
-        self._heart.start()
-
-    def _beat(self) -> None:
-        while not self._closing.wait(HEARTBEAT_SECONDS):
-            if state := self._state:
-                problem = 'waiting for the inference node' * (self._answered is None)
-                self._send_health(HealthMessage(**state.place(), node='policy', problem=problem))
+        self._heartbeat = Heartbeat(
+            self, lambda: 'waiting for the inference node' * (self._answered is None)
+        )
 
     def evaluator(self, interface: Interface) -> Evaluator | None:
         settings, before = self._plan.settings, self._plan.interface
@@ -51,6 +40,8 @@ class RobotPolicyNode(PolicyNode):
                 f'cannot resume: the run has the actions {", ".join(before.action_names)}, '
                 f'the detector file {", ".join(interface.action_names)}'
             )
+        for source in () if before else (settings.experience, settings.world_model):
+            require_same_skills(source, interface.action_names)
         if not settings.world:
             return None
         env = make_env(settings.world)
@@ -65,6 +56,7 @@ class RobotPolicyNode(PolicyNode):
     def follow(self, state: StateMessage, step: Step) -> None:
         driver = self.session.driver
         self._state, self._acting, discards = state, False, driver.discards
+        self._heartbeat.state = state
         driver.follow(state.kind, step)
         if driver.discards > discards:
             self._discarded_at = state.sequence
@@ -99,8 +91,7 @@ class RobotPolicyNode(PolicyNode):
             self._answer(self._state, None)
 
     def close(self) -> None:
-        self._closing.set()
-        self._heart.join()
+        self._heartbeat.close()
         try:
             if self._session and self._orderly:
                 self.session.driver.close()

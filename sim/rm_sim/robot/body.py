@@ -69,6 +69,11 @@ class Body:
         elif distance > 1 and self._chance.random() < self._failures:
             self.errand.give_up = distance / 2
 
+    def put_on_dock(self) -> None:
+        self.halt()
+        (self.x, self.y), self.yaw = STATIONS['dock'], 0.0
+        self.station, self.stage = 'dock', TASK.initial
+
     def roam(self) -> None:
         """Set out for some other station."""
         name = self._chance.choice([name for name in STATIONS if name != self.station])

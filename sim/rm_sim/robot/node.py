@@ -14,9 +14,10 @@ from rclpy.task import Future
 from rosgraph_msgs.msg import Clock
 
 from rm_learning.ros.graph_node import LATEST, GraphNode
-from rm_learning.ros.io.goals import NavigateToPose
+from rm_learning.ros.io.nav2 import NavigateToPose
 from rm_learning.ros.parameters import read_parameters
 from rm_sim.robot.body import Body, Errand
+from rm_sim.robot.room import Room
 from rm_sim.robot.sensors import CHANNELS, FRAME, Sensors, stamp_of
 
 _ACTION = 'navigate_to_pose/_action'
@@ -36,6 +37,7 @@ class MockRobotNode(GraphNode):
         graph, plan = read_parameters(self)
         self._body = Body(plan.settings.seed, graph.mock_failures)
         self._sensors = Sensors(self._body, plan.settings.seed)
+        self._room = Room(self, self._body, graph.mock_door)
         self._touring, self._stopping = graph.mock_tour, False
         self._goals: list[GoalStatus] = []
         self._errand: Errand | None = None
@@ -125,6 +127,8 @@ class MockRobotNode(GraphNode):
         point, turn = message.pose.position, message.pose.orientation
         self._body.go((point.x, point.y, 2 * math.atan2(turn.z, turn.w)))
         self._errand = self._body.errand
+        if self._errand and self._room.blocks(self._errand.pose):
+            self._errand.give_up = math.inf
         self._set_status(GoalStatus.STATUS_EXECUTING)
         if message.header.frame_id not in (FRAME, 'map'):
             self.get_logger().error(f'no transform from frame {message.header.frame_id!r}')

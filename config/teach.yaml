@@ -1,0 +1,4 @@
+# Every node takes the same parameters; docs/robot-interface.md lists them.
+/**:
+  ros__parameters:
+    graph: teach
