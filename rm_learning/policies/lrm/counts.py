@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, Longs, kernel
+from rm_learning.policies.contract import UNKNOWN
 from rm_learning.policies.numbering import grown
 
 # Columns of `Counts.outcomes`. Outcome 0 is unused, so that it can end a list.
@@ -231,7 +232,7 @@ def settle(model: Counts, gamma: float) -> None:
 
 
 def greedy(model: Counts, gamma: float, observations: int) -> Ints:
-    """The action of most worth by [state, observation], planned on a copy of the values."""
+    """The action of most worth by [state, observation], or UNKNOWN if none is worth anything."""
     copied = {name: getattr(model, name).copy() for name in ('values', 'places', 'agenda')}
     model = model._replace(**copied)
     settle(model, gamma)
@@ -247,6 +248,9 @@ def _choose_all(model: Counts, gamma: float, actions: Ints) -> None:
             worth = model.values[source, state, WORTH]
             back_up(model, source, state, gamma)
             model.values[source, state, WORTH] = worth
+            best, matters = 0, False
             for action in range(model.heads.shape[1]):
-                if model.q[WORTH, action] > model.q[WORTH, actions[state, source]]:
-                    actions[state, source] = action
+                matters |= 0 < abs(model.q[WORTH, action]) < math.inf
+                if model.q[WORTH, action] > model.q[WORTH, best]:
+                    best = action
+            actions[state, source] = best if matters or model.barred[source, 0] else UNKNOWN
