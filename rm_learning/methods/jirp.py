@@ -16,7 +16,7 @@ from rm_learning.inference.rewards.selection import Explanation, Selection
 from rm_learning.inference.settings import SearchSettings
 from rm_learning.machine import Label, RewardMachine, Trace
 from rm_learning.machine.formats.json_format import to_document
-from rm_learning.machine.interpretation import Interpretation, Move, moves_of
+from rm_learning.machine.interpretation import MAX_FLAGS, Interpretation, Move, moves_of
 from rm_learning.methods.contract import PLANNING_GAMMA, Inferrer, Method
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.exploration.explorer import ExplorationOptions
@@ -259,7 +259,7 @@ def _diagnoses(reader: Reader, best: Explanation, world: Interpretation) -> Iter
         until = f' until {flag.off} does' if flag.off else ''
         yield f'some moves change once {flag.on} holds{until}, so the policy remembers that'
     if world.changes:
-        yield f'the world has changed at {len(world.changes):,} pairs of observation and action'
+        yield f'the world has changed, so {len(world.changes):,} of its moves are learnt anew'
     if not world.reach and (odd := diagnoses.odd_values(reader.experience.sample)):
         yield odd
     elif best.fit.penalty:
@@ -267,6 +267,8 @@ def _diagnoses(reader: Reader, best: Explanation, world: Interpretation) -> Iter
             'some rewards or endings do not follow from the labels, so the machine pays means; if '
             'they are not random, a proposition may be missing'
         )
+    if len(world.flags) == MAX_FLAGS:
+        yield f'moves may depend on more than {MAX_FLAGS} facts of the past; try the method lrm'
 
 
 JIRP = Method(

@@ -55,15 +55,14 @@ def tour(navigator: Navigator) -> Visits | None:
 def opening(navigator: Navigator, journal: Journal) -> Pursuit | None:
     """The quickest way to an event, by a sequence of events that no episode has begun with.
 
-    Where one wrong event spoils or ends an episode, only its opening tells anything. Half the time
-    only the events that the machine reads count. It mostly aims at the event, a paying one if any,
-    that has least often been reached while unspoilt.
+    Where one wrong event spoils or ends an episode, only its opening tells anything. Where several
+    events have ended episodes, mostly just those count. It mostly aims at the event, a paying one
+    if any, that has least often been reached while unspoilt.
     """
     rewards, below = navigator.planner.tables.rewards, navigator.below
     labels: list[Label] = navigator.model.events.items_seen
-    events = (
-        [event for event, label in enumerate(labels) if label & navigator.read] if below(2) else []
-    )
+    last = sorted({episode[-1][0] for episode in journal.episodes if episode and episode[-1][2]})
+    events = [event for event in last if event] if len(last) > 2 and below(4) else []
     if not (events := events or list(range(1, len(labels)))):
         return None
     evidence = dict.fromkeys([e for e in events if rewards[e].max() > 0] or events, 0.0)
