@@ -9,6 +9,8 @@ from rm_learning.machine.automaton import Automaton, Edge
 from rm_learning.machine.guard import Term, quote
 from rm_learning.machine.trace import Label, as_label
 
+_MOST_ORDERS = 16  # Past so many ways of taking them in turn, propositions are independent.
+
 
 class Standing(NamedTuple):
     """Where an episode stands: the machine's state, and whether it is a success so far."""
@@ -91,14 +93,21 @@ class Progress:
             row = () if standing.ended else self._machine.outgoing[standing.state]
             terms = sorted(_terms(row), key=lambda term: (len(term.required), str(term)))
             moves = self._moves[standing] = {}
-            alone: set[str] = set()
             for term in terms:
                 for label in self._labels(term, row):
                     target = self.after(standing, label)
-                    if target != standing and (len(label) < 2 or not label <= alone):
+                    if target != standing and not self._comes_singly(standing, label, target):
                         moves.setdefault(_event(term, row), target)
-                        alone.update(label if len(label) == 1 else ())
         return self._moves[standing]
+
+    def _comes_singly(self, standing: Standing, label: Label, target: Standing) -> bool:
+        """Whether a label of several propositions does no more than they do one at a time."""
+        reached = {standing}
+        for _ in label if len(label) > 1 else ():
+            reached |= {self.after(x, frozenset([name])) for x in reached for name in label}
+            if target in reached or len(reached) > _MOST_ORDERS:
+                return True
+        return False
 
     def _labels(self, term: Term, row: Iterable[Edge]) -> Iterable[Label]:
         """A label that takes the term's edge, if its own or one more proposition will do."""
