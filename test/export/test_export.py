@@ -138,6 +138,15 @@ def test_every_tabular_method_exports(method, engine, tmp_path):
     assert ('SUCCESS', False) not in play(run, engine, tmp_path, 10)
 
 
+@engines
+def test_a_policy_that_corrects_detectors_and_remembers_a_button_exports(engine, tmp_path):
+    keys = {'detectors': {'missed': 0.2}, 'doors': {'D': 'c'}, 'slip': 0}
+    world = small_world(tmp_path, map='c.SaD.b', machine='F(a & X F b)', **keys)
+    run = rm_learning.train(world, steps=4000, out=tmp_path / 'run')
+    assert run.greedy.kind == 'belief'
+    assert set(play(run, engine, tmp_path, 50)) == {('SUCCESS', True)}
+
+
 class Scripted:
     """Shows the given observations and labels, one after each action."""
 
@@ -213,7 +222,7 @@ def test_a_policy_that_cannot_be_listed_is_refused(tmp_path):
         def agent(self):
             raise AssertionError
 
-    run = rm_learning.train('office-1', method='q', steps=2, out=False)
+    run = rm_learning.train('office-1', steps=2, out=False)
     with pytest.raises(InputError, match='train for longer'):
         rm_learning.export_policy(run, tmp_path / 'policy.json')
     run.greedy = Program()

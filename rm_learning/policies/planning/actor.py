@@ -15,7 +15,7 @@ from rm_learning.policies.exploration.navigator import Navigator
 from rm_learning.policies.history import History
 from rm_learning.policies.model.tally import Tally
 from rm_learning.policies.model.world_model import WorldModel
-from rm_learning.policies.planning.belief import BeliefPolicy
+from rm_learning.policies.planning.belief import BeliefPolicy, planned_actions
 from rm_learning.policies.planning.planner import Planner
 
 _FIRST_PLAN = 200_000  # Values updated at once for a new machine; the rest follow step by step.
@@ -155,7 +155,7 @@ class ModelBasedActor(Actor):
         if world.flags or not self._read.isdisjoint(world.usual):
             return BeliefPolicy(machine, world, places, q)
         rows = {observation: row for row, (observation, _) in enumerate(places.items_seen)}
-        return TablePolicy(machine, rows, q.argmax(axis=2))
+        return TablePolicy(machine, rows, planned_actions(q))
 
     def save(self) -> Saved:
         return {

@@ -3,23 +3,51 @@
 from collections.abc import Mapping
 from itertools import compress, product
 from math import prod
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rm_learning.machine import SURE, Confidences, Label, Observation, RewardMachine
+from rm_learning.compiled import Ints
+from rm_learning.machine import (
+    SURE,
+    Confidences,
+    Edge,
+    Guard,
+    Label,
+    Mask,
+    Observation,
+    RewardMachine,
+    Term,
+)
 from rm_learning.machine.formats.json_format import to_document
-from rm_learning.machine.interpretation import Interpretation
+from rm_learning.machine.interpretation import Flag, Interpretation
 from rm_learning.machine.trace_files import as_observation
-from rm_learning.policies.contract import Agent, Policy, Saved, WeighingAgent
+from rm_learning.policies.contract import (
+    UNKNOWN,
+    Agent,
+    ChoosingAgent,
+    Policy,
+    Saved,
+    WeighingAgent,
+    best_allowed,
+)
+from rm_learning.policies.listing import Listing, Memory, require_listable
 
 _MOST_DOUBTS = 4
+
+
+def planned_actions(q: NDArray[np.float64]) -> Ints:
+    """The best of the last axis, or `UNKNOWN` where none gains anything or beats another."""
+    best = q.max(axis=-1)
+    blank = (best <= 0) & (best == q.min(axis=-1))
+    return np.where(blank, UNKNOWN, q.argmax(axis=-1))
 
 
 class BeliefPolicy(Policy):
     """Takes the action whose value in `q[state, row]` is best under its belief about the state.
 
-    `rows` is keyed by (observation, flags). Elsewhere it takes action 0.
+    `rows` is keyed by (observation, flags). Elsewhere it has no choice, and takes action 0.
     """
 
     kind = 'belief'
@@ -39,7 +67,7 @@ class BeliefPolicy(Policy):
     def action_in(self, machine: RewardMachine, state: int, observation: Observation) -> int:
         if self.world.flags:
             return super().action_in(machine, state, observation)
-        return self.best({state: 1.0}, observation, 0)
+        return self.best({state: 1.0}, observation, 0) or 0
 
     def save(self) -> Saved:
         world = self.world.model_dump(mode='json', include={'usual', 'trusted', 'flags'})
@@ -55,15 +83,47 @@ class BeliefPolicy(Policy):
             raise ValueError('it needs a value for each state, observation and action')
         return cls(machine, world, {each: row for row, each in enumerate(seen)}, q.astype(float))
 
-    def best(self, belief: Mapping[int, float], observation: Observation, memory: int) -> int:
-        """The action for these chances of machine states, with these flags."""
-        row = self.rows.get((observation, memory))
-        if row is None:
-            return 0
-        return int(np.argmax(sum(chance * self.q[state, row] for state, chance in belief.items())))
+    def best(
+        self,
+        belief: Mapping[int, float],
+        observation: Observation,
+        memory: int,
+        allowed: Mask | None = None,
+    ) -> int | None:
+        """The allowed action for these chances of machine states, with these flags, if any."""
+        if (row := self.rows.get((observation, memory))) is None:
+            return None
+        values = np.dot(list(belief.values()), self.q[list(belief), row])
+        return None if planned_actions(values) == UNKNOWN else best_allowed(values, allowed)
+
+    def listing(self) -> Listing:
+        """What it does on plain labels, with which it is sure of the state."""
+        flags, table = self.world.flags, planned_actions(self.q)
+        require_listable(int((table != UNKNOWN).sum()))
+        memories = [self._memory('task', self.machine, reported=False)]
+        memories += [self._memory(flag.on, _flag_machine(flag), flag.reported) for flag in flags]
+        places = cast('Mapping[tuple[Observation, int], int]', self.rows)
+        actions = {
+            ((state, *(raised >> bit & 1 for bit in range(len(flags)))), observation): action
+            for (observation, raised), row in places.items()
+            for state, action in enumerate(table[:, row].tolist())
+            if action != UNKNOWN
+        }
+        return Listing(tuple(memories), actions)
+
+    def _memory(self, name: str, machine: RewardMachine, reported: bool) -> Memory:
+        corrected = () if reported else sorted(machine.propositions & self.world.corrected)
+        return Memory(name, machine, {each: self.world.usual[each] for each in corrected})
 
 
-class _BeliefAgent(WeighingAgent):
+def _flag_machine(flag: Flag) -> RewardMachine:
+    causes = enumerate((flag.on, flag.off))
+    return RewardMachine(
+        2, [Edge(up, Guard([Term(frozenset([name]))]), 1 - up) for up, name in causes if name]
+    )
+
+
+class _BeliefAgent(WeighingAgent, ChoosingAgent):
     """Corrects the reports of erring detectors, and weighs those of random events."""
 
     def __init__(self, policy: BeliefPolicy) -> None:
@@ -74,9 +134,11 @@ class _BeliefAgent(WeighingAgent):
         self._belief = {self._policy.machine.initial: 1.0}
         self._observation, self._memory = observation, 0
 
-    def act(self) -> int:
-        self._action = self._policy.best(self._belief, self._observation, self._memory)
-        return self._action
+    def choose(self, allowed: Mask | None) -> int | None:
+        action = self._policy.best(self._belief, self._observation, self._memory, allowed)
+        first = allowed.index(True) if allowed and any(allowed) else 0
+        self._action = first if action is None else action
+        return action
 
     def observe(
         self, observation: Observation, label: Label, confidences: Confidences = SURE
