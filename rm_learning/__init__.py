@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         shortest_witness,
     )
     from rm_learning.methods.contract import Method
+    from rm_learning.methods.learning_env import LearningEnv, MachineLearner
     from rm_learning.methods.product_env import ProductEnv
 
 # Imported on first use, so that the command line starts at once.
@@ -45,12 +46,16 @@ _HOMES = {
     'plot': 'experiments.plots.plotting',
     'check': 'experiments.checking',
     'export_policy': 'export.exporting',
+    'LearningEnv': 'methods.learning_env',
+    'MachineLearner': 'methods.learning_env',
     'ProductEnv': 'methods.product_env',
 }
 __all__ = [
     'Edge',
     'Guard',
     'InputError',
+    'LearningEnv',
+    'MachineLearner',
     'Method',
     'NoPlanError',
     'ProductEnv',

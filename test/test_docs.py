@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
 BLOCK = re.compile(r'^```(python|bash)\n(.*?)^```', re.DOTALL | re.MULTILINE)
 NEEDS = {
-    'torch': r'dqrm|ddqn|ppo-lstm',
+    'torch': r'stable_baselines3|dqrm|ddqn|ppo-lstm',
     'rclpy': r'rm-learning graph|rm_learning\.ros',
     'behaviortreepy': r'import behaviortreepy',
     'minigrid': r'import minigrid|from minigrid',

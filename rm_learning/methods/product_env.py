@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rm_learning.errors import InputError
-from rm_learning.machine import RewardMachine
+from rm_learning.machine import Label, RewardMachine
 from rm_learning.methods import env_returns
 from rm_learning.methods.env_returns import Info
 from rm_learning.methods.observations import Place, leaves
@@ -85,15 +85,20 @@ class ProductEnv(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCo
         final = env_returns.before_autoreset(info) if self._world_ended else None
         last, last_info = final or (observation, info)
         label = self._labelling.step(action, last, last_info)
+        told = self._note(label, reward, terminated, truncated, last_info)
         self.machine_state, paid, ends = self.machine.outcome(self.machine_state, label)
         if self._machine_rewards:
             reward, terminated = paid, terminated or ends
             self._machine_ended = ends and not self._world_ended
-        product, info = self._product(last), {**info, 'label': sorted(label)}
+        product, info = self._product(last), {**info, **told, 'label': sorted(label)}
         if final:
             info |= {key: product for key in env_returns.FINAL_OBSERVATION_KEYS if key in info}
             product = self._start(observation, info)
         return product, reward, terminated, truncated, info
+
+    def _note(self, label: Label, reward: Any, ends: bool, cut: bool, info: Info) -> Info:
+        """Hear of a step before the machine reads it, and give anything more for its `info`."""
+        return {}
 
     def _start(self, observation: Any, info: Info) -> dict[str, Any]:
         self._labelling.start(observation, info)
