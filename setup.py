@@ -64,6 +64,7 @@ setup(
         'ros-jazzy': [f'ros-jazzy-{name}' for name in ROS],
         'deep': ['torch>=2.4', 'sb3-contrib>=2.4', 'stable-baselines3>=2.4'],
         'cluster': ['distributed>=2024.1'],
+        'tensorboard': ['tensorboardX>=2.6.2'],
         'trees': ['py_trees>=2.2'],
         'dev': [
             f'behaviortreepy; {BT_WHEELS}',
@@ -78,6 +79,7 @@ setup(
             'pytest-cov>=7.0',
             'pytest-xdist',
             'ruff',
+            'tensorboardX',
         ],
     },
     entry_points={

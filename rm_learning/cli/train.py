@@ -25,7 +25,7 @@ def train(
     until_settled: Annotated[
         bool, typer.Option('--until-settled', help='Stop early once the policy has settled.')
     ] = False,
-    machine: Annotated[Path | None, typer.Option(help='A known machine to start from.')] = None,
+    machine: Annotated[Path | None, typer.Option(help='A known machine, or a formula.')] = None,
     world_model: Annotated[
         Path | None, typer.Option(help='An earlier run that shows how this world moves.')
     ] = None,
@@ -33,6 +33,10 @@ def train(
         Path | None, typer.Option(help='An earlier run or recorded bag of this same task.')
     ] = None,
     never: options.Never = None,
+    eval_env: Annotated[
+        str | None, typer.Option(help='Measure here, named like the world; or none.')
+    ] = None,
+    tensorboard: Annotated[Path | None, typer.Option(help='Log to this folder.')] = None,
     render: options.Render = False,
     gif: options.Gif = None,
     extra: options.Extra = None,
@@ -47,6 +51,7 @@ def train(
         'state': state, 'reward': reward, 'machine': machine, 'world_model': world_model,
         'experience': experience, 'out': out, 'resume': resume, 'render': render, 'gif': gif,
         'never': never, 'progress': 'steps', 'until_settled': until_settled or None,
+        'eval_env': eval_env, 'tensorboard': tensorboard,
     }  # fmt: skip
     try:
         run, signal_number = training.train(world, **given | options.assignments(extra)), 0

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from rm_learning.experiments.evaluation import OPTIMAL, RARELY, Point
+from rm_learning.experiments.evaluation import OPTIMAL, RARELY, SUCCESSFUL, Point
 from rm_learning.experiments.evidence import Evidence
 from rm_learning.experiments.settings import Settings
 from rm_learning.machine import Trace
 from rm_learning.methods.contract import PLANNING_GAMMA
 from rm_learning.policies.contract import Hypothesis
 
-_RELIABLE = 0.9
 _FEWEST_EPISODES = 3
 
 
@@ -53,16 +52,16 @@ def _by_score(point: Point) -> tuple[bool, str]:
     if success is None:
         return point.is_optimal, f'the greedy policy has {value:.0%} of the best value'
     finding = f'the greedy policy {_succeeds(success)}'
-    if value is not None and value < 0.5 and success >= _RELIABLE:
+    if value is not None and value < 0.5 and success >= SUCCESSFUL:
         return False, f'{finding}, but earns far less than it could'
-    return point.is_optimal or success >= _RELIABLE, finding
+    return point.is_optimal or success >= SUCCESSFUL, finding
 
 
 def _by_episodes(
     evidence: Evidence, hypothesis: Hypothesis, settings: Settings
 ) -> tuple[bool | None, str]:
     if not evidence.successes(evidence.traces):
-        if _only_costs(evidence):
+        if evidence.only_costs:
             return None, 'no reward was above 0, so finishing and failing look alike'
         return False, 'no episode succeeded' if evidence.judged else 'no reward was seen'
     pays = any(edge.reward > 0 for edge in hypothesis.machine.edges)
@@ -81,18 +80,9 @@ def _by_episodes(
         return False, f'the greedy policy never succeeds, going by {count}'
     # Those attempts still explore a little, so a near miss proves nothing.
     learnt = (
-        True if wins >= _RELIABLE * len(followed) else None if 2 * wins > len(followed) else False
+        True if wins >= SUCCESSFUL * len(followed) else None if 2 * wins > len(followed) else False
     )
     return learnt, f'{wins} of {count} succeeded'
-
-
-def _only_costs(evidence: Evidence) -> bool:
-    """Whether an ending may be the goal, as where each step costs until it is reached."""
-    endings = (trace for trace in evidence.traces if trace.terminated)
-    cheap = any(
-        min(trace.rewards) < 0 and trace.rewards[-1] >= max(trace.rewards) for trace in endings
-    )
-    return cheap and not evidence.judged
 
 
 def _advice(
@@ -108,7 +98,7 @@ def _advice(
             'not carry over. Give a `state` function that keeps only what matters, or if the '
             'world is just large, more `steps`.'
         )
-    if not successes and _only_costs(evidence):
+    if not successes and evidence.only_costs:
         return "If ending is the task, say so with `info['is_success']`, or pay a reward for it."
     if method.inferrer and not any(any(trace.labels) for trace in evidence.traces):
         return 'No proposition ever held. Check the detectors or `labeler`, or give more `steps`.'

@@ -41,7 +41,7 @@ def make_env(world: str | None, frames: bool = False) -> Env:
     try:
         if Path(world).suffix.lower() in ('.yaml', '.yml'):
             env = gymnasium.make(f'{WORLDS}:{WORLDS}/grid-v0', task=world)
-        elif ':' in world and world.rpartition(':')[2].isidentifier():
+        elif is_factory(world):
             env = _made_by(world)
         else:
             env = _registered(f'{WORLDS}/{world}-v0' if world in world_names() else world)
@@ -56,6 +56,11 @@ def make_env(world: str | None, frames: bool = False) -> Env:
     if frames and 'rgb_array' in env.metadata.get('render_modes', ()):
         env.unwrapped.render_mode = 'rgb_array'
     return env
+
+
+def is_factory(world: str) -> bool:
+    """Whether a world is named as `module:function`."""
+    return ':' in world and world.rpartition(':')[2].isidentifier()
 
 
 def _made_by(reference: str) -> Any:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import and_
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import gymnasium
@@ -11,16 +12,17 @@ import numpy as np
 from rm_learning.experiments.environments import own_world
 from rm_learning.experiments.settings import Settings
 from rm_learning.experiments.world_contract import MessyWorld, SolvedWorld
-from rm_learning.machine import Label, RewardMachine, Step
+from rm_learning.machine import Label, Mask, Observation, RewardMachine, Step
 from rm_learning.methods.loop import Loop
 from rm_learning.methods.simulation import Env, Labelling, Simulation
-from rm_learning.policies.contract import MachinePolicy, Policy, choices, choose, tell
+from rm_learning.policies.contract import Agent, MachinePolicy, Policy, choices, choose, tell
 from rm_learning.robot.protocol import Interface
 
 if TYPE_CHECKING:  # Acting on a stored policy must not import numba.
     from rm_learning.compiled import Ints
 
 OPTIMAL = 0.95
+SUCCESSFUL = 0.9  # Slips fail even the optimal policy of craft-plank in 5% of episodes.
 RARELY = 0.05
 """A policy that succeeds less often than this is not called optimal, whatever its value."""
 
@@ -55,9 +57,19 @@ class Point(NamedTuple):
 
 def steps_to_optimal(curve: Sequence[Point]) -> int | None:
     """The step from which the policy stays optimal until the curve ends."""
+    return _held_from(curve, lambda point: point.is_optimal)
+
+
+def steps_to_success(curve: Sequence[Point]) -> int | None:
+    """The step from which the policy keeps succeeding in 90% of episodes, where that is known."""
+    known = [point for point in curve if point.success is not None]
+    return _held_from(known, lambda point: (point.success or 0) >= SUCCESSFUL)
+
+
+def _held_from(curve: Sequence[Point], is_good: Callable[[Point], bool]) -> int | None:
     first = None
     for point in reversed(curve):
-        if not point.is_optimal:
+        if not is_good(point):
             break
         first = point.step
     return first
@@ -153,7 +165,8 @@ def _sample(policy: Policy, env: Env, steps: int) -> list[list[float]]:
         len(episodes) < SAMPLED_EPISODES * steps // SAMPLED_STEPS
         and sum(map(len, episodes)) < steps
     ):
-        episodes.append([step.reward for step in follow(policy, loop, len(episodes))])
+        start = loop.reset(len(episodes))
+        episodes.append([step.reward for step in follow(policy, loop, start)])
     return episodes
 
 
@@ -161,16 +174,27 @@ def _success(episodes: list[list[float]]) -> float:
     return sum(max(rewards) > 0 for rewards in episodes) / len(episodes)
 
 
-def follow(policy: Policy, loop: Loop, episode: int) -> Iterator[Step]:
-    """Play one greedy episode."""
-    agent = policy.agent()
-    observation, label, mask = loop.reset(episode)
+def follow(
+    policy: Policy,
+    loop: Loop,
+    start: tuple[Observation, Label, Mask | None],
+    allowed: Mapping[Observation, Mask] | None = None,
+) -> Iterator[Step]:
+    """Play one greedy episode from what `loop.reset` gave, within what is `allowed`."""
+    agent, (observation, label, mask) = policy.agent(), start
     agent.reset(observation, label)
     over = False
     while not over:
-        action = choose(agent, mask)
-        step = loop.take((choices(mask)[0] if mask else 0) if action is None else action)
-        mask = step.mask
-        tell(agent, step.observation, step.label, step.confidences)
+        step = loop.take(greedy_action(agent, mask, allowed.get(observation) if allowed else None))
+        observation, mask = step.observation, step.mask
+        tell(agent, observation, step.label, step.confidences)
         over = step.terminated or step.truncated
         yield step
+
+
+def greedy_action(agent: Agent, mask: Mask | None, learnt: Mask | None) -> int:
+    """The agent's choice, or else the first action, within the world's mask and a `learnt` one."""
+    both = tuple(map(and_, mask, learnt)) if mask and learnt else learnt
+    allowed = both if both and any(both) else mask
+    action = choose(agent, allowed)
+    return (choices(allowed)[0] if allowed else 0) if action is None else action

@@ -47,6 +47,13 @@ class Evidence:
         least = _LAST_PRIZE * self._best
         return any(trace.terminated and 0 < trace.rewards[-1] >= least for trace in self.traces)
 
+    @cached_property
+    def only_costs(self) -> bool:
+        """Whether an ending may be the goal, as where each step costs until it is reached."""
+        endings = (trace.rewards for trace in self.traces if trace.terminated)
+        cheap = any(min(rewards) < 0 and rewards[-1] >= max(rewards) for rewards in endings)
+        return cheap and not self.judged and self._best <= 0
+
     def succeeded(self, rewards: Sequence[float], ended: bool, verdict: bool | None) -> bool:
         """By the verdict; else by a large last reward, if the task ends so; else by any such."""
         if self.judged:

@@ -53,7 +53,8 @@ def play(
             episode = Episode([], [])
             simulation.reset(number)  # For the first picture; `follow` starts the same episode.
             watched = stage.show(number, episode)
-            for step in islice(follow(run.greedy, Loop(simulation, labelling), number), steps):
+            loop = Loop(simulation, labelling)
+            for step in islice(follow(run.greedy, loop, loop.reset(number)), steps):
                 episode.labels.append(step.label)
                 episode.rewards.append(step.reward)
                 if not (watched := stage.show(number, episode)):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rm_learning.experiments.evaluation import OPTIMAL
+from rm_learning.experiments.evaluation import OPTIMAL, SUCCESSFUL
 from rm_learning.machine import RewardMachine, format_label
 from rm_learning.machine.formats.display import describe
 
@@ -34,6 +34,8 @@ def result_text(machine: RewardMachine, summary: Mapping[str, Any]) -> str:
             f'The policy is optimal since step {since:,}, '
             f'with {summary["value"]:.1%} of the best value.'
         )
+    elif summary['value'] is None and (since := summary['steps_to_success']):
+        lines.append(f'The policy succeeds in {SUCCESSFUL:.0%} or more since step {since:,}.')
     elif summary['value'] is not None and summary['value'] < OPTIMAL:
         lines.append(f'The policy has {summary["value"]:.1%} of the best value.')
     lines += [

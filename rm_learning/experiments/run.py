@@ -7,7 +7,7 @@ from typing import Any
 
 from rm_learning.errors import InputError, NoPlanError
 from rm_learning.experiments.environments import find_function
-from rm_learning.experiments.evaluation import Point, steps_to_optimal
+from rm_learning.experiments.evaluation import Point, steps_to_optimal, steps_to_success
 from rm_learning.experiments.resuming import Resumption
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.settings import Settings
@@ -69,6 +69,7 @@ class Run:
             'value': last and last.value,
             'success': last and last.success,
             'steps_to_optimal': steps_to_optimal(self.curve),
+            'steps_to_success': steps_to_success(self.curve),
             **log.model_dump(exclude={'curve'}),
             'diagnoses': list(self._snapshot.hypothesis.diagnoses),
             'error_rates': {

@@ -12,17 +12,19 @@ from typing import Any
 
 from rm_learning.errors import InputError
 from rm_learning.experiments.ending import ending_of
-from rm_learning.experiments.evaluation import Evaluator, Point, TrialEvaluator
+from rm_learning.experiments.eval_env import AnyEvaluator, EnvEvaluator
+from rm_learning.experiments.evaluation import Point
 from rm_learning.experiments.evidence import Evidence
 from rm_learning.experiments.resuming import Resumption, layout_of
 from rm_learning.experiments.run import Run
 from rm_learning.experiments.run_folder import RunFolder
-from rm_learning.experiments.settings import Settings, resolve
+from rm_learning.experiments.settings import CURVE_POINTS, SAMPLED_POINTS, Settings, resolve
 from rm_learning.experiments.snapshot import Cache, Place, Snapshot, first_snapshot
 from rm_learning.experiments.trust import CODE_SETTINGS, refuse_unnamed_code
 from rm_learning.files import PathLike
 from rm_learning.methods.driver import NEVER, Observer
 from rm_learning.policies.contract import Hypothesis, Policy
+from rm_learning.policies.history import History
 from rm_learning.policies.stored import save_policy
 from rm_learning.robot.protocol import Interface
 
@@ -75,13 +77,16 @@ class Session(Observer):
         plan: Plan,
         interface: Interface,
         start: Snapshot,
-        evaluator: Evaluator | TrialEvaluator | None,
+        evaluator: AnyEvaluator | None,
     ) -> None:
         if plan.interface and plan.interface.actions != interface.actions:
             raise InputError(
                 f'the run has {plan.interface.actions} actions, this world {interface.actions}'
             )
-        self.settings = settings = plan.settings.filled_in(interface)
+        if interface.live and plan.settings.eval_env:
+            raise InputError('a robot has no second copy to measure on: unset `eval_env`')
+        points = SAMPLED_POINTS if isinstance(evaluator, EnvEvaluator) else CURVE_POINTS
+        self.settings = settings = plan.settings.filled_in(interface, points)
         self.steps, self._every = settings.steps or 0, settings.eval_every or 1
         self.interface, self._evaluator = interface, evaluator
         self.folder: RunFolder | None = None
@@ -169,17 +174,40 @@ class Session(Observer):
         scored = self.log.curve[-1] if self.log.curve else None
         ending = ending_of(self._evidence(policy), scored, hypothesis, self.settings)
         self.log.learnt, self.log.ending = ending
-        if self._evaluator and self.driver.inferrer:
-            witness = self._evaluator.witness(hypothesis.machine, self.history.steps)
+        evaluator = self._evaluator
+        if evaluator and not isinstance(evaluator, EnvEvaluator) and self.driver.inferrer:
+            witness = evaluator.witness(hypothesis.machine, self.history.steps)
             self.log.machine_is_right = witness is None
             self.log.witness = None if witness is None else [sorted(label) for label in witness]
         self.checkpoint(whole=True)
-        snapshot = Snapshot(self.history, hypothesis, self.log)
-        path = self.folder.path if self.folder else None
-        run = Run(self.settings, self.interface, snapshot, path, state, lambda: policy)
+        run = self._run(Snapshot(self.history, hypothesis, self.log), policy, state)
         if self.folder:
             self.folder.write_results(self.history, run.summary)
         return run
+
+    def so_far(self, state: Callable[[Any], Any] | None) -> Run:
+        """The run as it stands, which later steps leave as it is."""
+        history = History(self.history.episodes, self.history.steps)
+        if self.history.labels:
+            history.reopen(self.history.current())
+        lists = {'curve': [*self.log.curve], 'hypotheses': [*self.log.hypotheses]}
+        snapshot = Snapshot(history, self.driver.hypothesis, self.log.model_copy(update=lists))
+        return self._run(snapshot, self.driver.actor.policy(), state)
+
+    def _run(self, snapshot: Snapshot, policy: Policy, state: Callable[[Any], Any] | None) -> Run:
+        path = self.folder.path if self.folder else None
+        return Run(self.settings, self.interface, snapshot, path, state, lambda: policy)
+
+    def _scores(self, last: bool) -> tuple[float | None, float | None]:
+        if not (evaluator := self._evaluator):
+            return None, None
+        policy = self.driver.actor.policy()
+        if not isinstance(evaluator, EnvEvaluator):
+            return evaluator.score(policy, self.history.steps, last)
+        began = process_time()
+        success = evaluator.success(policy, self.history.allowed, self._evidence(policy), last)
+        self._clock += process_time() - began  # A run's seconds are those of learning.
+        return None, success
 
     def _add_point(self, last: bool) -> None:
         history, curve = self.history, self.log.curve
@@ -190,12 +218,7 @@ class Session(Observer):
             [history.rewards], (trace.rewards for trace in reversed(history.episodes))
         )
         reward = math.fsum(islice(chain.from_iterable(map(reversed, newest_first)), elapsed))
-        evaluator = self._evaluator
-        scores = (
-            evaluator.score(self.driver.actor.policy(), history.steps, last)
-            if evaluator
-            else (None, None)
-        )
+        scores = self._scores(last)
         episodes = len(history.episodes) - self.log.recorded_episodes
         curve.append(
             Point(history.steps, episodes, reward, *scores, len(self.driver.hypothesis.machine))

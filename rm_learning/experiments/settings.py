@@ -12,8 +12,9 @@ from rm_learning.methods.registry import find_method
 from rm_learning.robot.protocol import Interface
 from rm_learning.schema import Schema, validate
 
-CURVE_POINTS = 200
-_CHANGEABLE = {'steps', 'until_settled'}
+CURVE_POINTS, SAMPLED_POINTS = 200, 50
+NO_EVAL_ENV = 'none'
+_CHANGEABLE = {'steps', 'until_settled', 'eval_env', 'eval_episodes'}
 
 
 class Settings(Schema):
@@ -35,6 +36,10 @@ class Settings(Schema):
     until_settled: bool = Field(False, description='Stop early once the policy has settled.')
     episode_limit: int | None = Field(None, ge=1, description='Cut episodes at this many steps.')
     eval_every: int | None = Field(None, ge=1, description='Steps between points of the curve.')
+    eval_env: str | None = Field(
+        None, description='Where to measure the greedy policy, named like `world`; or none.'
+    )
+    eval_episodes: int = Field(20, ge=1, le=100_000, description='Episodes for each point there.')
     machine: str | None = Field(None, description='A machine file or run to start from.')
     world_model: str | None = Field(
         None, description='A run, trace file or recorded bag that shows how this world moves.'
@@ -68,11 +73,11 @@ class Settings(Schema):
         """The run's gamma: as given, or the world's own, or the method's."""
         return self.gamma or interface.default_gamma or find_method(self.method).default_gamma
 
-    def filled_in(self, interface: Interface) -> 'Settings':
+    def filled_in(self, interface: Interface, points: int = CURVE_POINTS) -> 'Settings':
         """These settings with the run's length, the curve's spacing and the discount filled in."""
         method = find_method(self.method)
         steps = self.steps or max(interface.default_steps, method.default_steps)
-        eval_every = self.eval_every or max(1, min(steps, 10), steps // CURVE_POINTS)
+        eval_every = self.eval_every or max(1, min(steps, 10), steps // points)
         return self.model_copy(
             update={'steps': steps, 'eval_every': eval_every, 'gamma': self.discount(interface)}
         )
@@ -81,7 +86,7 @@ class Settings(Schema):
 def resolve(given: Mapping[str, Any], stored: Settings | None = None) -> Settings:
     """Settings from one flat mapping of run settings and method options; None means not given.
 
-    A resumed run keeps its `stored` settings: only its length and `until_settled` may change.
+    A resumed run keeps its `stored` settings: only its length and measuring may change.
     """
     given = {key: value for key, value in given.items() if value is not None}
     name = str(given.get('method') or (stored or Settings()).method)

@@ -12,14 +12,17 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from rm_learning.errors import InputError
 from rm_learning.experiments import environments
-from rm_learning.experiments.evaluation import evaluator_of
+from rm_learning.experiments.eval_env import Functions, open_evaluator
 from rm_learning.experiments.reporting import curve_name, hypothesis_line
 from rm_learning.experiments.run import Run
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.session import Session, plan_run
+from rm_learning.experiments.settings import NO_EVAL_ENV
 from rm_learning.experiments.snapshot import first_snapshot
 from rm_learning.experiments.stopping import stop_requests
+from rm_learning.experiments.watching import Board, Callback, CurveObserver
 from rm_learning.files import PathLike
+from rm_learning.imports import require_arguments, require_extra
 from rm_learning.machine import Guard, RewardMachine
 from rm_learning.methods.driver import NEVER, Observer
 from rm_learning.methods.env_returns import require_env
@@ -53,6 +56,10 @@ def train(
     world_model: PathLike | None = None,
     experience: PathLike | None = None,
     never: Guard | str | None = None,
+    eval_env: Env | PathLike | Literal[False] | None = None,
+    eval_labeler: Labeler | None = None,
+    callback: Callable[[Run], Any] | None = None,
+    tensorboard: PathLike | bool | None = None,
     out: PathLike | Literal[False] | None = None,
     resume: bool = False,
     progress: bool | Literal['steps'] | None = None,
@@ -79,13 +86,19 @@ def train(
         world_model: An earlier run in this world, of any task, that shows how the world moves.
         experience: An earlier run, trace file or recorded bag of this same task.
         never: A guard, such as `'stairs | bumped'`, that no step should make true.
+        eval_env: A second environment, or its name, in which to measure the greedy policy. By
+            default one is made if `env` is an id; False for none.
+        eval_labeler: The labeler of `eval_env`, where `labeler` reads the training environment.
+        callback: Gets the run so far at each point of the curve. Returning False stops the run.
+        tensorboard: A folder for TensorBoard's logs; True for one in the run folder.
         out: The run folder: by default a new one under `./runs`; False for none.
         resume: Carry on with the run in `out`, under its own settings; `steps` may extend it.
         progress: Whether to report on standard error; by default, if that is a terminal, and
             else only an ending without the task learnt. `'steps'` leaves the ending out.
         render: Open the live view.
         gif: Record the live view to this file.
-        **settings: `episode_limit`, `eval_every`, `until_settled` and the method's own options.
+        **settings: `episode_limit`, `eval_every`, `eval_episodes`, `until_settled` and the
+            method's own options.
 
     Raises:
         InputError: Something given cannot be used.
@@ -95,6 +108,7 @@ def train(
     functions = {'labeler': labeler, 'state': state, 'reward': reward}
     paths = {
         'world': env,
+        'eval_env': NO_EVAL_ENV if eval_env is False else eval_env,
         'machine': machine,
         'world_model': world_model,
         'experience': experience,
@@ -108,6 +122,12 @@ def train(
     }  # fmt: skip
     if resume and out is False:
         raise InputError('resuming needs the run folder as `out`')
+    if callback is not None:
+        require_arguments(callback, 1, 'a callback takes one argument, the run so far')
+    if tensorboard:
+        require_extra('tensorboard', 'tensorboardX', 'logging to TensorBoard')
+    if tensorboard is True and out is False:
+        raise InputError('with no run folder, give `tensorboard` a folder of its own')
     with ExitStack() as stack:
         plan = plan_run(given, out or None, resume, claim=True)
         if plan.folder:
@@ -122,7 +142,11 @@ def train(
             machine = getattr(env.unwrapped, 'machine', None)
         known = machine if isinstance(machine, RewardMachine) else None
         start = plan.stored or first_snapshot(plan.settings, known)
-        evaluator = evaluator_of(env, plan.settings, interface)
+        second = None if eval_env is None or 'eval_env' in given else require_env(eval_env)
+        evaluator = open_evaluator(
+            stack, env, plan.settings, interface, second,
+            Functions(labeler, eval_labeler, state, reward),
+        )  # fmt: skip
         simulation.resume_at(start.history.steps - len(start.history.labels))
         session = Session(plan, interface, start, evaluator)
         observers = session.driver.observers
@@ -135,12 +159,22 @@ def train(
             session.store_in(folder)
         loop = Loop(simulation, labelling)
         loop.until, session.on_settled = session.steps, loop.stop
+        reader = state if callable(state) else None
+        watchers: list[CurveObserver] = []
+        if tensorboard:
+            logs = folder.path / 'tensorboard' if tensorboard is True else tensorboard
+            watchers.append(Board(stack, session, logs))
+        if callback is not None:
+            watchers.append(Callback(session, callback, reader, loop.stop))
+        observers += watchers
         with stop_requests(loop.stop) as signals:
             with ExitStack() as shown:
                 if talks := sys.stderr.isatty() if progress is None else progress:
                     observers.append(_ProgressBar(shown, session))
                 loop.run(session.driver)
-            run = session.finish(state if callable(state) else None)
+            run = session.finish(reader)
+        for watcher in watchers:
+            watcher.stepped()  # For a closing point.
     if talks is True or (progress is None and not run.learnt):
         print(run.ending, file=sys.stderr)
     if signals:

@@ -7,7 +7,7 @@ from pathlib import Path
 from rm_learning.errors import InputError
 from rm_learning.experiments.settings import Settings
 
-CODE_SETTINGS = ('world', 'labeler', 'state', 'reward', 'method')
+CODE_SETTINGS = ('world', 'eval_env', 'labeler', 'state', 'reward', 'method')
 
 
 def refuse_unnamed_code(stored: Settings, keys: Iterable[str]) -> None:
@@ -15,7 +15,7 @@ def refuse_unnamed_code(stored: Settings, keys: Iterable[str]) -> None:
     unnamed = {key: name for key in keys if (name := getattr(stored, key)) and _is_foreign(name)}
     if unnamed:
         again = ', '.join(f'{key}={name!r}' for key, name in unnamed.items())
-        flags = ', '.join(f'--{key}' for key in unnamed)
+        flags = ', '.join(f'--{key}'.replace('_', '-') for key in unnamed)
         raise InputError(
             f'this run names code, which is run only if you name it too: give {again} '
             f'(on the command line, {flags}) if you trust it'

@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 
 from rm_learning.compiled import Floats
-from rm_learning.experiments.evaluation import OPTIMAL, RARELY
+from rm_learning.experiments.evaluation import OPTIMAL, RARELY, SUCCESSFUL
 from rm_learning.experiments.plots.series import METRICS, TIMINGS, Curve, Series, quartiles
-
-SUCCESSFUL = 0.9  # Slips fail even the optimal policy of craft-plank in 5% of episodes.
 
 _COLUMNS = {  # key: heading, format
     'runs': ('runs', ','),

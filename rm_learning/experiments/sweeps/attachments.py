@@ -20,7 +20,7 @@ from rm_learning.machine.formula_syntax import is_formula
 MAX_BYTES = 256 << 20
 
 _DATA = ('machine', 'world_model', 'experience')
-_CODE = ('world', 'method', 'labeler', 'state', 'reward')
+_CODE = ('world', 'eval_env', 'method', 'labeler', 'state', 'reward')
 _TASK_KEYS = ('map_file', 'machine')
 
 
@@ -116,7 +116,7 @@ def _named(given: Mapping[str, Any]) -> list[str]:
 
 
 def _is_task(key: str, name: str) -> bool:
-    return key == 'world' and name.lower().endswith(('.yaml', '.yml'))
+    return key in ('world', 'eval_env') and name.lower().endswith(('.yaml', '.yml'))
 
 
 def _within(folder: Path, name: str) -> Path:

@@ -22,6 +22,7 @@ VERSION = 1
 _RUN_COLUMNS = (
     *NAMES, 'status', 'steps', 'episodes', 'steps_to_optimal', 'value', 'success', 'states',
     'machine_is_right', 'hypotheses', 'seconds', 'inference_seconds', 'run', 'error',
+    'steps_to_success',
 )  # fmt: skip
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.environments import find_function, make_env
-from rm_learning.experiments.settings import Settings, resolve
+from rm_learning.experiments.settings import NO_EVAL_ENV, Settings, resolve
 from rm_learning.experiments.sweeps.attachments import Attachments
 from rm_learning.methods.registry import find_method
 from rm_learning.schema import place
@@ -151,7 +151,7 @@ class _Grid:
             yield from find_method(attachments.locate('method', method)).options.model_fields
 
     def jobs(self, attachments: Attachments) -> Iterator[Job]:
-        for key in ('world', 'method', 'labeler', 'state', 'reward'):
+        for key in ('world', 'eval_env', 'method', 'labeler', 'state', 'reward'):
             self._check(key, attachments)
         for world, method in product(self.axes['world'].values, self.axes['method'].values):
             options = find_method(attachments.locate('method', method)).options.model_fields
@@ -163,13 +163,14 @@ class _Grid:
 
     def _check(self, key: str, attachments: Attachments) -> None:
         """Refuse a name that cannot be found, before any run starts."""
-        find = {'world': lambda name: make_env(name).close(), 'method': find_method}
+        find = {'world': _try_world, 'eval_env': _try_world, 'method': find_method}
         axis = self.axes.get(key, _Axis([]))
         for name in axis.values:
             try:
                 if not isinstance(name, str):
                     raise InputError(f'{key}: should be a name, found {name!r:.60}')
-                find.get(key, find_function)(attachments.locate(key, name))
+                if (key, name) != ('eval_env', NO_EVAL_ENV):
+                    find.get(key, find_function)(attachments.locate(key, name))
             except InputError as error:
                 raise InputError(f'{axis.place}{error}') from error
 
@@ -182,6 +183,10 @@ class _Grid:
         identity = settings.model_dump(exclude={'options'}) | settings.options
         identity |= {'method': given['method'], 'rm_learning version': __version__}
         return Job(given, identity | attachments.digests(given))
+
+
+def _try_world(name: str) -> None:
+    make_env(name).close()
 
 
 def _with_variants(jobs: list[Job]) -> list[Job]:

@@ -14,7 +14,7 @@ Record = dict[str, Any]
 _GRACE_SECONDS = 0.5
 _SUMMARY = (
     'steps', 'episodes', 'steps_to_optimal', 'value', 'success', 'states', 'machine_is_right',
-    'seconds', 'inference_seconds',
+    'steps_to_success', 'seconds', 'inference_seconds',
 )  # fmt: skip
 
 

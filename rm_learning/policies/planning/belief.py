@@ -8,7 +8,6 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from rm_learning.compiled import Ints
 from rm_learning.machine import (
     SURE,
     Confidences,
@@ -37,7 +36,7 @@ from rm_learning.policies.listing import Listing, Memory, require_listable
 _MOST_DOUBTS = 4
 
 
-def planned_actions(q: NDArray[np.float64]) -> Ints:
+def planned_actions(q: NDArray[np.float64]) -> NDArray[np.int32]:
     """The best of the last axis, or `UNKNOWN` where none gains anything or beats another."""
     best = q.max(axis=-1)
     blank = (best <= 0) & (best == q.min(axis=-1))

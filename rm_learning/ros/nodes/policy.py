@@ -1,10 +1,12 @@
 """Chooses actions, learns from their outcomes, and keeps the run folder."""
 
+from contextlib import ExitStack
+
 from std_msgs.msg import Int32
 
 from rm_learning.errors import InputError
 from rm_learning.experiments.environments import make_env
-from rm_learning.experiments.evaluation import Evaluator, TrialEvaluator, evaluator_of
+from rm_learning.experiments.eval_env import AnyEvaluator, open_evaluator
 from rm_learning.experiments.reporting import result_text
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.session import Session
@@ -52,12 +54,12 @@ class PolicyNode(FollowingNode):
         self.announce_folder(folder.path)
         self.get_logger().info(f'{settings.method}: {session.steps:,} steps into {folder.path}')
 
-    def evaluator(self, interface: Interface) -> Evaluator | TrialEvaluator | None:
+    def evaluator(self, interface: Interface) -> AnyEvaluator | None:
         """What scores the policy in this environment, if anything can."""
         if interface.live:
             raise InputError('a robot needs robot_policy_node in place of policy_node')
         settings = self._plan.settings
-        return evaluator_of(make_env(settings.world), settings, interface)
+        return open_evaluator(ExitStack(), make_env(settings.world), settings, interface)
 
     def ready(self) -> bool:
         return self._awaited is None
