@@ -58,6 +58,17 @@ TASKS = {
     'start again': Task('abc|ahabc|abhabc', '~a[^h]*b[^h]*c', 40, 40, 'h'),
     'close what is opened': Task('ab|(ab,gh)', '(?!~g[^h]*$)~a~b', 40, 40, 'g'),
     'strict order': Task('abc', '[^bc]*a[^c]*b~c', 60, 60),
+    'end at the dock': Task('(a,b)c', '(?=~a~c)(?=~b~c)~c$', 40, 40),
+    'a choice, then twice': Task('acdcd|bcdcd', '~[ab]~c~d~c~d', 40, 20),
+    'diamond with a hazard': Task(
+        'a(bc,d)e', '(?=[^h]*a[^h]*d[^h]*e)[^h]*a[^h]*b[^h]*c[^h]*e', 50, 50, 'h'
+    ),
+    'hazard on one route': Task('abe|cde|cdhe|hcde', '~c~d~e|[^h]*a[^h]*b[^h]*e', 60, 60, 'h'),
+    'two jobs, each with a choice': Task(
+        '(ab,d)|(ac,d)|(ab,e)|(ac,e)', '(?=~a~[bc])~[de]', 60, 40
+    ),
+    'not before the key': Task('abc|agbc|abgc', '[^g]*a~b~c', 40, 40, 'g'),
+    'crossed orders': Task('(a,b)(c,d)|bdac', '(?=~a~c)(?=~b~c)~b~d', 50, 50),
     'exactly twice': Task('aab', '(?!~a~a~a)~a~a~b', 40, 40, 'a'),
 }
 

@@ -41,7 +41,7 @@ def read_sheets(path: PathLike) -> dict[str, list[Row]]:
     """The rows of each sheet by the sheet's name. A CSV file has one, named ''."""
     if Path(path).suffix.lower() == '.xlsx':
         return _workbook(path)
-    text = read_text(path, MAX_BYTES)
+    text = read_text(path, MAX_BYTES).replace('\0', '')
     start = re.sub(r'"[^"]*"', '', text[:20_000]).splitlines()[:50]
     delimiter = max('\t;,|', key=lambda mark: _evidence([line.count(mark) for line in start]))
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)

@@ -1,6 +1,5 @@
 """`rm-learning explain`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -36,8 +35,6 @@ def explain(
         disputed = trace.success not in (None, told.success)
         mark = f', but it is marked a {"success" if trace.success else "failure"}' * disputed
         lines.append(f'{trace.source}: {told.text(time)}{mark}')
-        documents.append({
-            'source': trace.source, 'success': told.success, **asdict(told), 'time': time or None,
-            'verdict': trace.success,
-        })  # fmt: skip
+        extras = {'time': time or None, 'verdict': trace.success}
+        documents.append({'source': trace.source, **told.document(), **extras})
     report('\n'.join([*lines, '', str(tally)]), {**tally.document(), 'runs': documents}, as_json)

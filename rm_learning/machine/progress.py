@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple
 
 from rm_learning.machine.automaton import Automaton, Edge
@@ -51,6 +51,10 @@ class Explanation:
             return f'spoilt by {self.cause}' if self.cause else 'the machine never pays'
         return self.status
 
+    def document(self) -> dict[str, Any]:
+        """As JSON values."""
+        return {'success': self.success, **asdict(self)}
+
     def text(self, when: str = '') -> str:
         """One line. `when` stands in place of the step's number."""
         at = '' if self.step is None else f' at {when or f"step {self.step}"}'
@@ -73,6 +77,11 @@ class Progress:
         self.start = Standing(machine.initial)
         self._moves: dict[Standing, dict[str, Standing]] = {}
         self._distances: dict[Standing, int] | None = None
+
+    @property
+    def is_a_task(self) -> bool:
+        """Whether any episode can succeed."""
+        return self.distance(self.start) is not None
 
     def after(self, standing: Standing, label: Label) -> Standing:
         if standing.ended:
@@ -182,7 +191,7 @@ class Judge:
             self._path.popitem()
         if left is not None and not before.succeeded:
             self._path.setdefault(now, cause)
-        return True
+        return not (before.succeeded and now.succeeded)
 
     def explanation(self) -> Explanation:
         done = tuple(self._path.values())[1:]

@@ -40,7 +40,7 @@ def state_names(machine: Automaton, progress: Progress) -> tuple[str, ...]:
             names.append('start' if state == machine.initial else f'state {state}')
         elif standing.succeeded:
             names.append('done')
-        elif progress.distance(standing) is None and progress.distance(progress.start):
+        elif progress.distance(standing) is None and progress.is_a_task:
             names.append('spoilt')
         else:
             names.append('after ' + '..., ' * (1 < shown < len(way)) + ', '.join(way[-shown:]))
@@ -50,7 +50,7 @@ def state_names(machine: Automaton, progress: Progress) -> tuple[str, ...]:
 
 def sentences(machine: Automaton, progress: Progress) -> tuple[str, ...]:
     """What to do, then what not to. There are none if the machine is large, or never pays."""
-    if not is_wordy(machine) or progress.distance(progress.start) is None:
+    if not is_wordy(machine) or not progress.is_a_task:
         return ()
     ways = _ways(progress, progress.start, {})
     plan = _phrase(ways, False) if ways else ''

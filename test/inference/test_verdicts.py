@@ -79,6 +79,20 @@ def test_what_failures_end_with_too_is_no_part_of_the_task():
     assert infer(runs(good, bad)).machine.sentences == ('a, then b, then c',)
 
 
+@pytest.mark.parametrize(('fewest', 'most'), [(0, 0), (1, 3), (0, 30)])
+@pytest.mark.parametrize('count', [20, 100])
+def test_successes_may_end_on_their_last_step_among_any_amount_of_clutter(count, fewest, most):
+    def task(seed):
+        rng = random.Random(seed)
+        words = [
+            ''.join(''.join(rng.choices('wxyz', k=rng.randint(fewest, most))) + e for e in 'abc')
+            for _ in range(count)
+        ]
+        return infer(runs(' '.join(words))).machine.sentences
+
+    assert [task(seed) for seed in range(5)].count(('a, then b, then c',)) >= 4
+
+
 def test_a_step_that_many_successes_skip_is_not_needed():
     rng = random.Random(0)
     good = ' '.join(padded(word, rng) for word in ['abdc'] * 24 + ['abc'] * 6)

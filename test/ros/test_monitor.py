@@ -120,6 +120,7 @@ def test_a_machine_is_followed_and_the_recording_labels_the_same(tmp_path):
         states = probe.listen(Int32, 'machine_state', latched=True)
         predictions = probe.listen(Float64, 'predicted_reward')
         surprises = probe.listen(String, 'counterexamples')
+        explanations = probe.listen(String, 'explanation', latched=True)
         kinds = {'events': String, 'reward': Float32, 'over': Empty}
         events, reward, over = (probe.publisher(kind, name) for name, kind in kinds.items())
         monitor(graph, detectors, '--machine=machine.json', '--record')
@@ -150,6 +151,15 @@ def test_a_machine_is_followed_and_the_recording_labels_the_same(tmp_path):
     }
     assert [message.data for message in predictions] == [0, 1, 0, 0]
     assert [message.data for message in states][:3] == [0, 1, 0]
+    told = [json.loads(message.data) for message in explanations]
+    assert [(its['episode'], its['status'], its['needs']) for its in told][:4] == [
+        (0, 'unfinished', ['key', 'door']),
+        (0, 'unfinished', ['door']),
+        (0, 'succeeded', []),
+        (1, 'unfinished', ['key', 'door']),
+    ]
+    summary = json.loads(Path('run/summary.json').read_text())
+    assert (summary['successes'], summary['failures']) == (1, {'still needs door': 1})
     expected = {'episode': 0, 'step': 3, 'machine_state': 0, 'label': ['door']}
     assert json.loads(surprises[0].data) == {**expected, 'predicted': 0, 'reward': 2}
     assert Path('run/counterexamples.jsonl').read_text() == surprises[0].data + '\n'

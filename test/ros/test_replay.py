@@ -54,6 +54,20 @@ def test_a_recorded_simulation_gives_the_same_traces_offline_and_replayed(graph)
     assert warm.traces[: len(traces)] == traces
 
 
+def test_bags_with_verdicts_replay_into_a_task(graph):
+    runs = {'good': ['ab', 'xab', 'axb', 'abx'] * 2, 'bad': ['a', 'xb', 'ba', 'bxa']}
+    for folder, words in runs.items():
+        for at, word in enumerate(words):
+            write_bag(
+                f'bags/{folder}/run{at}', [(t + 1, '/events', e) for t, e in enumerate(word)]
+            )
+    detectors = detector_file('names: {topic: /events}')
+    summary = graph('replay', '--bag=bags', f'--detectors={detectors}', '--out=replayed')
+    assert rm_learning.RewardMachine.load('replayed').sentences == ('a, then b',)
+    assert (summary['successes'], summary['counterexamples']) == (8, 0)
+    assert summary['failures'] == {'still needs b': 3, 'still needs a, then b': 1}
+
+
 def test_the_mock_robot_learns_and_its_recording_replays(graph):
     command = [sys.executable, '-m', 'rm_learning', 'graph', 'jirp_robot', '--steps=40', '--json']
     done = subprocess.run(

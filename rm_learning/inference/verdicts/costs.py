@@ -70,15 +70,22 @@ class Chance:
             self.rates[event] = min(alone[Term(frozenset([name]))] for name in names)
         self.weight = min(1.0, MAX_WITNESSES / len(good))
         tick = max(1.0, lengths[runs.success].max() / _MAX_TICKS)  # Long runs go in coarser steps.
-        self._ticks = np.minimum(np.ceil(lengths / tick).astype(np.int64), _MAX_TICKS)
-        self._alone = 1 - (1 - self.rates[:, None]) ** (tick * np.arange(self._ticks.max() + 1))
+        last = min(_MAX_TICKS, math.ceil(lengths.max() / tick))
+        self._tick, self._lengths = tick, lengths
+        self._alone = 1 - (1 - self.rates[:, None]) ** (tick * np.arange(last + 1))
         self._alone[list(runs.absences.values())] = 1
         self._names = [event.propositions for event in runs.events]
         self._done_by = cache(self._done_by_uncached)
 
     def surprise(self, plan: Plan, accepted: Bools) -> float:
         """Minus the log of the chance that random runs as long as `accepted` would all pass."""
-        chances = self._done_by(plan)[self._ticks[accepted]]
+        return self.surprise_within(plan, self._lengths[accepted])
+
+    def surprise_within(self, plan: Plan, steps: Longs) -> float:
+        """The same, for stretches of so many steps."""
+        chances = self._done_by(plan).take(
+            np.ceil(steps / self._tick).astype(np.int64), mode='clip'
+        )
         return -self.weight * float(np.log(chances + 1e-300).sum())
 
     def _done_by_uncached(self, plan: Plan) -> Floats:

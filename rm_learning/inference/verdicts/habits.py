@@ -14,7 +14,7 @@ from rm_learning.inference.verdicts.timetable import Timetable
 # Prior odds, against its being needed, that a piece of a plan is a habit which runs...
 SOMETIMES_SKIP = 0.5
 NEVER_SKIP = 0.03
-BEGIN_OR_END_WITH = 0.45
+BEGIN_OR_END_WITH = 0.4
 
 _SLIP_RATE = 1 / 40  # The share of successes that skip a needed piece, by a wrong verdict.
 _EVENNESS = 3  # How evenly failures spread over the pieces: the shape of a gamma distribution.
@@ -72,7 +72,7 @@ def _habit_log_odds(option: Relaxation, successes: int, usual: float, never: flo
     If it is a habit, any share of the successes may skip it, and few failures skip it alone.
     """
     skipped, failed = option.successes, option.failures
-    needed = _log_count(skipped, successes * _SLIP_RATE, 1)
+    needed = _log_count(skipped, successes * _SLIP_RATE, 1) if skipped else 0.0
     needed += _log_count(failed, usual + 0.01, _EVENNESS)
     prior = SOMETIMES_SKIP / (successes + 1) if skipped else never
     habit = math.log(prior + 1e-300) + _log_count(failed, 2 * _SLIP_RATE * skipped + 1e-3, 1)

@@ -18,6 +18,7 @@ MAX_EVENTS = 40
 PATIENCE = 8
 _TRIED = 6  # Of each kind of addition, the most promising get their exact cost.
 _MAX_SPLITS = 4
+_LEAST_GAIN = 0.07  # What a piece must gain on each run, as a share of its description's length.
 _MOST_MISSED = 0.1  # A wary search may call this share of the successes wrong, and one more.
 _EXCESS_COST = 1000.0  # Of each further one: more than any plan can gain.
 
@@ -48,7 +49,33 @@ class PlanSearch:
             ):
                 break
             plan = better
-        return without_habits(self._without_false_choices(plan), self._runs, self.timetable)
+        plan = self._without_false_choices(self._without_luck(plan))
+        return without_habits(plan, self._runs, self.timetable)
+
+    def _without_luck(self, plan: Plan) -> Plan:
+        """Drop pieces that chance would put in the room that the rest of the plan leaves them.
+
+        Real runs spread their steps more evenly than random ones, and that makes anything common
+        between two steps look surprising.
+        """
+        good, size = self._runs.success, len(plans.events_of(plan))
+        accepted, worths = self.timetable.accepts(plan), {plan: 0.0}
+        kept, misjudged = accepted & good, self._misjudged(accepted, good)
+        for parts, start, _, deadline, put in self.timetable.sites(plan):
+            piece, rest = group(THEN, parts), self._spaced(put(NOTHING))
+            left = len(
+                plans.events_of(put(NOTHING))
+            )  # Less is left if it was a whole alternative.
+            if len(parts) == 1 and rest != plan and left == size - len(plans.events_of(piece)):
+                rooms = (deadline - start)[kept & (deadline <= self.timetable.end)]
+                words = plan_cost(plan, self._naming_list) - plan_cost(rest, self._naming_list)
+                least = words * (0.5 + _LEAST_GAIN * self._chance.weight * len(rooms))
+                worth = self._chance.surprise_within(piece, rooms) - least
+                worths[rest] = (
+                    worth + self._misjudged(self.timetable.accepts(rest), good) - misjudged
+                )
+        worst = min(worths, key=worths.__getitem__)
+        return plan if worst == plan else self._without_luck(worst)
 
     def _without_false_choices(self, plan: Plan) -> Plan:
         """Drop alternatives if it costs less to say that one of them has an optional habit."""
@@ -96,11 +123,12 @@ class PlanSearch:
 
     def _cost(self, plan: Plan, good: Bools) -> float:
         accepted = self.timetable.accepts(plan)
-        kept = accepted & good
-        wrong = self._wrong(int(kept.sum()), int((accepted & ~self._runs.success).sum()), good)
-        return float(
-            plan_cost(plan, self._naming_list) + wrong - self._chance.surprise(plan, kept)
-        )
+        cost = plan_cost(plan, self._naming_list) + self._misjudged(accepted, good)
+        return cost - self._chance.surprise(plan, accepted & good)
+
+    def _misjudged(self, accepted: Bools, good: Bools) -> float:
+        failures = int(np.count_nonzero(accepted & ~self._runs.success))
+        return float(self._wrong(int(np.count_nonzero(accepted & good)), failures, good))
 
     def _wrong(self, successes: Longs | int, failures: Longs | int, good: Bools) -> Floats:
         """The cost of the verdicts, if this many are accepted.
@@ -113,7 +141,12 @@ class PlanSearch:
         return missed + self._verdicts(failures, successes + failures)
 
     def _neighbours(self, plan: Plan, good: Bools) -> Iterator[Plan]:
-        for rewrite in plans.without_a_part, plans.without_an_order, plans.regrouped:
+        for rewrite in (
+            plans.without_a_part,
+            plans.without_an_order,
+            plans.regrouped,
+            plans.widened,
+        ):
             yield from plans.rewritten(plan, rewrite)
         if self._runs.events:
             yield from self._additions(plan, good)

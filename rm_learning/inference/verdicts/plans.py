@@ -106,3 +106,13 @@ def regrouped(whole: Group) -> Iterator[Plan]:
         else:
             yield group(ALL, [group(THEN, [one, other]), *rest])
             yield group(ALL, [group(THEN, [other, one]), *rest])
+
+
+def widened(whole: Group) -> Iterator[Plan]:
+    """What one alternative does alongside the rest is asked of all of them."""
+    kind, parts = whole
+    for at, part in enumerate(parts if kind == ANY else ()):
+        pieces = parts_of(part, ALL)
+        for shared in pieces if len(pieces) > 1 else ():
+            rest = group(ALL, [piece for piece in pieces if piece != shared])
+            yield group(ALL, [shared, group(ANY, [*parts[:at], rest, *parts[at + 1 :]])])

@@ -22,7 +22,7 @@ NEVER = -1  # As an event, it never happens. As a trigger, it stands for the end
 
 _SUSPECTS = 10  # Events outside the plan that rules may name.
 _MAX_NAMED_STATES = 16
-_ROUNDS = (8, 20_000), (48, 400), (10**9, 24)  # Runs of each verdict, and rules tried on them.
+_ROUNDS = (12, 20_000), (64, 1500), (10**9, 24)  # Runs of each verdict, and rules tried on them.
 
 
 class Rule(NamedTuple):

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -81,7 +82,7 @@ def _entries(rows: Sequence[Row], header: int, columns: dict[str, int]) -> Itera
             )
         padded = cells + [''] * len(titles)
         fields = {role: padded[column] for role, column in columns.items()}
-        for role in 'reward', 'success':
+        for role in 'run', 'reward', 'success':
             if fields.get(role, '').casefold() in _BLANKS:
                 fields[role] = ''
         entry = _Entry(place, *(fields.get(role, '') for role in _Entry._fields[1:]))
@@ -91,7 +92,7 @@ def _entries(rows: Sequence[Row], header: int, columns: dict[str, int]) -> Itera
 
 
 def _runs(entries: list[_Entry], roles: set[str], source: str, name: str) -> Iterator[LoggedRun]:
-    if not entries:
+    if not any(entry.event for entry in entries):
         return
     groups = _grouped(entries) if 'run' in roles else {'': list(range(len(entries)))}
     if 'time' in roles:
@@ -118,7 +119,7 @@ def _runs(entries: list[_Entry], roles: set[str], source: str, name: str) -> Ite
 
 def _grouped(entries: Sequence[_Entry]) -> dict[str, list[int]]:
     """The rows of each run. If each run is named just once, its name holds for the rows below."""
-    named = [entry.run.casefold() for entry in entries if entry.run]
+    named = [_folded(entry.run) for entry in entries if entry.run]
     named_once = len(named) == len(set(named))
     groups: dict[str, list[int]] = {}
     spellings: dict[str, str] = {}
@@ -126,7 +127,7 @@ def _grouped(entries: Sequence[_Entry]) -> dict[str, list[int]]:
     for at, entry in enumerate(entries):
         if not entry.run and not (run and named_once):
             raise InputError(f'{entry.place}: the run is blank; say which run this row is part of')
-        run = spellings.setdefault(entry.run.casefold(), entry.run) if entry.run else run
+        run = spellings.setdefault(_folded(entry.run), entry.run) if entry.run else run
         groups.setdefault(run, []).append(at)
     return groups
 
@@ -199,7 +200,7 @@ def _labels(entries: Sequence[_Entry]) -> list[Label]:
     counts = Counter(entry.event for entry in entries)
     spellings: dict[str, Label] = {'': EMPTY}
     labels = {
-        name: spellings.setdefault(name.casefold() if name[1:] else name, frozenset([name]))
+        name: spellings.setdefault(_folded(name) if name[1:] else name, frozenset([name]))
         for name, _ in counts.most_common()
     }
     if len(spellings) > MAX_EVENTS + 1:
@@ -208,6 +209,10 @@ def _labels(entries: Sequence[_Entry]) -> list[Label]:
             'events; give the one with their names as --column event=TITLE'
         )
     return [labels[entry.event] for entry in entries]
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize('NFKC', name).casefold()
 
 
 def _rewards(entries: Sequence[_Entry]) -> list[float]:

@@ -6,6 +6,7 @@ from rm_learning.experiments.reporting import hypothesis_line
 from rm_learning.experiments.resuming import Resumption
 from rm_learning.experiments.snapshot import first_snapshot, task_of
 from rm_learning.inference.dispatch import METHODS
+from rm_learning.inference.verdicts.agreement import has_only_verdicts, wrong_verdicts
 from rm_learning.machine import Step, Trace
 from rm_learning.machine.formats import json_format
 from rm_learning.methods.driver import Driver, Observer
@@ -78,11 +79,16 @@ class InferenceNode(FollowingNode, Observer):
         """Nothing waits on a replay's last machine, so search as `rm-learning infer` does."""
         traces = list(map(self._interface.trim, driver.history.traces()))
         machine, method = driver.hypothesis.machine, self._settings.method
+        judged = has_only_verdicts(traces)
         if traces and not self._stopping:
             result = inference.infer(traces, method=method, seed=self._settings.seed)
-            machine = result.machine
+            machine, judged = result.machine, result.from_verdicts
             for diagnosis in result.diagnoses:
                 self.get_logger().warning(diagnosis)
+            for question in result.open_questions[:3]:
+                self.get_logger().info(f'left open: {question}')
+        if judged:
+            return Hypothesis(machine), len(wrong_verdicts(machine, traces))
         predictions = (zip(machine.run(t.labels), t.rewards, strict=False) for t in traces)
         misfits = sum(ours != paid for pairs in predictions for ours, paid in pairs)
         return Hypothesis(machine), misfits

@@ -10,7 +10,8 @@ from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.files import write_text, writing
 from rm_learning.labeling.detector_file import load_detectors
-from rm_learning.machine import Label, RewardMachine, Step, format_label
+from rm_learning.machine import Label, RewardMachine, Step, format_label, load_traces
+from rm_learning.machine.progress import Judge, Tally
 from rm_learning.machine.trace_files import format_trace
 from rm_learning.methods.driver import Driver, Observer
 from rm_learning.policies.contract import Hypothesis, Task
@@ -26,7 +27,8 @@ from rm_learning.schema import Schema
 class MonitorNode(FollowingNode, Observer):
     """Follows the given `machine` or, in a replay, the inference node's latest hypothesis.
 
-    Its folder gets each episode as it ends, each counterexample, and the machine.
+    It says how each episode stands with the machine's task. Its folder gets each episode as it
+    ends, each counterexample, and the machine.
     """
 
     def __init__(self) -> None:
@@ -46,11 +48,15 @@ class MonitorNode(FollowingNode, Observer):
         self._driver.observers.append(self)
         self._interface = Interface(actions=1)
         self._predicted = 0.0
+        self._judge, self._tally = Judge(self._machine.progress), Tally()
+        self._began = 0
+        self._standing, self._marked = '', False
         self._episodes = self._counterexamples = 0
         self._answer: HypothesisMessage | None = None
         self._last: StateMessage | None = None
         self._machine_states = self.create_publisher(Int32, 'machine_state', LATEST)
         self._predictions = self.create_publisher(Float64, 'predicted_reward', 100)
+        self._explanations = self.create_publisher(String, 'explanation', LATEST)
         self._surprises = self.create_publisher(String, 'counterexamples', 100)
         self._send_health = self.output('health')
         if self._inferring:
@@ -75,11 +81,27 @@ class MonitorNode(FollowingNode, Observer):
     def follow(self, state: StateMessage, step: Step) -> None:
         steps = self._history.steps
         self._driver.follow(state.kind, step)
+        if state.kind == 'start':
+            self._judge, self._began = Judge(self._machine.progress), state.time
+            self._explain(state)
         if self._history.steps > steps:
             self._predict(state, step.label)
+            if self._judge.observe(step.label):
+                self._explain(state)
         self._driver.settle()
         if is_sync_point(state, due=False):
             self._send_health(HealthMessage(**state.place(), node='monitor'))
+
+    def _explain(self, state: StateMessage) -> None:
+        """Publish how the episode stands. Steps count from 1 here, as in `state` messages."""
+        if self._inferring or not self._machine.progress.is_a_task:
+            return
+        told, seconds = self._judge.explanation(), (state.time - self._began) / 1e9
+        self._standing = told.text(f'{seconds:.1f} s' if state.time else f'step {state.step}')
+        fields = {'episode': state.episode, **told.document(), 'step': state.step}
+        fields |= {'time': seconds, 'text': self._standing}
+        self._explanations.publish(String(data=json.dumps(fields)))
+        self.get_logger().info(f'episode {state.episode}: {self._standing}')
 
     def _predict(self, state: StateMessage, label: Label) -> None:
         before = self._state
@@ -117,6 +139,8 @@ class MonitorNode(FollowingNode, Observer):
     def ended(self) -> None:
         if trace := self._history.episodes.pop():
             self._episodes += 1
+            self._marked |= trace.success is not None
+            self._tally.add(self._judge.explanation())
             self._append('traces.jsonl', format_trace(self._interface.trim(trace)))
 
     def _append(self, name: str, text: str) -> None:
@@ -145,6 +169,7 @@ class MonitorNode(FollowingNode, Observer):
             'machine state': self._state,
             'predicted reward': self._predicted,
             'counterexamples': self._counterexamples,
+            'episode': self._standing,
         }
 
     def close(self) -> None:
@@ -162,14 +187,26 @@ class MonitorNode(FollowingNode, Observer):
             'steps': steps,
             'episodes': self._episodes,
             'states': len(self._machine),
-            'counterexamples': self._counterexamples if self._judging else None,
+            'counterexamples': self._counterexamples
+            if self._judging or (self._inferring and self._marked)
+            else None,
             'folder': str(folder),
         }
+        if self._inferring and self._episodes:  # Only the last hypothesis counts.
+            self._tally = Tally()
+            for trace in load_traces(folder):
+                self._tally.add(self._machine.explain(trace.labels))
+        if judged := self._machine.progress.is_a_task:
+            summary |= self._tally.document()
         if steps:
             write_text(folder / 'summary.json', json.dumps(summary, indent=2) + '\n')
         lines = [f'Followed {steps:,} steps in {self._episodes:,} episodes.']
         if self._judging:
             lines.append(f'The machine mispredicts {self._counterexamples:,} reward(s).')
+        elif self._inferring and self._marked:
+            lines.append(f'The machine disagrees with {self._counterexamples:,} verdict(s).')
+        if judged:
+            lines.append(str(self._tally))
         if self._inferring:
             for name in 'machine.json', 'machine.svg':
                 self._machine.save(folder / name)
