@@ -1,10 +1,15 @@
 """Tasks from verdicts: `python -m benchmarks.verdicts` prints the tables of docs/verdicts.md."""
 
+import math
 import multiprocessing
+import random
 import resource
+import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
+from itertools import product
+from pathlib import Path
 from statistics import mean, median
 from time import process_time
 
@@ -17,6 +22,8 @@ from rm_learning.inference import score
 SEEDS = range(1000, 1020)
 PEER_SEEDS = SEEDS[:5]
 PEER_SECONDS = 3
+SIX_SUBGOALS = Path(__file__).parent / 'six-subgoals.yaml'
+MOST_STEPS = 20_000
 
 Word = tuple[str, ...]
 Learner = Callable[[Sequence[Word], Sequence[Word]], Callable[[Word], bool]]
@@ -114,6 +121,27 @@ def growth_row(name: str, wrong: float) -> list[object]:
     return [name, f'{wrong:.0%}', f'{few:.2f}', f'{many:.2f}', f'{many / few:.1f}']
 
 
+def steps_row(seeds: Sequence[int]) -> list[object]:
+    """`jirp` on six subgoals, from nothing and with the machine of 20 wasteful successes."""
+    goals = ['scale', 'crate', 'gate', 'printer', 'store', 'van']
+    needed: dict[bool, list[float]] = {False: [], True: []}
+    for seed, given in product(seeds, needed):
+        rng = random.Random(seed)
+        demos: list[list[str]] = [[] for _ in range(20)]
+        for demo, goal in product(demos, goals):
+            demo.extend([*rng.choices([*goals, 'spill'], k=rng.randrange(3)), goal])
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, 'task.json')
+            rm_learning.infer([Trace.of(demo, success=True) for demo in demos]).machine.save(path)
+            run = rm_learning.train(
+                SIX_SUBGOALS, machine=path if given else None, steps=MOST_STEPS, seed=seed,
+                eval_every=100, out=False,
+            )  # fmt: skip
+        needed[given].append(run.summary['steps_to_optimal'] or math.inf)
+    without, learnt = map(median, needed.values())
+    return [len(seeds), f'{without:,.0f}', f'{learnt:,.0f}', f'{without / learnt:.1f}']
+
+
 if __name__ == '__main__':
     table(
         ['task', 'successes / failures', 'median accuracy', 'seeds of 20 at 0.9',
@@ -124,4 +152,8 @@ if __name__ == '__main__':
     table(
         ['task', 'wrong verdicts', '1,000 runs, CPU s', '10,000 runs', 'ratio'],
         [growth_row('either way', 0), growth_row('hazard', 0.05), growth_row('left open', 0.05)],
+    )
+    table(
+        ['seeds', '`jirp`: median steps to optimal', 'given the machine of 20 successes', 'ratio'],
+        [steps_row(SEEDS[:5])],
     )

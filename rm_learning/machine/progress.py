@@ -1,8 +1,9 @@
 """A machine read as a task: when it is done, what is still needed, and what spoils it."""
 
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from rm_learning.machine.automaton import Automaton, Edge
@@ -10,6 +11,8 @@ from rm_learning.machine.guard import Term, quote
 from rm_learning.machine.trace import Label, as_label
 
 _MOST_ORDERS = 16  # Past so many ways of taking them in turn, propositions are independent.
+_TERMS_AN_EDGE = 64  # Limits on the search for a label that takes an edge.
+_LABELS_A_TERM = 256
 
 
 class Standing(NamedTuple):
@@ -97,16 +100,19 @@ class Progress:
         return standing.succeeded
 
     def moves(self, standing: Standing) -> dict[str, Standing]:
-        """The events that change a standing, each with the standing that it leads to."""
+        """The events that change a standing, each with the standing that it leads to.
+
+        Two propositions at once are no event of their own if one after the other does the same.
+        """
         if standing not in self._moves:
             row = () if standing.ended else self._machine.outgoing[standing.state]
-            terms = sorted(_terms(row), key=lambda term: (len(term.required), str(term)))
-            moves = self._moves[standing] = {}
-            for term in terms:
-                for label in self._labels(term, row):
-                    target = self.after(standing, label)
-                    if target != standing and not self._comes_singly(standing, label, target):
-                        moves.setdefault(_event(term, row), target)
+            moves: dict[str, Standing] = {}
+            for term in sorted(_witnesses(row), key=lambda term: (len(term.required), str(term))):
+                target = self.after(standing, term.required)
+                if target != standing and not self._comes_singly(standing, term.required, target):
+                    name = _event(term, row)
+                    moves[str(term) if moves.get(name, target) != target else name] = target
+            self._moves[standing] = moves
         return self._moves[standing]
 
     def _comes_singly(self, standing: Standing, label: Label, target: Standing) -> bool:
@@ -117,14 +123,6 @@ class Progress:
             if target in reached or len(reached) > _MOST_ORDERS:
                 return True
         return False
-
-    def _labels(self, term: Term, row: Iterable[Edge]) -> Iterable[Label]:
-        """A label that takes the term's edge, if its own or one more proposition will do."""
-        earlier = _terms(row)
-        earlier = earlier[: earlier.index(term)]
-        extras = sorted({name for other in earlier for name in other.forbidden} - term.forbidden)
-        labels = [term.required, *(term.required | {name} for name in extras)]
-        return [x for x in labels if not any(other.holds(x) for other in earlier)][:1]
 
     def ways_in(self) -> dict[Standing, tuple[str, ...]]:
         """Each standing that can be reached, with the events of a shortest way there."""
@@ -227,6 +225,20 @@ class Tally:
 
 def _terms(row: Iterable[Edge]) -> list[Term]:
     return [term for edge in row for term in edge.guard.terms]
+
+
+def _witnesses(row: Iterable[Edge]) -> Iterator[Term]:
+    """Terms whose required propositions alone take their edge, and no earlier one."""
+    earlier: list[Term] = []
+    for edge in row:
+        for on, off in edge.guard.terms[:_TERMS_AN_EDGE]:
+            labels = [on]
+            for label in islice(labels, _LABELS_A_TERM):
+                if not (blocker := next((its for its in earlier if its.holds(label)), None)):
+                    yield Term(label, off)
+                    break
+                labels += [label | {name} for name in sorted(blocker.forbidden - off)]
+        earlier += edge.guard.terms
 
 
 def _event(term: Term, row: Iterable[Edge]) -> str:

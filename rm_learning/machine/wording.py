@@ -93,10 +93,9 @@ def _within(part: Word, whole: Word) -> bool:
 def _phrase(ways: set[Word], nested: bool) -> str:
     """A set of ways as stages, parts in any order and alternatives."""
     if len(stages := _stages(ways)) > 1:
-        phrases = (_phrase(stage, False) for stage in stages)
-        counted = [(phrase, len(list(repeats))) for phrase, repeats in groupby(phrases)]
+        counted = [(stage, len(list(repeats))) for stage, repeats in groupby(stages)]
         text = ', then '.join(
-            phrase + f' {count} times' * (count > 1) for phrase, count in counted
+            _phrase(stage, n > 1) + f' {n} times' * (n > 1) for stage, n in counted
         )
     elif len(first := min(ways)) == len(ways) == 1:
         return first[0]

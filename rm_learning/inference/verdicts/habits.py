@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from statistics import mean
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,10 @@ from rm_learning.inference.verdicts.timetable import Timetable
 # Prior odds, against its being needed, that a piece of a plan is a habit which runs...
 SOMETIMES_SKIP = 0.5
 NEVER_SKIP = 0.03
-BEGIN_OR_END_WITH = 0.4
+BEGIN_OR_END_WITH = 0.25
 
 _SLIP_RATE = 1 / 40  # The share of successes that skip a needed piece, by a wrong verdict.
+_LEAST_FAILURES = 8  # Fewer may all end alike by chance.
 _EVENNESS = 3  # How evenly failures spread over the pieces: the shape of a gamma distribution.
 
 
@@ -45,14 +47,16 @@ def _without_a_need(whole: Group) -> Iterator[Plan]:
 
 def without_habits(plan: Plan, runs: Runs, timetable: Timetable) -> Plan:
     """Drop each piece that successes skip too often, or that failures never fail by."""
-    frames = _frames(runs)
+    frames = _frames(runs) if (~runs.success).sum() >= _LEAST_FAILURES else set()
     while options := list(relaxations(plan, runs, timetable)):
+        framed = [o for o in options if frames & ({*events_of(plan)} - {*events_of(o.plan)})]
         odds = []
         for option in options:
-            others = [o.failures for o in options if o.of_order == option.of_order and o != option]
-            dropped = set(events_of(plan)) - set(events_of(option.plan))
-            never = BEGIN_OR_END_WITH if dropped & frames else NEVER_SKIP * (not option.of_order)
-            usual = sum(others) / max(1, len(others))
+            peers = [o for o in options if o.of_order == option.of_order and o not in framed]
+            others = [peer.failures for peer in peers if peer != option] or [0]
+            # Failures may all share one cause, so what no run skips is judged by the least.
+            usual = mean(others) if option.successes else min(others) * (len(others) > 1)
+            never = BEGIN_OR_END_WITH if option in framed else NEVER_SKIP * (not option.of_order)
             odds.append(_habit_log_odds(option, int(runs.success.sum()), usual, never))
         if max(odds) <= 0:
             break
@@ -79,9 +83,11 @@ def _habit_log_odds(option: Relaxation, successes: int, usual: float, never: flo
     return habit - needed if skipped >= failed else -math.inf
 
 
-def _log_count(count: int, mean: float, shape: float) -> float:
+def _log_count(count: int, expected: float, shape: float) -> float:
     """The log chance of a count whose Poisson rate has a gamma distribution."""
     ways = math.lgamma(count + shape) - math.lgamma(shape) - math.lgamma(count + 1)
     return (
-        ways + shape * math.log(shape / (shape + mean)) + count * math.log(mean / (shape + mean))
+        ways
+        + shape * math.log(shape / (shape + expected))
+        + count * math.log(expected / (shape + expected))
     )

@@ -66,7 +66,8 @@ class PlanSearch:
             left = len(
                 plans.events_of(put(NOTHING))
             )  # Less is left if it was a whole alternative.
-            if len(parts) == 1 and rest != plan and left == size - len(plans.events_of(piece)):
+            is_one = len(parts) == 1 and (isinstance(piece, int) or piece.kind == ANY)
+            if is_one and rest != plan and left == size - len(plans.events_of(piece)):
                 rooms = (deadline - start)[kept & (deadline <= self.timetable.end)]
                 words = plan_cost(plan, self._naming_list) - plan_cost(rest, self._naming_list)
                 least = words * (0.5 + _LEAST_GAIN * self._chance.weight * len(rooms))
