@@ -140,7 +140,7 @@ def measure(worlds: Path, row: int, folder: Path) -> list[object]:
     world = [worlds / f'world{problem}.yaml', '--ros-args', '-r', f'__ns:=/{namespace}']
     quiet = {'stdout': subprocess.DEVNULL, 'stderr': subprocess.DEVNULL}
     with running(sys.executable, '-c', SERVE, *world, **quiet):
-        by_hand = teach(graph, plan, RUNS if problem > 2 else 5, folder / 'by_hand')
+        by_hand = teach(graph, plan, RUNS // 2 if problem > 2 else 5, folder / 'by_hand')
         options = [f'--steps={practice}', f'--out={folder / "run"}', '--set=episode_limit=150']
         if shown:
             rm_learning.save_traces(by_hand[:shown], folder / 'shown.jsonl')
