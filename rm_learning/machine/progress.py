@@ -246,7 +246,7 @@ def _event(term: Term, row: Iterable[Edge]) -> str:
     on, off = term
     if off and on:
         off = off.difference(*(its.required for its in _terms(row) if not its.required & on))
-    held, absent = (' and '.join(map(quote, sorted(names))) for names in (on, off))
+    held, absent = ' with '.join(map(quote, sorted(on))), ' or '.join(map(quote, sorted(off)))
     if not off:
         return held or 'any step'
-    return f'{held} without {absent}' if on else f'no {absent.replace(" and ", " or ")}'
+    return f'{held} without {absent}' if on else f'no {absent}'

@@ -72,6 +72,12 @@ def test_runs_that_share_nothing_give_a_machine_that_never_pays():
     assert 'no task was found' in result.diagnoses[0]
 
 
+def test_verdicts_that_ignore_the_events_give_no_task():
+    rng = random.Random(0)
+    traces = [Trace.of(rng.choices('abcd', k=6), success=rng.random() < 0.5) for _ in range(60)]
+    assert 'no task was found' in infer(traces).diagnoses[0]
+
+
 def test_what_failures_end_with_too_is_no_part_of_the_task():
     rng = random.Random(0)
     good = ' '.join(padded('abc', rng) + 'p' for _ in range(20))

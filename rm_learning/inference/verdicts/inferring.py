@@ -41,6 +41,8 @@ class VerdictInference:
         runs = Runs.of([trace.labels for trace in judged], verdicts)
         task = learn_task(runs, self.effort, self.seed, deadline)
         machine, questions = task.machine, tuple(open_questions(task))
+        if _is_no_better_than_guessing(task):
+            machine, questions = RewardMachine(), ()
         with deadline:
             if other := self._of_another_shape(task, judged, deadline):
                 machine, questions = other, ()
@@ -69,7 +71,9 @@ class VerdictInference:
         wrong = len(wrong_verdicts(machine, traces))
         edge = math.log(len(machine) * (1 + len(task.runs.events)))
         cost = edge * edge_count(machine) + VerdictCosts(len(traces))(wrong, len(traces))
-        return machine if wrong < task.wrong and cost < task.cost else None
+        return (
+            machine if wrong < task.wrong and cost < min(task.cost, _guessing_cost(task)) else None
+        )
 
     def _held_out(self, traces: Sequence[Trace]) -> HeldOut | None:
         """Infer again without every fourth run of each verdict, and test on those.
@@ -85,6 +89,17 @@ class VerdictInference:
         if result.interrupted:
             raise KeyboardInterrupt
         return HeldOut(len(held) - len(wrong_verdicts(result.machine, held)), len(held))
+
+
+def _guessing_cost(task: LearntTask) -> float:
+    """The cost of the verdicts to someone who knows only how many are successes."""
+    total, good = len(task.runs.success), int(task.runs.success.sum())
+    return math.lgamma(total + 2) - math.lgamma(good + 1) - math.lgamma(total - good + 1)
+
+
+def _is_no_better_than_guessing(task: LearntTask) -> bool:
+    many = task.wrong > 1 + TOO_MANY_WRONG * len(task.runs.success)
+    return many and task.cost > _guessing_cost(task)
 
 
 def _diagnoses(
