@@ -56,7 +56,9 @@ class FollowPolicy(Composite):
         if self.status != Status.RUNNING:
             self.initialise()
         action = self._listing.actions.get((self._states, self._observation))
-        if action is None:
+        if self._observation in self._listing.goals:
+            status = Status.SUCCESS
+        elif action is None:
             self.current_child, status = None, Status.FAILURE
             self.feedback_message = (
                 f'the policy has no action for {self._observation!r:.80} in states {self._states}'
@@ -81,6 +83,8 @@ class FollowPolicy(Composite):
         taken = [(state, memory.edge(state, move, label)) for memory, state in memories]
         self._states = tuple(edge.target if edge else state for state, edge in taken)
         self._observation, edge = move[2], taken[0][1]
+        if self._observation in self._listing.goals:
+            return Status.SUCCESS
         if not (result := self._listing.result(edge) if edge else None):
             return Status.RUNNING
         self.feedback_message = f'the task ended in {result}'

@@ -1,7 +1,7 @@
 """A listed policy with the names of its actions, and its JSON file."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -51,6 +51,7 @@ class _Document(Schema):
     actions: list[str]
     memories: list[_Memory] = Field(min_length=1)
     endings: list[_Ending] = Field([])
+    goals: list[_Observation] = Field([])
     rules: list[_Rule]
 
 
@@ -84,7 +85,7 @@ class NamedPolicy:
             for situation, action in listing.actions.items()
             if not (mask := masks[situation[1]]) or mask[action]
         }
-        return cls(Listing(listing.memories, allowed), names)
+        return cls(replace(listing, actions=allowed), names)
 
     def rules(self) -> dict[tuple[int, ...], dict[int, list[Observation]]]:
         """For each setting of the memories, the observations in which each action is taken."""
@@ -104,6 +105,7 @@ class NamedPolicy:
             'actions': names,
             'memories': [_memory_document(memory, names) for memory in listing.memories],
             'endings': [{'edge': at, 'result': r} for at, e in edges if (r := listing.result(e))],
+            'goals': sorted(listing.goals, key=repr),
             'rules': [
                 {'states': states, 'action': names[action], 'observations': observations}
                 for states, row in self.rules().items()
@@ -185,4 +187,5 @@ def _from_document(document: Any, source: object) -> NamedPolicy:
         for seen in rule.observations:
             if actions.setdefault((rule.states, seen), action) != action:
                 raise InputError(f'{source}: rules.{at}: {seen!r:.60} already has an action')
-    return NamedPolicy(Listing(memories, actions), tuple(checked.actions))
+    listing = Listing(memories, actions, frozenset(checked.goals))
+    return NamedPolicy(listing, tuple(checked.actions))

@@ -22,9 +22,11 @@ def to_xml(policy: NamedPolicy) -> str:
     """A tree that does the task, through the leaves `Act`, `Sees` and `Holds`."""
     builder, memories = _Builder(policy), policy.listing.memories
     start = [f'state{at} := {memory.machine.initial}' for at, memory in enumerate(memories)]
+    at_goal = [_sees(sorted(goals, key=repr))] if (goals := policy.listing.goals) else []
     step = _node(
         'Sequence',
         'one step',
+        *(_node('Inverter', 'not done', sees) for sees in at_goal),
         *builder.mark_place(),
         builder.choice(),
         *(builder.update(at, memory) for at, memory in enumerate(memories)),
@@ -35,7 +37,7 @@ def to_xml(policy: NamedPolicy) -> str:
         'task',
         _script('; '.join([*start, 'result := 0']), 'start'),
         _node('ForceSuccess', '', _node('KeepRunningUntilFailure', '', step)),
-        _test('result == 1', 'done'),
+        *(at_goal or [_test('result == 1', 'done')]),
     )
     if (count := sum(1 for _ in task.iter())) > MAX_NODES:
         raise InputError(

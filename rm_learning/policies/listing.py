@@ -43,13 +43,19 @@ class Memory:
 
 @dataclass(frozen=True)
 class Listing:
-    """The action, from 0, in each situation that is known. The first memory is the task's."""
+    """The action, from 0, in each situation that is known. The first memory is the task's.
+
+    If there are `goals`, the task is done on those observations, and not when the machine says.
+    """
 
     memories: tuple[Memory, ...]
     actions: Mapping[Situation, int]
+    goals: frozenset[Observation] = frozenset()
 
     def result(self, edge: Edge) -> Result | None:
         """How the task turns out on an edge of the first memory, if it is over there."""
+        if self.goals:
+            return None
         if edge.reward > 0 and (edge.ends or edge.target not in self._paying):
             return 'success'
         return 'failure' if edge.ends else None

@@ -198,6 +198,16 @@ def test_what_usually_holds_stands_in_for_an_erring_detector(site, engine, tmp_p
     assert follow(policy, engine, tmp_path, 1, (2, {'a'}), (3, ())) == ('SUCCESS', ['go', 'go'])
 
 
+@engines
+def test_a_task_with_goals_is_done_on_them_and_not_by_its_machine(engine, tmp_path):
+    memory = Memory('task', RewardMachine.from_formula('F a'))
+    actions = {((0,), (0, 'shut')): 0, ((1,), (1, 'shut')): 0}
+    policy = NamedPolicy(Listing((memory,), actions, frozenset([(1, 'open')])), ('go',))
+    script = (0, 'shut'), ((1, 'shut'), {'a'}), ((1, 'open'), ())
+    assert follow(policy, engine, tmp_path, *script) == ('SUCCESS', ['go', 'go'])
+    assert follow(policy, engine, tmp_path, (1, 'open')) == ('SUCCESS', [])
+
+
 def test_the_command_writes_both_files_with_a_robots_names(tmp_path):
     run = rm_learning.train(small_world(tmp_path), steps=1500, out=tmp_path / 'run')
     settings = json.loads((path := run.folder / 'settings.json').read_text())
