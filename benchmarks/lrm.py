@@ -187,7 +187,7 @@ def main() -> None:
     header = ['Method', 'World', 'Steps', 'Steps to 95%', 'Final reward', 'Seeds ending at 90%']
     table([*header, 'Perfect machines', 'CPU a run'], _learning_rows(arguments.seeds))
     header = ['Tea room, 50,000 steps', 'Right tea, median', 'Seeds at 95%']
-    table(header, _tea_room_rows(arguments.seeds // 2 or 1))
+    table(header, _tea_room_rows(arguments.seeds // 3 or 1))
     header = ['200,000 random steps', 'Perfect cost', perfect, '`infer`', '2,000,000 steps']
     table(header, _search_rows())
 
