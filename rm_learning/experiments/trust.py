@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rm_learning.errors import InputError
+from rm_learning.experiments.environments import WORLDS, is_task_file
 from rm_learning.experiments.settings import Settings
+from rm_learning.imports import is_users_own
 
 CODE_SETTINGS = ('world', 'eval_env', 'labeler', 'state', 'reward', 'method')
 
 
 def refuse_unnamed_code(stored: Settings, keys: Iterable[str]) -> None:
-    """Refuse if one of these settings names code that the user's program has not imported."""
+    """Refuse if one of these settings names code other than the user's own, already imported."""
     unnamed = {key: name for key in keys if (name := getattr(stored, key)) and _is_foreign(name)}
     if unnamed:
         again = ', '.join(f'{key}={name!r}' for key, name in unnamed.items())
@@ -23,10 +25,13 @@ def refuse_unnamed_code(stored: Settings, keys: Iterable[str]) -> None:
 
 
 def _is_foreign(name: str) -> bool:
-    module, colon, _ = name.rpartition(':')
-    if not colon or module == 'rm_sim' or name.lower().endswith(('.yaml', '.yml')):
+    """Only the user's own modules are trusted: a library has functions that do harm if called."""
+    where, colon, _ = name.rpartition(':')
+    if not colon or where in (WORLDS, '__main__') or is_task_file(name):
         return False
-    if module.endswith('.py'):
-        file = Path(module).expanduser().resolve()
-        return getattr(sys.modules.get(file.stem), '__file__', None) != str(file)
-    return module not in sys.modules or module.split('.')[0] in sys.stdlib_module_names
+    named = Path(where).expanduser().resolve() if where.endswith('.py') else None
+    module = named.stem if named else where
+    file = getattr(sys.modules.get(module), '__file__', None)
+    if not file or not is_users_own(module.partition('.')[0], home := Path(file).resolve()):
+        return True
+    return named not in (None, home)
