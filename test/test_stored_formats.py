@@ -73,3 +73,20 @@ def test_a_stored_run_whose_traces_are_cut_short_keeps_the_whole_episodes():
         run = rm_learning.train(None, out='run', resume=True)
     assert run.traces[:5] == whole[:5]
     assert sum(map(len, run.traces)) == run.summary['steps']
+
+
+def test_a_stored_run_whose_traces_were_saved_anew_keeps_its_count_of_steps():
+    traces = Path(shutil.copytree(STORED / 'qrm', 'run'), 'traces.jsonl')
+    before = rm_learning.load_run('run')
+    traces.write_bytes(traces.read_bytes().replace(b',', b', ').replace(b'\n', b'\r\n'))
+    after = rm_learning.load_run('run')
+    assert (after.summary, after.traces) == (before.summary, before.traces)
+
+
+def test_a_stored_sweep_keeps_its_finished_runs_and_trains_the_rest():
+    records = Path(shutil.copytree(STORED.with_name('v1-sweep'), 'sweep'), 'records')
+    before = {file: file.read_bytes() for file in records.iterdir()}
+    done = rm_learning.sweep('vehicle', ['jirp', 'qrm'], seeds=1, steps=30, out='sweep', workers=1)
+    assert [run['status'] for run in done.runs] == ['done', 'done']
+    assert before == {file: file.read_bytes() for file in before}
+    assert len(list(records.iterdir())) == 2

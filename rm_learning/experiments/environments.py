@@ -39,7 +39,7 @@ def make_env(world: str | None, frames: bool = False) -> Env:
     if not world:
         raise InputError(f'name a world; {suggest("", world_names())}')
     try:
-        if Path(world).suffix.lower() in ('.yaml', '.yml'):
+        if is_task_file(world):
             env = gymnasium.make(f'{WORLDS}:{WORLDS}/grid-v0', task=world)
         elif is_factory(world):
             env = _made_by(world)
@@ -56,6 +56,11 @@ def make_env(world: str | None, frames: bool = False) -> Env:
     if frames and 'rgb_array' in env.metadata.get('render_modes', ()):
         env.unwrapped.render_mode = 'rgb_array'
     return env
+
+
+def is_task_file(world: str) -> bool:
+    """Whether a world is named by its task file, which holds no code."""
+    return Path(world).suffix.lower() in ('.yaml', '.yml')
 
 
 def is_factory(world: str) -> bool:

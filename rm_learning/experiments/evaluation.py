@@ -150,7 +150,7 @@ def evaluator_of(
     env: Env, settings: Settings, interface: Interface
 ) -> Evaluator | TrialEvaluator | None:
     """What can score policies in `env`, if anything."""
-    world, gamma = own_world(env, settings), settings.discount(interface)
+    world, gamma = own_world(env, settings), settings.discount(interface.default_gamma)
     if isinstance(world, MessyWorld):
         return TrialEvaluator(world, gamma)
     return Evaluator(env, gamma) if interface.solved else None

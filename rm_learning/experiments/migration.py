@@ -7,6 +7,7 @@ of the sums is part of that, since it decides ties.
 import math
 from collections import deque
 from collections.abc import Callable
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -30,14 +31,21 @@ def upgraded(saved: Saved, settings: Settings, folder: Path) -> Saved:
     source, traces = folder / 'checkpoint.npz', folder / 'traces.jsonl'
     try:
         unfinished = next(parse_traces([saved['episode']], source, limits=False), None)
-        with reading(traces), traces.open('rb') as stream:
-            stored = stream.read(saved['trace_bytes'])
-        whole = stored[: stored.rfind(b'\n') + 1].decode(errors='replace').splitlines()
-        lengths = list(map(len, parse_traces(whole, traces, limits=False)))
-        recorded, kept = sum(lengths[: saved['log']['recorded_episodes']]), sum(lengths)
-        kept += len(unfinished or ())
-        steps, episodes = saved['steps'], len(lengths)
-        if len(stored) < saved['trace_bytes']:
+        with reading(traces):
+            stored = traces.read_bytes()
+        steps, open_steps = saved['steps'], len(unfinished or ())
+        lengths = _lengths(stored, traces)
+        recorded = sum(lengths[: saved['log']['recorded_episodes']])
+        totals = list(accumulate(lengths, initial=open_steps))
+        # Steps find the place in a file that was saved anew; bytes, where some were discarded.
+        found = steps + recorded in totals
+        episodes = (
+            totals.index(steps + recorded)
+            if found
+            else len(_lengths(stored[: saved['trace_bytes']], traces))
+        )
+        kept = totals[episodes]
+        if not found and len(stored) < saved['trace_bytes']:
             counted = [point[1] for point in saved['log']['curve']][-1:]
             episodes = max(episodes + 1, sum(counted) + saved['log']['recorded_episodes'])
             kept = steps + recorded
@@ -50,6 +58,12 @@ def upgraded(saved: Saved, settings: Settings, folder: Path) -> Saved:
         }
     except (AttributeError, LookupError, TypeError) as error:
         raise InputError(f'{source}: damaged checkpoint ({error!r})') from error
+
+
+def _lengths(stored: bytes, source: Path) -> list[int]:
+    """The steps of each whole line's episode."""
+    whole = stored[: stored.rfind(b'\n') + 1].decode(errors='replace').split('\n')
+    return list(map(len, parse_traces(whole, source, limits=False)))
 
 
 def policy_of(cache: Cache, settings: Settings, source: Path) -> TablePolicy:

@@ -197,6 +197,10 @@ class RunFolder:
             document = parse_json(read_text(self._progress, 1 << 30), self._progress)
             progress = validate(_Progress, _versioned(document, self._progress), self._progress)
         place, log = progress.place, progress.log
+        if first and place.episodes and not (traces := self.path / 'traces.jsonl').exists():
+            raise InputError(
+                f'{traces} is missing, so resuming would unlearn the policy: put it back, unpacked'
+            )
         history = self.episodes.read(place.episodes, place.under_way, (saved or {}).get('episode'))
         kept, machine_file = Place.of(history).kept, self.path / 'machine.json'
         if first and not (noted or cache):

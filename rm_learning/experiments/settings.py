@@ -69,18 +69,17 @@ class Settings(Schema):
         kept = {k: v for k, v in self.options.items() if k in method.options.model_fields}
         return method, validate(method.options, kept, self.method)
 
-    def discount(self, interface: Interface) -> float:
+    def discount(self, worlds_own: float | None) -> float:
         """The run's gamma: as given, or the world's own, or the method's."""
-        return self.gamma or interface.default_gamma or find_method(self.method).default_gamma
+        return self.gamma or worlds_own or find_method(self.method).default_gamma
 
     def filled_in(self, interface: Interface, points: int = CURVE_POINTS) -> 'Settings':
         """These settings with the run's length, the curve's spacing and the discount filled in."""
         method = find_method(self.method)
         steps = self.steps or max(interface.default_steps, method.default_steps)
         eval_every = self.eval_every or max(1, min(steps, 10), steps // points)
-        return self.model_copy(
-            update={'steps': steps, 'eval_every': eval_every, 'gamma': self.discount(interface)}
-        )
+        gamma = self.discount(interface.default_gamma)
+        return self.model_copy(update={'steps': steps, 'eval_every': eval_every, 'gamma': gamma})
 
 
 def resolve(given: Mapping[str, Any], stored: Settings | None = None) -> Settings:

@@ -126,7 +126,7 @@ def task_of(settings: Settings, interface: Interface) -> Task:
     """What the learner is told."""
     return Task(
         interface.actions,
-        settings.discount(interface),
+        settings.discount(interface.default_gamma),
         settings.seed,
         interface.features,
         settings.forbidden,

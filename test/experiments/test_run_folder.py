@@ -80,6 +80,15 @@ def test_damage_is_named_and_made_no_worse(name, damage, message):
     assert contents('run') == before
 
 
+def test_a_run_whose_traces_are_gone_keeps_its_policy():
+    train('vehicle', out='run', **QUICK)
+    Path('run/traces.jsonl').rename('run/traces.jsonl.gz')
+    before = contents('run')
+    with pytest.raises(InputError, match=r'traces\.jsonl is missing'):
+        train('vehicle', out='run', resume=True)
+    assert contents('run') == before
+
+
 def rewrite(change):
     def spoil(path):
         write_checkpoint(path, change(read_checkpoint(path)))
@@ -157,7 +166,14 @@ def test_a_table_policy_acts_without_its_learner_or_a_kernel():
 
 
 @pytest.mark.parametrize('key', ['world', 'labeler', 'state', 'reward', 'method'])
-@pytest.mark.parametrize('name', ['run/stranger.py:thing', 'stranger:Thing-v0', 'os:getenv'])
+@pytest.mark.parametrize(
+    'name',
+    [
+        'run/stranger.py:thing', 'stranger:Thing-v0', 'stranger:a/.yaml', 'os:getenv',
+        'gymnasium:make', 'rm_learning:train', f'{random.__file__}:random',
+    ],
+    ids=lambda name: name[-18:],
+)  # fmt: skip
 def test_opening_a_run_imports_no_code_that_only_the_run_names(cli, key, name):
     train('vehicle', out='run', method='qrm', steps=50)
     for path in 'stranger.py', 'run/stranger.py':

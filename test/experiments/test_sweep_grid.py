@@ -132,3 +132,11 @@ def test_the_archive_holds_the_users_files_and_no_installed_ones(tmp_path, monke
     monkeypatch.setattr(attachments_module, 'MAX_BYTES', 10)
     with pytest.raises(InputError, match='over the limit'):
         attachments.archive()
+
+
+def test_naming_a_default_changes_no_run():
+    plain = {'worlds': 'vehicle', 'methods': 'q', 'seeds': 1}
+    named = plain | {'gamma': 0.9, 'until_settled': [False, True]}
+    one, (same, other) = (expand(grid, {}, '', Attachments(Path.cwd())) for grid in (plain, named))
+    assert same.name == one[0].name != other.name
+    assert (same.variant, other.variant) == ('until_settled=false', 'until_settled=true')

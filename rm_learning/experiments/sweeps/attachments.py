@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from rm_learning.errors import InputError
+from rm_learning.experiments.environments import is_task_file
 from rm_learning.files import read_yaml, reading
 from rm_learning.imports import is_users_own
 from rm_learning.machine.formula_syntax import is_formula
@@ -116,7 +117,7 @@ def _named(given: Mapping[str, Any]) -> list[str]:
 
 
 def _is_task(key: str, name: str) -> bool:
-    return key in ('world', 'eval_env') and name.lower().endswith(('.yaml', '.yml'))
+    return key in ('world', 'eval_env') and is_task_file(name)
 
 
 def _within(folder: Path, name: str) -> Path:

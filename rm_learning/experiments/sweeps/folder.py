@@ -64,7 +64,7 @@ class SweepFolder:
             if file.stem not in names:
                 raise InputError(
                     f'{self.path} holds a run of another sweep: {self._difference(record)}. '
-                    'A sweep may only add to its folder; name a new one'
+                    'A sweep may only add to its folder: give the same settings, or name a new one'
                 )
             self._summaries[file.stem] = record['summary']
 

@@ -28,6 +28,11 @@ DEFAULT_SEEDS = 10
 
 _PLURALS = {'worlds': 'world', 'methods': 'method', 'seeds': 'seed'}
 _COMMON = Settings.model_fields.keys() - {'options'}
+_ALWAYS_IN_IDENTITY = {
+    'world', 'labeler', 'state', 'reward', 'steps', 'seed', 'episode_limit', 'eval_every',
+    'machine', 'world_model', 'experience',
+}  # fmt: skip
+"""Other settings count only away from their defaults, so that a new one renames no stored run."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +147,7 @@ class _Grid:
         if 'world' not in axes:
             raise InputError('name the worlds of the sweep, as `worlds` or with --world')
         self.axes = {'method': _Axis(['jirp']), 'seed': _Axis(range(DEFAULT_SEEDS))} | axes
+        self._gammas: dict[str, float | None] = {}
 
     def __len__(self) -> int:
         return min(MAX_RUNS + 1, math.prod(len(axis.values) for axis in self.axes.values()))
@@ -163,7 +169,7 @@ class _Grid:
 
     def _check(self, key: str, attachments: Attachments) -> None:
         """Refuse a name that cannot be found, before any run starts."""
-        find = {'world': _try_world, 'eval_env': _try_world, 'method': find_method}
+        find = {'world': self._try_world, 'eval_env': self._try_world, 'method': find_method}
         axis = self.axes.get(key, _Axis([]))
         for name in axis.values:
             try:
@@ -174,32 +180,34 @@ class _Grid:
             except InputError as error:
                 raise InputError(f'{axis.place}{error}') from error
 
+    def _try_world(self, name: str) -> None:
+        with make_env(name) as env:
+            self._gammas[name] = getattr(env.unwrapped, 'default_gamma', None)
+
     def _job(self, given: dict[str, Any], attachments: Attachments) -> Job:
         try:
             settings = resolve(given | {'method': attachments.locate('method', given['method'])})
         except InputError as error:
             axis = self.axes.get(str(error).partition(':')[0], _Axis([]))
             raise InputError(f'{axis.place}{error}') from error
-        identity = settings.model_dump(exclude={'options'}) | settings.options
+        identity = settings.model_dump(include=_ALWAYS_IN_IDENTITY) | settings.options
+        identity |= settings.model_dump(exclude={'options'}, exclude_defaults=True)
+        own_gamma = self._gammas[attachments.locate('world', given['world'])]
+        identity['gamma'] = settings.discount(own_gamma)
         identity |= {'method': given['method'], 'rm_learning version': __version__}
         return Job(given, identity | attachments.digests(given))
-
-
-def _try_world(name: str) -> None:
-    make_env(name).close()
 
 
 def _with_variants(jobs: list[Job]) -> list[Job]:
     """Name each run by those of its given settings that vary for its world and method."""
     seen: dict[tuple[str, str, str], set[str]] = defaultdict(set)
-    for job in jobs:
-        for key, value in job.identity.items():
-            seen[job.given['world'], job.given['method'], key].add(repr(value))
+    for job, key in product(jobs, {key for each in jobs for key in each.given}):
+        seen[job.given['world'], job.given['method'], key].add(repr(job.identity.get(key)))
     return [
         replace(
             job,
             variant=' '.join(
-                f'{key}={_shown(job.identity[key])}'
+                f'{key}={_shown(job.identity.get(key, job.given[key]))}'
                 for key in sorted(job.given.keys() - {'seed'})
                 if len(seen[job.given['world'], job.given['method'], key]) > 1
             ),

@@ -47,7 +47,7 @@ class RobotPolicyNode(PolicyNode):
         env = make_env(settings.world)
         if getattr(env.unwrapped, 'action_names', None) != interface.action_names:
             raise InputError(f'{settings.world} has other actions than this robot: unset `world`')
-        return TwinEvaluator(env, settings.discount(interface))
+        return TwinEvaluator(env, settings.discount(interface.default_gamma))
 
     def ready(self) -> bool:
         """Only an inference node so far behind that it would lose steps holds the robot up."""
