@@ -1,10 +1,11 @@
 """Field paths such as `detections[].id` and `position[name=finger]`, on any kind of message."""
 
 import array
+import copy
 import dataclasses
 import re
 from collections.abc import Callable, Iterator
-from operator import attrgetter
+from operator import attrgetter, eq, ge, gt, le, lt, ne
 from typing import Any
 from unicodedata import normalize
 
@@ -18,6 +19,7 @@ MAX_PATH_LENGTH = 300
 MAX_NAMES_KEPT = 200
 
 _PART = re.compile(r"""([A-Za-z]\w*)(?:\[((?:"[^"]*"|'[^']*'|[^\]"'])*)\])?(?:\.(?!$)|$)""")
+_LISTED = re.compile(r'(?:sequence<)?(octet|boolean)[>,\[]')
 _INDEX = re.compile(r'-?\d*|\*')
 _KEYED = re.compile(r'\s*(?:([A-Za-z][\w.]*)\s*==?)?\s*(.*?)\s*', re.DOTALL)
 
@@ -26,7 +28,7 @@ class FieldPath:
     """`get(message)` is the value at the path, or a list of all of them if it has brackets.
 
     `may_be_absent` says that an empty list is no answer, rather than a "no". `names` are some of
-    those among which it has chosen.
+    those among which it has chosen. What is chosen by a class or an id `comes_and_goes`.
     """
 
     def __init__(self, text: str) -> None:
@@ -42,6 +44,7 @@ class FieldPath:
         self.chosen = [index.name for _, index in self._parts if isinstance(index, _Choice)]
         derived = self._parts[-1][0] in DERIVED
         self.may_be_absent = bool(self.chosen) or (derived and '[' not in text)
+        self.comes_and_goes = any(isinstance(i, _Choice) and i.is_sighting for _, i in self._parts)
         self.get: Callable[[Any], Any] = attrgetter(self.text)
         if '[' in text or derived:
             self.get = self._gather if '[' in text else self._derive
@@ -100,6 +103,7 @@ class _Choice:
         self._key, name = match[1] or 'name', match[2]
         self.name = name[1:-1] if name[:1] in '"\'' and name[:1] == name[-1:] else name
         self.spellings = {normalize(form, self.name) for form in ('NFC', 'NFD')}
+        self.is_sighting = self._key not in ('name', 'key', 'joint_names', 'child_frame_id')
         self._get = attrgetter(self._key)
 
     def keys(self, parent: Any, items: Any) -> list[str]:
@@ -187,10 +191,33 @@ def elements(value: Any) -> list[Any]:
     return [value.item() if isinstance(value, np.generic) else value]
 
 
-def as_recorded(value: Any) -> Any:
-    """A field's value in the form that it has in a bag, even if it comes from rclpy."""
-    if isinstance(value, bytes):
-        return value[0] if len(value) == 1 else np.frombuffer(value, np.uint8)
-    if isinstance(value, array.array):
-        return np.asarray(value)
-    return value.item() if isinstance(value, np.generic) else value
+def as_recorded(message: Any) -> Any:
+    """A message with its values in the forms that they have in a bag, even if it is rclpy's."""
+    if not hasattr(message, 'get_fields_and_field_types'):
+        return message
+    twin = copy.copy(message)
+    for name, kind in message.get_fields_and_field_types().items():
+        value = getattr(message, name)
+        if isinstance(value, array.array):
+            value = np.asarray(value)
+        elif kind == 'octet':
+            value = _Byte(value[0])
+        elif match := _LISTED.match(kind):
+            value = np.array(elements(value), np.uint8 if match[1] == 'octet' else bool)
+        elif '/' in kind:
+            value = [*map(as_recorded, value)] if isinstance(value, list) else as_recorded(value)
+        setattr(twin, f'_{name}', value)  # The public name accepts only rclpy's own forms.
+    return twin
+
+
+def _with_bytes(compare: Callable[[Any, Any], Any]) -> Callable[[int, Any], Any]:
+    return lambda number, other: compare(
+        int(number), other[0] if isinstance(other, bytes) and len(other) == 1 else other
+    )
+
+
+class _Byte(int):
+    """A number that also compares with rclpy's constants, such as `ERROR`, which are bytes."""
+
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(_with_bytes, (eq, ne, lt, le, gt, ge))
+    __hash__ = int.__hash__

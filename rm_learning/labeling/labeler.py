@@ -11,11 +11,12 @@ from rm_learning.labeling.detectors.contract import Detector
 from rm_learning.labeling.detectors.frames import Frames, NoTransformError
 from rm_learning.labeling.detectors.sectors import SectorWatch
 from rm_learning.labeling.fields import FieldPath, elements, type_name
+from rm_learning.labeling.navigation import is_gps
 from rm_learning.labeling.observation import ObservationMaker
 from rm_learning.labeling.propositions import Propositions
 from rm_learning.labeling.signals import Signals
 from rm_learning.labeling.steps import Event, Signal, Stepper
-from rm_learning.labeling.topics import Reader, Source
+from rm_learning.labeling.topics import Reader, Reading, Source
 from rm_learning.machine import Label
 from rm_learning.machine.verdict_words import spoken_verdict
 from rm_learning.schema import Point
@@ -96,19 +97,26 @@ class Labeler:
     @property
     def ready(self) -> bool:
         """Whether the observation is complete and nothing is stale."""
-        unheard = [source for source in self.sources.values() if not source.heard]
-        awaited = any(source.is_expected for source in unheard)
+        awaited = any(source.is_expected and not source.heard for source in self._watched())
         return self._observer.complete and not awaited and not self.stale()
 
     def unknowns(self) -> list[str]:
         """The topics that have not been heard yet, or else the observation's missing entries."""
         unheard = [s.topic for s in self.sources.values() if not (s.heard or s.optional)]
-        return unheard or self._observer.gaps()
+        awaited = [s.topic for s in self._watched() if s.is_expected and not s.heard]
+        return unheard or self._observer.gaps() or awaited
 
     def stale(self) -> list[str]:
         """Why labels cannot be trusted now, as of the last call: silent topics, and faults."""
-        silences = [source.silence(self.now, self._since) for source in self.sources.values()]
+        silences = [self._silence(source, source.readings) for source in self.sources.values()]
         return [*filter(None, silences), *self.stale_transforms(), *self.faults.values()]
+
+    def _watched(self) -> list[Source]:
+        return [each for source in self.sources.values() for each in (source, *source.readings)]
+
+    def _silence(self, source: Source, readings: list[Reading]) -> str:
+        causes = (each.silence(self.now, self._since) for each in (source, *readings))
+        return next(filter(None, causes), '')
 
     def stale_transforms(self) -> list[str]:
         """The silent links on which a region or an observation depends."""
@@ -131,7 +139,7 @@ class Labeler:
                 detector.holds,
                 (self.now - source.last) / SECOND if source.heard else None,
                 self.faults.get(('propositions', detector.name))
-                or source.silence(self.now, self._since),
+                or self._silence(source, [r for r in source.readings if r.user is detector]),
             )
             for source in self.sources.values()
             for detector in source.detectors
@@ -156,6 +164,8 @@ class Labeler:
         if time - source.last > source.patience:
             first = not source.heard
             source.arrive(message, time)
+            if first and not source.readings:
+                self._watch_readings(source, message)
         source.last = time
         changed = self._read(source, message) if source.readers else False
         for detector in source.survey.select(message) if source.survey else source.detectors:
@@ -167,6 +177,9 @@ class Labeler:
             if matches is not detector.matches:
                 self.propositions.take(detector, matches, time)
                 changed = True
+        if source.readings:
+            for reading in source.readings:
+                reading.follow(message, time)
         if changed:
             starting = first and self._is_starting_state(source)
             self._relabel(time, starting, eventful=not starting or source.speaks_in_events)
@@ -278,6 +291,25 @@ class Labeler:
         self._signals.triggered(time, *self.propositions.settle(time))
         self.stepper.resting = self._signals.resting
         self.stepper.resume(time, self.label)
+
+    def _watch_readings(self, source: Source, message: Any) -> None:
+        """Watch each user of the topic to which a message may say nothing."""
+        gps = is_gps(message)
+        for detector in source.detectors:
+            rule, path = detector.rule, detector.path
+            expected = rule.stale_after is not None or not (rule.pulse or path.comes_and_goes)
+            if expected and (gps or rule.function or path.may_be_absent):
+                name = 'the fix' if gps else rule.function or path.text
+                source.readings.append(reading := Reading(name, source, detector))
+                reading.detectors.append(detector)
+                if rule.stale_after is not None:
+                    reading.stale_after = nanoseconds(rule.stale_after)
+        for index, gauge in self._observer.gauges.items():
+            path, own = gauge.path, self.file.observation[index].topic == source.topic
+            if own and (gps or path.may_be_absent) and not path.comes_and_goes:
+                name = 'the fix' if gps else path.text
+                source.readings.append(reading := Reading(name, source, gauge))
+                reading.stale_after = source.stale_after
 
     def _presume_false(self, source: Source) -> None:
         if source.speaks_in_events and not source.heard:

@@ -22,6 +22,7 @@ class FeatureValue:
         self.path = FieldPath(feature.field or 'data')
         path = self.path if feature.field else None
         self.locator = Locator(frames, feature.frame, path, feature.link)
+        self.passed_over = 0
         self.clear()
 
     def clear(self) -> None:
@@ -30,6 +31,7 @@ class FeatureValue:
     def read(self, message: Any) -> None:
         """Take a reading. One that is missing or not a number leaves the last in place."""
         if is_gps(message) and not (has_fix(message) or self.path.text.startswith('status')):
+            self.passed_over += 1
             return
         if size := self._feature.cell:
             for x, y in self.locator.locate(message)[:1]:
@@ -46,6 +48,8 @@ class FeatureValue:
             )
         if values and values[0] == values[0]:
             self.values = (bisect_right(bins, values[0]) if bins else values[0],)
+        else:
+            self.passed_over += 1
 
 
 class ObservationMaker:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from rm_learning.labeling.detector_file import MAX_SECONDS, NEVER, SECOND
 from rm_learning.labeling.detectors.areas import AreaWatch
@@ -31,6 +31,12 @@ class Reader(NamedTuple):
     path: FieldPath
 
 
+class Selective(Protocol):
+    """A user of a topic that counts the messages which told it nothing."""
+
+    passed_over: int
+
+
 class Source:
     """One topic. It is a stream, and can go stale, once it has shown that it repeats itself.
 
@@ -42,6 +48,7 @@ class Source:
         self.topic = topic
         self.detectors: list[Detector] = []
         self.readers: list[Reader] = []
+        self.readings: list[Reading] = []
         self.survey: AreaWatch | SectorWatch | None = None
         self.optional = True
         self.stale_after: int | None = None
@@ -58,6 +65,8 @@ class Source:
         self._times: list[int] = []
         if self.survey:
             self.survey.clear()
+        for reading in self.readings:
+            reading.clear()
 
     @property
     def is_sensor(self) -> bool:
@@ -123,3 +132,28 @@ class Source:
             cause = 'has sent nothing' if self.kind else 'has no publisher'
             return f'{self.topic} {cause} after {(now - since) / SECOND:.1f} s'
         return ''
+
+
+class Reading(Source):
+    """What only some messages of a topic tell, such as one joint or a GPS fix.
+
+    It goes stale as a topic would that carried nothing else.
+    """
+
+    def __init__(self, name: str, source: Source, user: Selective) -> None:
+        super().__init__(f'{name} on {source.topic}')
+        self.kind, self.latched, self.optional = source.kind, source.latched, False
+        self.user, self._passed_over = user, 0
+
+    def follow(self, message: Any, time: int) -> None:
+        """Note a message that the user has just been given."""
+        if self.user.passed_over != self._passed_over:
+            self._passed_over = self.user.passed_over
+            return
+        if time - self.last > self.patience:
+            self.arrive(message, time)
+        self.last = time
+
+    def silence(self, now: int, since: int) -> str:
+        cause = super().silence(now, since) if self._passed_over else ''
+        return cause and f'{cause}, though the topic has sent other messages'

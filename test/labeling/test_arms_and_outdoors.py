@@ -256,3 +256,42 @@ def test_sectors_that_share_a_scan_agree_with_each_alone(scans):
 def test_a_bad_entry_names_its_fault(rule, cause):
     with pytest.raises(InputError, match=cause):
         labeler_of(f'propositions: {{p: {{{rule}}}}}')
+
+
+@pytest.mark.parametrize(
+    ('entry', 'telling', 'mute'),
+    [
+        ("propositions: {p: {topic: /t, field: 'position[claw]'}}", joints(claw=1), joints(arm=1)),
+        ("propositions: {p: {topic: /t, function: 'claw.py:has'}}", joints(claw=1), joints(arm=1)),
+        ("observation: [{topic: /t, field: 'position[claw]'}]", joints(claw=1), joints(arm=1)),
+        ('observation: [{topic: /t, field: latitude}]', fix(1, 1), fix(1, 1, -1)),
+        (
+            'propositions: {p: {topic: /t, within: {center: [1, 1], radius: 5}}}',
+            fix(1, 1),
+            fix(1, 1, -1),
+        ),
+    ],
+)
+def test_a_reading_that_stops_coming_goes_stale_on_a_busy_topic(entry, telling, mute):
+    Path('claw.py').write_text("def has(m):\n    return 'claw' in m.name or None\n")
+    rows = [(n / 10, '/t', mute if n % 2 or 50 < n < 100 else telling) for n in range(120)]
+    labeler = labeler_of(NAMES + entry)
+    stale = []
+    for row in rows:
+        feed(labeler, [row])
+        stale.append(bool(labeler.stale()))
+    assert stale == [70 < n < 100 for n in range(120)]
+    assert told(labelled(NAMES + entry, write_bag('run', rows)), 'on /t went silent 1 time')
+    never = labeler_of(NAMES + entry)
+    feed(never, [(0, '/t', mute)])
+    assert not never.ready
+    feed(never, [(time, '/t', mute) for time in range(1, 5)])
+    assert never.stale()
+
+
+@pytest.mark.parametrize('limit', ['', ', stale_after: 3'])
+def test_a_class_that_is_out_of_sight_is_stale_only_if_asked(limit):
+    rule = f"{{topic: /t, field: 'detections[id=7].score', above: 0.9{limit}}}"
+    labeler = labeler_of(f'propositions: {{p: {rule}}}')
+    feed(labeler, [(n / 5, '/t', tags(7 if n < 25 else 2)) for n in range(100)])
+    assert bool(labeler.stale()) == bool(labeler.status()[0].stale) == bool(limit)

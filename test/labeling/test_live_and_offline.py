@@ -63,7 +63,9 @@ def test_generated_messages_get_the_same_labels(kind, field, form, embedded):
     )
     paths = [field, f'{field}[]', f'{field}[-1]'] if '[' in form else [field]
     rules = [f"{{topic: /t, field: '{path}', {test}}}" for path in paths for test in tests]
-    detector_file(FUNCTION, 'sizes.py')
+    rules += [f"{{topic: /t, function: 'sizes.py:whole{n}'}}" for n in range(2)]
+    whole = f'whole0 = lambda m: big(m.{field})\nwhole1 = lambda m: hasattr(m.{field}, "dtype")'
+    detector_file(f'{FUNCTION}\n{whole}', 'sizes.py')
     file = detector_file(
         'propositions:\n' + ''.join(f'  p{n}: {r}\n' for n, r in enumerate(rules))
     )
@@ -79,3 +81,16 @@ def test_generated_messages_get_the_same_labels(kind, field, form, embedded):
     assert (result.problems, labeler.faults) == ([], {})
     assert len(live) > 3
     assert words(result.traces[0].labels) == words(live)
+
+
+@pytest.mark.parametrize('test', ['s.level == 2', 's.level == s.ERROR', 's.level > s.WARN'])
+def test_a_function_reads_a_nested_byte_as_a_number_or_a_constant(test):
+    kinds = importlib.import_module('diagnostic_msgs.msg')
+    detector_file(f'def bad(m):\n    return any({test} for s in m.status)', 'levels.py')
+    file = detector_file("propositions: {bad: {topic: /t, function: 'levels.py:bad'}}")
+    labeler = Labeler(load_detectors(file))
+    for level in b'\1', b'\2':
+        message = kinds.DiagnosticArray(status=[kinds.DiagnosticStatus(level=level)])
+        labeler.feed('/t', message, SECOND)
+        assert (labeler.faults, bool(labeler.label)) == ({}, level == b'\2')
+        assert message.status[0].level is level

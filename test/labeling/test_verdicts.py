@@ -119,10 +119,23 @@ def test_a_misspelt_topic_of_verdicts_is_refused():
 
 def test_one_late_reward_an_episode_is_a_verdict_unless_a_window_is_given():
     for number in range(4):
-        run(f'runs/{number}', 'abc', *[(17, '/thumb', 1.0)] * (number < 3))
+        run(f'runs/{number}', 'abc', *[(17 + number, '/thumb', 1.0)] * (number < 3))
     result = labelled(NAMES + 'reward: {topic: /thumb}', 'runs')
     assert verdicts(result) == [True, True, True, False]
     assert told(result, 'read as verdicts')
     for look, rewards in ('both', (0, 0, 1)), ('back', (0, 1, 0)):
         text = f'{NAMES}reward: {{topic: /thumb, window: 8, look: {look}}}'
         assert labelled(text, 'runs').traces[0].rewards == rewards
+
+
+@pytest.mark.parametrize(
+    ('amount', 'jitter', 'failure'),
+    [(1.0, 0, 'abc'), (1.0, 1, 'ac'), (10.0, 1, 'abc'), (-1.0, 1, 'abc')],
+    ids=['a timer', 'one event earns it', 'an amount', 'a penalty'],
+)
+def test_late_rewards_that_are_no_thumb_stay_rewards(amount, jitter, failure):
+    for number in range(3):
+        run(f'runs/{number}', 'abc', (16 + jitter * number, '/pay', amount))
+    run('runs/3', failure)
+    traces = labelled(NAMES + 'reward: {topic: /pay}', 'runs').traces
+    assert [(sum(t.rewards), t.success) for t in traces] == [(amount, None)] * 3 + [(0, None)]

@@ -151,7 +151,6 @@ class BagLabeler:
         if file.step.every == 'action' and not self._cued:
             yield 'a bag does not say when actions finish, so each change is a step'
         for name, source in labeler.sources.items():
-            source.note_silence(labeler.now)
             needed = name not in file.transforms or source.detectors
             if file.verdict and name == file.verdict.topic and not source.detectors:
                 continue  # Judging tells of episodes that have no verdict.
@@ -160,12 +159,16 @@ class BagLabeler:
                 yield f'no topic {name}{effect}; {suggest(name, self.bag.channels)}'
             elif needed and not source.heard and not source.optional:
                 yield f'{name} has no messages'
-            if source.outages:
-                yield (
-                    f'{name} went silent {source.outages} time(s), for up to '
-                    f'{source.longest_outage / SECOND:.1f} s; its propositions kept their last '
-                    'values while stale (if it speaks only of events, set `stale_after: never`)'
-                )
+            readings = [each for each in source.readings if each.user.passed_over]
+            for each in source, *readings:
+                each.note_silence(labeler.now)
+                if each.outages:
+                    yield (
+                        f'{each.topic} went silent {each.outages} time(s), for up to '
+                        f'{each.longest_outage / SECOND:.1f} s; its propositions kept their last '
+                        'values while stale (if it speaks only of events, set '
+                        '`stale_after: never`)'
+                    )
         for name, detector in labeler.propositions.detectors.items():
             if doubt := detector.doubt():
                 yield f'{name}: {doubt}'
@@ -178,17 +181,26 @@ class BagLabeler:
                 f'and got a step of their own; {self._cure_for_strays()}'
             )
 
-    def _cure_for_strays(self) -> str:
+    def reward_causes(self) -> list[tuple[float, str]]:
+        """For each reward: the seconds since the last event before it, and that event."""
         history = self.labeler.propositions.history or {}
         hidden = self.labeler.propositions.hidden
         rises = sorted(
-            t for name, times in history.items() if name not in hidden for t in times[::2]
+            (t, name) for name, times in history.items() if name not in hidden for t in times[::2]
         )
-        places = ((bisect_left(rises, time + 1), time) for time in self.preview.arrivals)
-        delays = [time - rises[place - 1] if place else math.inf for place, time in places]
+        places = ((bisect_left(rises, (time + 1,)), time) for time in self.preview.arrivals)
+        return [
+            ((time - rises[place - 1][0]) / SECOND, rises[place - 1][1])
+            if place
+            else (math.inf, '')
+            for place, time in places
+        ]
+
+    def _cure_for_strays(self) -> str:
+        delays = [delay for delay, _ in self.reward_causes()]
         if not delays or math.inf in delays:
             return 'add the proposition that earns them'
-        window = math.floor(max(delays) / SECOND * 10 + 1) / 10
+        window = math.floor(max(delays) * 10 + 1) / 10
         return (
             f'if they are late, add `window: {window}, look: back` to `reward`; if they judge '
             'whole episodes, name their topic under `verdict`; or else add the missing proposition'

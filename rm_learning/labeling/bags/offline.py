@@ -136,16 +136,26 @@ def _read(read: BagEpisodes, file: DetectorFile | None, path: PathLike | None) -
 
 
 def _rewards_are_verdicts(file: DetectorFile, labelers: Sequence[BagLabeler]) -> bool:
-    """Whether a reward topic, left at its defaults, is in truth an operator's thumb."""
+    """Whether a reward topic, left at its defaults, is in truth an operator's thumb.
+
+    Rewards that keep time with an event, or that one event always earns, are true rewards.
+    """
     if not file.reward.model_fields_set <= {'topic', 'field'}:
         return False
-    paid = [[r for r in e.trace.rewards if r] for each in labelers for e in each.episodes]
+    episodes = [episode for each in labelers for episode in each.episodes]
+    paid = [[reward for reward in episode.trace.rewards if reward] for episode in episodes]
     strays = sum(each.labeler.stepper.strays for each in labelers)
-    return (
-        strays >= max(MIN_LATE_REWARDS, sum(map(len, paid)) / 2)
-        and all(len(rewards) < 2 for rewards in paid)
-        and len({abs(reward) for rewards in paid for reward in rewards}) == 1
-    )
+    if (
+        strays < max(MIN_LATE_REWARDS, sum(map(len, paid)) / 2)
+        or any(len(rewards) > 1 for rewards in paid)
+        or {reward for rewards in paid for reward in rewards} not in ({1}, {1, -1})
+    ):
+        return False
+    causes = [cause for each in labelers for cause in each.reward_causes()]
+    delays, events = [delay for delay, _ in causes], {name for _, name in causes}
+    unpaid = [e.trace for e, rewards in zip(episodes, paid, strict=True) if 1 not in rewards]
+    earned = len(events) == 1 and not any(events & label for t in unpaid for label in t.labels)
+    return not earned and max(delays) - min(delays) > file.reward.window
 
 
 def _judge(

@@ -260,8 +260,11 @@ class Function(Detector):
         return [answer] if self.rule.only_scores else super()._chances(lambda _: answer, message)
 
     def _call(self, message: Any, kind: type) -> Any:
-        value = self._get(message) if self.rule.field else message
-        value = list(map(as_recorded, value)) if type(value) is list else as_recorded(value)
+        value = as_recorded(message)
+        if self.rule.field:
+            value = self._get(value)
+            if type(value) is list:
+                value = [item.item() if isinstance(item, np.generic) else item for item in value]
         try:
             answer = self._function(value)
             return None if answer is None else kind(answer)
