@@ -1,6 +1,8 @@
 """Which files are one recording."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -36,6 +38,7 @@ def test_separate_trials_are_never_joined(name, apart):
         ['run_0.mcap', 'run_1.mcap', 'run_2.mcap'],
         ['run_9.bag', 'run_10.bag', 'run_11.bag.active'],
         ['z.mcap', 'y.mcap', 'x.mcap'],
+        ['demo_0.mcap', 'demo_1.mcap', 'demo_2.mcap'],
         [f'go_2026-01-01-10-0{n}-00_{n}.bag' for n in range(3)],
     ],
 )
@@ -60,8 +63,8 @@ def test_parts_that_overlap_a_little_are_one_episode():
 
 def test_a_stray_trial_in_a_bags_folder_is_a_bag_of_its_own():
     write_bag('run', [(t, '/events', letter) for t, letter in enumerate('abc')])
-    part('run/later.mcap', 3, 'def')
-    part('run/other.mcap', 900, 'xyz')
+    part('run/run_1.mcap', 3, 'def')
+    part('run/other.mcap', 6, 'xyz')
     assert stories('run') == ['abcdef', 'xyz']
 
 
@@ -94,3 +97,48 @@ def test_a_recording_of_bursts_may_be_split_in_one_of_its_silences():
         times = [40 * number + 20 * burst + n / 100 for burst in range(2) for n in range(30)]
         write_mcap(f'copy/run_{number}.mcap', [(time, '/events', 'a') for time in times])
     assert stories('copy') == ['a' * 120]
+
+
+def stream(name, start):
+    return write_mcap(name, [(start + n / 10, '/events', 'a') for n in range(20)])
+
+
+@pytest.mark.parametrize(
+    ('first', 'second', 'pause'),
+    [
+        ('trial_1', 'trial_2', 0.1),
+        ('demo_0', 'demo_1', 0.18),
+        ('run1', 'run2', 0.1),
+        ('episode-7_0', 'episode-8_1', 0.1),
+        ('good', 'bad', 0.1),
+        ('left_0', 'right_0', 0.1),
+        ('alice', 'bob', 0.18),
+        ('run_0', 'run_1', 0.6),
+    ],
+)
+def test_trials_that_are_close_in_time_are_told_apart_by_name_or_by_a_pause(first, second, pause):
+    stream(f'all/{first}.mcap', 0)
+    stream(f'all/{second}.mcap', 1.9 + pause)
+    assert stories('all') == ['a' * 20] * 2
+
+
+@pytest.mark.parametrize('storage', ['mcap', 'sqlite3'])
+def test_a_files_own_metadata_outweighs_a_name_that_it_was_given_later(storage):
+    Path('run').mkdir()
+    for number, name in enumerate(['monday_0', 'tuesday_0']):
+        bag = write_bag(name, [(3 * number + n, '/events', 'a') for n in range(3)], storage)
+        (file,) = bag.glob(f'{name}.*')
+        file.rename(f'run/run_{number}{file.suffix}')
+    assert stories('run') == ['aaa'] * 2
+
+
+def test_parts_that_list_each_other_are_joined_across_any_silence():
+    Path('copy').mkdir()
+    for number in range(2):
+        bag = write_bag(f'go_{number}', [(500 * number, '/events', 'a')], 'sqlite3')
+        file = next(bag.glob('*.db3')).rename(f'copy/{"xy"[number]}.db3')
+        listed = ''.join(f'  - go_{n}.db3\n' for n in range(number + 1))
+        with closing(sqlite3.connect(file)) as database, database:
+            text = f'relative_file_paths:\n{listed}files:\n  - path: go_0.db3\n'
+            database.execute('UPDATE metadata SET metadata = ?', [text])
+    assert stories('copy') == ['aa']

@@ -187,11 +187,14 @@ def test_an_empty_type_of_any_package_is_a_pulse():
 
 
 @pytest.mark.parametrize('name', ['run', 'run.bag'])
-def test_the_messages_before_a_zeroed_block_are_kept(name):
+@pytest.mark.parametrize('indexed', [True, False])
+def test_a_zeroed_block_costs_only_the_episodes_that_it_touches(name, indexed):
     bag = write_bag(name, [(t, '/events', f'event{t:03}') for t in range(300)])
     data = (file := bag if bag.is_file() else bag / 'run.mcap').read_bytes()
     at = data.index(b'event100') + 9
-    file.write_bytes(data[:at] + bytes(512) + data[at + 512 :])
-    result = labelled('names: {topic: /events}', bag)
-    assert words(result.traces[0].labels) == [f'event{t:03}' for t in range(101)]
+    file.write_bytes(data[: at - 3] + bytes(512) + data[at + 509 : None if indexed else -9])
+    result = labelled('names: {topic: /events}\nepisode: {ends_on: event199}', bag)
+    assert [words(trace.labels) for trace in result.traces] == [
+        [f'event{t:03}' for t in times] for times in (range(100), range(200, 300))
+    ]
     assert told(result, 'is damaged')

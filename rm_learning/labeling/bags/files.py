@@ -125,7 +125,10 @@ def _in_folder(folder: Path, files: list[Path], chosen: bool) -> list[BagFiles]:
         return [BagFiles(folder, in_order(files), declared)]
     bag = BagFiles(folder, listed, declared, [f'{METADATA} lists no files'] * (not listed))
     bags = [bag]
-    for parts in joined(files, folder.resolve().name) if others else ():
+    series = {numbered(file)[0] for file in listed}
+    kin = [file for file in files if numbered(file)[0] in series]
+    groups = [kin, [file for file in others if file not in kin]] if others else []
+    for parts in (each for group in groups for each in joined(group, folder.resolve().name)):
         extra = [file for file in parts if file in others]
         if not any(file in listed for file in parts):
             note = f'it is no part of the bag that {METADATA} describes, and is read by itself'

@@ -1,4 +1,4 @@
-"""Tell from their contents which files are parts of one recording."""
+"""Tell from their times, metadata and names which files are parts of one recording."""
 
 import re
 from contextlib import ExitStack
@@ -6,13 +6,17 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from rm_learning.labeling.outcomes import folder_verdict
+
 STORAGE_FILE = re.compile(
     r'(.*?)(?:_(\d+))?\.(?:mcap|db3|bag)(?:\.(?:zstd?|active|gz|xz|bz2|lz4|zip))?',
     re.IGNORECASE | re.DOTALL,
 )
 
-MAX_OVERLAP = MIN_PAUSE = 10**9
-"""A recorder changes files within a second, and takes longer than that to start again."""
+MAX_OVERLAP = MAX_HANDOVER = 10**9
+"""A recorder changes files within a second, and mostly within `HANDOVER`."""
+
+HANDOVER = MAX_HANDOVER // 5
 
 PAUSES, PAUSES_IF_NAMED = 2, 10
 """The silence allowed between parts, in mean gaps between their messages.
@@ -22,19 +26,34 @@ It is longer where they are numbered and named after their folder, as rosbag2 na
 
 _FEW_MESSAGES, _FEW_BYTES = 20_000, 32 << 20  # Beyond these, streams leave no long silences.
 _DATE = re.compile(r'\d{4}(-\d\d){5}$')  # ROS 1 gives each part the time at which it began.
+_TRIAL = re.compile(
+    r'(?<![a-z])(?:(?:trial|episode|ep|demo|attempt|take|rollout)[-_ ]?|(?:run|test)[- ]?)(\d+)'
+)
+_FIRST_PART = re.compile(r'^0_|_0\.')
+_OWN_PART = re.compile(r'^\d+_|_\d+\.')
+_LISTED = re.compile(r'relative_file_paths:(.*?)(?:^\s*\w+:|\Z)', re.DOTALL | re.MULTILINE)
 
 
 class _Span(NamedTuple):
+    """`listed` are the parts that the file's own metadata names, the last being itself."""
+
     start: int
     end: int
     messages: int
     silence: int
     topics: frozenset[str]
     file: Path
+    listed: list[str]
+    counts_from_zero: bool = False
 
     @property
     def spacing(self) -> float:
         return (self.end - self.start) / max(self.messages - 1, 1)
+
+    @property
+    def name(self) -> str:
+        """What the recorder called it."""
+        return self.listed[-1] if self.listed else self.file.name
 
 
 def numbered(file: Path) -> tuple[str, int]:
@@ -100,7 +119,16 @@ def _span(file: Path) -> _Span | None:
     topics = frozenset(channel.topic for channel in storage.channels.values())
     count = storage.total
     silence = max((later - earlier for earlier, later in pairwise(times)), default=0)
-    return _Span(storage.start, storage.end, count, silence, topics, file) if count else None
+    listed = _listed(storage.metadata) if storage.whole else []
+    span = _Span(storage.start, storage.end, count, silence, topics, file, listed)
+    return span if count else None
+
+
+def _listed(metadata: str) -> list[str]:
+    """Only a recorder that numbers its files tells, by their names, which belong together."""
+    paths = ''.join(_LISTED.findall(metadata)[:1])
+    names = re.findall(r'[^\s/\\\'"\[,]+\.(?:mcap|db3)', paths)
+    return names if names and _OWN_PART.search(names[-1]) else []
 
 
 def _timing(span: _Span) -> tuple[int, int]:
@@ -127,6 +155,8 @@ def _skipped(earlier: Path, later: Path) -> int:
 
 def _chains(spans: list[_Span], folder_name: str) -> list[list[Path]]:
     """A gap in the numbers is a lost part only in a series that is known to be split."""
+    begun = {_series(span) for span in spans if numbered(span.file)[1] == 0}
+    spans = [span._replace(counts_from_zero=_series(span) in begun) for span in spans]
     pairs = [(one, next_, _skipped(one.file, next_.file)) for one, next_ in pairwise(spans)]
     split = {_series(one) for one, next_, skipped in pairs if not skipped and _follows(one, next_)}
     longest = max((span.end - span.start + span.spacing for span in spans), default=0)
@@ -143,7 +173,30 @@ def _chains(spans: list[_Span], folder_name: str) -> list[list[Path]]:
 
 def _follows(earlier: _Span, later: _Span, named: bool = False, lost: float = 0) -> bool:
     """Whether `later` goes on from `earlier`, if parts that lasted `lost` are missing between."""
-    pause = (PAUSES_IF_NAMED if named else PAUSES) * max(earlier.spacing, later.spacing)
-    usual = 1.1 * max(earlier.silence, later.silence)
-    related = named or not earlier.topics.isdisjoint(later.topics)
-    return related and later.start - earlier.end <= max(MIN_PAUSE, pause, usual) + 1.5 * lost
+    if earlier.listed and later.listed[-2:-1] == earlier.listed[-1:]:
+        return True
+    if _FIRST_PART.search(later.name):
+        return False
+    pause = later.start - earlier.end - 1.5 * lost
+    spacing, silence = max(earlier.spacing, later.spacing), max(earlier.silence, later.silence)
+    if named:
+        return pause <= max(MAX_HANDOVER, PAUSES_IF_NAMED * spacing, 1.1 * silence)
+    trials = _trial(earlier.file) != _trial(later.file)
+    as_parts = later.counts_from_zero and _series(earlier) == _series(later)
+    if earlier.topics.isdisjoint(later.topics) or (trials and not as_parts):
+        return False
+    if not trials and _wording(earlier.name) == _wording(later.name):
+        return pause <= max(HANDOVER, PAUSES * spacing, 1.1 * silence)
+    # Names that suggest two recordings are outweighed only by a stream that runs on unbroken.
+    steady = silence <= max(HANDOVER, 1.1 * spacing) and earlier.topics == later.topics
+    unbroken = pause <= max(HANDOVER / 4, 1.1 * spacing, 1.1 * silence)
+    return steady and unbroken and not (earlier.listed and later.listed)
+
+
+def _trial(file: Path) -> tuple[list[str], bool | None]:
+    """The number and the verdict that a file's name gives to its trial."""
+    return _TRIAL.findall(file.name.lower()), folder_verdict(Path('/', file.name))
+
+
+def _wording(name: str) -> str:
+    return re.sub(r'[\W\d_]+', '', name.partition('.')[0])

@@ -2,6 +2,7 @@
 
 import bz2
 import os
+import re
 import struct
 import sys
 from bisect import bisect_left
@@ -34,13 +35,25 @@ _UNPACKERS: dict[str, Callable[[], Any]] = {
 
 
 class Chunk(NamedTuple):
-    """`size` bytes at `offset`. If they were scanned, `good` messages could be read."""
+    """`size` bytes at `offset`. If they were scanned, `good` messages could be read.
+
+    Reading begins `skip` bytes into its records.
+    """
 
     start: int
     offset: int
     size: int
     channels: Collection[int]
     good: int | None = None
+    skip: int = 0
+
+
+class HoleError(ValueError):
+    """Some records of a chunk are lost. `rest` has those that follow them."""
+
+    def __init__(self, rest: Chunk) -> None:
+        super().__init__('some records in a chunk are overwritten')
+        self.rest = rest
 
 
 class ChunkedFile(Storage):
@@ -84,15 +97,21 @@ class ChunkedFile(Storage):
     def note(self, offset: int, size: int) -> None:
         """Add a chunk found by scanning, with as many of its messages as can be read."""
         times, numbers = [], []
+        pieces = [Chunk(0, offset, size, ())]
         try:
-            for time, number, _ in self.rows(Chunk(0, offset, size, ()), None):
-                if number not in self.channels:
-                    raise LookupError(number)
-                times.append(time)
-                numbers.append(number)
+            for piece in pieces:
+                try:
+                    for time, number, _ in self.rows(piece, None):
+                        if number not in self.channels:
+                            raise LookupError(number)
+                        times.append(time)
+                        numbers.append(number)
+                except HoleError as hole:
+                    pieces.append(hole.rest)
         finally:
             if times:
-                self.chunks.append(Chunk(min(times), offset, size, set(numbers), len(times)))
+                good = len(times) if len(pieces) == 1 else None  # A hole must be met again.
+                self.chunks.append(Chunk(min(times), offset, size, set(numbers), good))
                 self.counts.update(numbers)
                 self.start, self.end = min(self.start, *times), max(self.end, *times)
 
@@ -101,7 +120,9 @@ class ChunkedFile(Storage):
         chunks = sorted(each for each in self.chunks if not wanted.isdisjoint(each.channels))
         waiting: list[Row] = []
         earliest = 1 << 64
-        for chunk in chunks:
+        chunks.reverse()
+        while chunks:
+            chunk = chunks.pop()
             if earliest < chunk.start:
                 yield _take_before(chunk.start, waiting)
             earliest, old = chunk.start, len(waiting)
@@ -111,6 +132,8 @@ class ChunkedFile(Storage):
                 if len(waiting) > old:
                     yield _take_before(waiting[-1][0] + 1, waiting)
                 yield error
+                if isinstance(error, HoleError):
+                    chunks.append(error.rest)
         yield sorted(waiting, key=_TIME)
 
     def _sound_rows(self, chunk: Chunk, wanted: set[int]) -> Iterable[Row]:
@@ -118,6 +141,13 @@ class ChunkedFile(Storage):
             return self.rows(chunk, wanted)
         counted = zip(range(chunk.good), self.rows(chunk, self.channels), strict=False)
         return (row for _, row in counted if row[1] in wanted)
+
+
+def damage(chunk: Chunk, data: bytes, at: int, message: re.Pattern[bytes]) -> Exception:
+    """The error for a bad record at `at`. `message` matches the start of a sound one."""
+    if found := message.search(data, at + 1):
+        return HoleError(chunk._replace(skip=found.start()))
+    return EOFError('a record is cut short')
 
 
 def _take_before(time: int, rows: list[Row]) -> list[Row]:

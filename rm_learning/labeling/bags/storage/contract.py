@@ -28,7 +28,8 @@ class RecordedTopic(NamedTuple):
 class Storage:
     """An open file. Unless it is `whole`, what it tells is of the part before the damage.
 
-    `counts` are the messages of each channel, where an index gives them.
+    `counts` are the messages of each channel, where an index gives them. `metadata` is the copy of
+    `metadata.yaml` that rosbag2 last wrote into the file.
     """
 
     def __init__(self) -> None:
@@ -36,6 +37,7 @@ class Storage:
         self.counts: Counter[int] = Counter()
         self.start, self.end = 1 << 64, -1
         self.whole = True
+        self.metadata = ''
 
     @property
     def total(self) -> int:

@@ -43,6 +43,8 @@ class Database(Storage):
         self.whole = _is_complete(file) or mode == 'mode=rw'
         try:
             self._measure()
+            for row in self._table('metadata'):
+                self.metadata = str(row.get('metadata'))
         except sqlite3.DatabaseError:
             self.whole = False
         if not self.whole:

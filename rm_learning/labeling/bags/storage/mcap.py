@@ -1,11 +1,12 @@
 """MCAP files of any profile, as https://mcap.dev/spec lays them out."""
 
+import re
 import struct
 import zlib
 from collections.abc import Collection, Iterator
 from typing import IO
 
-from rm_learning.labeling.bags.storage.chunks import Chunk, ChunkedFile, unpacked
+from rm_learning.labeling.bags.storage.chunks import Chunk, ChunkedFile, damage, unpacked
 from rm_learning.labeling.bags.storage.contract import (
     RecordedTopic,
     Row,
@@ -17,7 +18,7 @@ from rm_learning.labeling.bags.storage.contract import (
 MAGIC = b'\x89MCAP0\r\n'
 
 _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK = 2, 3, 4, 5, 6
-_CHUNK_INDEX, _STATISTICS, _DATA_END = 8, 11, 15
+_CHUNK_INDEX, _STATISTICS, _METADATA, _METADATA_INDEX, _DATA_END = 8, 11, 12, 13, 15
 _HEAD, _MESSAGE_HEAD = struct.Struct('<BQ'), struct.Struct('<BQH4xQ8x')
 _LOOSE_BYTES = 1 << 20
 
@@ -46,6 +47,8 @@ class McapFile(ChunkedFile):
                 channels = dict(struct.iter_unpack('<HQ', pairs))
                 indexed += (struct.unpack_from('<Q', body, at)[0] - 15 * len(channels)) // 16
                 self.chunks.append(Chunk(start, offset, size, channels))
+            elif operation == _METADATA_INDEX:
+                self._note_metadata(*struct.unpack_from('<2Q', body))
             elif operation == _STATISTICS:
                 total, self.start, self.end = struct.unpack_from('<Q18xQQ', body)
                 self.counts.update(dict(struct.iter_unpack('<HQ', _strings(body, 42, 1)[0][0])))
@@ -67,25 +70,39 @@ class McapFile(ChunkedFile):
                 return
             if operation == _CHUNK:
                 self.note(at, 9 + size)
+            elif operation == _METADATA:
+                self._note_metadata(at, 9 + size)
             at += 9 + size
 
     def rows(self, chunk: Chunk, channels: Collection[int] | None) -> Iterator[Row]:
         data, length = self._records(chunk)
-        at, stop, head = 0, len(data), _MESSAGE_HEAD.unpack_from
+        at, stop, head = chunk.skip, len(data), _MESSAGE_HEAD.unpack_from
         while at < length:
             if data[at] == _MESSAGE:
                 _, size, number, time = head(data, at)
-                if (end := at + 9 + size) > stop or size < 22:
-                    raise EOFError('a message is cut short')
+                end = at + 9 + size
+                # Zeros that follow a message may have begun inside it.
+                if size < 22 or (end != stop and (end > stop or not data[end])):
+                    raise damage(chunk, data, at, self._message_start())
                 if channels is None or number in channels:
                     yield time, number, data[at + 31 : end]
             else:
                 operation, size = _HEAD.unpack_from(data, at)
                 if (end := at + 9 + size) > stop or not operation:
-                    raise EOFError('a record is cut short')
+                    raise damage(chunk, data, at, self._message_start())
                 if channels is None:
                     self._define(operation, data[at + 9 : end])
             at = end
+
+    def _message_start(self) -> re.Pattern[bytes]:
+        """A record of under 4 GB on a known channel that has a time."""
+        numbers = b'|'.join(re.escape(struct.pack('<H', number)) for number in self.channels)
+        return re.compile(rb'\x05(?!\0{4}).{4}\0{4}(?:%b).{4}(?!\0{8})' % numbers, re.DOTALL)
+
+    def _note_metadata(self, offset: int, size: int) -> None:
+        (name, pairs), _ = _strings(self.read(offset, size), 9, 2)
+        if name == b'rosbag2' and pairs:
+            self.metadata = as_text(_strings(pairs, 0, 2)[0][1])
 
     def _records(self, chunk: Chunk) -> tuple[bytes, int]:
         """A chunk's records, and how many bytes they should take."""

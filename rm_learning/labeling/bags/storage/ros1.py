@@ -1,16 +1,18 @@
 """ROS 1 bags, of format 2.0."""
 
+import re
 import struct
 from collections.abc import Collection, Iterator
 
 from rm_learning.errors import InputError
-from rm_learning.labeling.bags.storage.chunks import Chunk, ChunkedFile, unpacked
+from rm_learning.labeling.bags.storage.chunks import Chunk, ChunkedFile, damage, unpacked
 from rm_learning.labeling.bags.storage.contract import RecordedTopic, Row, as_text, in_ros2_style
 
 MAGIC = b'#ROSBAG V2.0\n'
 
 _MESSAGE, _INDEX, _CHUNK, _CHUNK_INFO, _CONNECTION = b'\x02', b'\x04', b'\x05', b'\x06', b'\x07'
 _CONNECTION_FIELD = b'\x09\0\0\0conn='
+_MESSAGE_START = re.compile(rb'&\0\0\0(?:\x04\0\0\0op=\x02|\x09\0\0\0conn=)')
 _SIZE, _TIME = struct.Struct('<I'), struct.Struct('<II')
 
 _Fields = dict[bytes, bytes]
@@ -54,11 +56,13 @@ class Ros1File(ChunkedFile):
         about, begin, end = self._record(chunk.offset)
         size = end - begin or self.size  # The chunk that was open has no size yet.
         data = unpacked(self.read(begin, size), as_text(about[b'compression']))
-        at, length = 0, max(len(data), _number(about[b'size']))
+        at, length = chunk.skip, max(len(data), _number(about[b'size']))
         while at < length:
             middle = at + 4 + _SIZE.unpack_from(data, at)[0]
-            if (end := middle + 4 + _SIZE.unpack_from(data, middle)[0]) > len(data):
-                raise EOFError('a record is cut short')
+            end = middle + 4 + _SIZE.unpack_from(data, middle)[0]
+            # Zeros that follow a record may have begun inside it.
+            if middle == at + 4 or end > len(data) or data.startswith(bytes(4), end):
+                raise damage(chunk, data, at, _MESSAGE_START)
             (number,) = _SIZE.unpack_from(data, data.index(_CONNECTION_FIELD, at, middle) + 9)
             if channels is None or number in channels:
                 fields = _fields(data[at + 4 : middle])
