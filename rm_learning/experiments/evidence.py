@@ -81,15 +81,17 @@ class Evidence:
         agent.reset(trace.observations[0], trace.initial_label)
         agreed: list[bool] = []
         rewards: list[float] = []
+        spare = (1 - _AGREEMENT) * len(trace)  # Past so many departures, asking is wasted work.
         for number, step in enumerate(steps_of(trace)):
             if number >= first:
-                agreed.append(agent.act() == step.action)
+                agreed.append(spare >= 0 and agent.act() == step.action)
+                spare -= not agreed[-1]
                 rewards.append(step.reward)
             tell(agent, step.observation, step.label, step.confidences)
             if agreed and self.succeeded([step.reward], step.terminated, step.success):
                 if fmean(agreed) >= _AGREEMENT:
                     yield Attempt(True, rewards)
-                agreed, rewards = [], []
+                agreed, rewards, spare = [], [], (1 - _AGREEMENT) * (len(trace) - number)
         whole = len(agreed) == min(len(trace), _POLICY_STEPS)
         # A failure that exploring brought about says nothing against the policy.
         if over and whole and fmean(agreed) >= _AGREEMENT and all(agreed[-_LAST_MOVES:]):

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -113,13 +113,21 @@ def load_recording(path: str | None) -> list[Trace]:
         traces = list(labelled.traces)
     else:
         traces = load_traces(path)
+    traces = list(map(_paid, traces))
     for trace in traces:
         if trace.labels and not (trace.actions and trace.observations and trace.rewards):
             raise InputError(
                 f'{trace.source or path}: a warm start needs observations, actions and rewards, '
-                'as runs record them'
+                'as runs record them, or "success" in place of the rewards'
             )
     return [trace for trace in traces if trace.labels]
+
+
+def _paid(trace: Trace) -> Trace:
+    """An episode with only a verdict is paid 1 at its end if it succeeded, and else nothing."""
+    if trace.rewards or trace.success is None or not trace.labels:
+        return trace
+    return replace(trace, rewards=(*[0.0] * (len(trace) - 1), float(trace.success)))
 
 
 def task_of(settings: Settings, interface: Interface) -> Task:

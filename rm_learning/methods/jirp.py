@@ -18,10 +18,10 @@ from rm_learning.machine import Label, RewardMachine, Trace
 from rm_learning.machine.formats.json_format import to_document
 from rm_learning.machine.interpretation import MAX_FLAGS, Interpretation, Move, moves_of
 from rm_learning.methods.contract import PLANNING_GAMMA, Inferrer, Method
+from rm_learning.methods.switching import SwitchingActor
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.exploration.explorer import ExplorationOptions
 from rm_learning.policies.history import History
-from rm_learning.policies.planning.actor import ModelBasedActor
 from rm_learning.schema import Schema
 
 _SOON, _LATER = 0.1, 0.5  # The history's growth until the next revision: in doubt, and otherwise.
@@ -272,5 +272,5 @@ def _diagnoses(reader: Reader, best: Explanation, world: Interpretation) -> Iter
 
 
 JIRP = Method(
-    JirpOptions, ModelBasedActor, EagerInferrer, default_steps=5000, default_gamma=PLANNING_GAMMA
+    JirpOptions, SwitchingActor, EagerInferrer, default_steps=5000, default_gamma=PLANNING_GAMMA
 )

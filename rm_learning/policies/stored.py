@@ -5,7 +5,11 @@ import importlib
 from rm_learning.errors import InputError
 from rm_learning.policies.contract import Policy, Saved
 
-_KINDS = {'table': 'contract:TablePolicy', 'belief': 'planning.belief:BeliefPolicy'}
+_KINDS = {
+    'table': 'contract:TablePolicy',
+    'parts': 'parts.policy:PartsPolicy',
+    'belief': 'planning.belief:BeliefPolicy',
+}
 
 
 def _class_of(kind: str) -> type[Policy]:

@@ -93,8 +93,9 @@ def test_a_resumed_run_remembers_the_ways_in(tmp_path):
     assert first.durations == tuple(0.5 + action for action in first.actions)
 
 
-def test_with_slip_it_keeps_its_distance():
-    settings = {'method': 'qrm', 'steps': 8000, 'never': 'stairs'}
+@pytest.mark.parametrize('method', ['jirp', 'qrm'])
+def test_with_slip_it_keeps_its_distance(method):
+    settings = {'method': method, 'steps': 8000, 'never': 'stairs'}
     runs = [train(Ledge(slip=0.2), seed=seed, **settings) for seed in range(5)]
     walks = [walk(run.agent(), Ledge()) for run in runs]
     assert sum(cells[-1] == 9 and 7 not in cells for cells in walks) >= 4

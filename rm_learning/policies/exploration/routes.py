@@ -87,6 +87,8 @@ def find_route(
                 best, last, last_action = total, entry, action
                 horizon = min(horizon, cost + _SLACK)
         _price(outcomes, model.chances, heads, explained, query, state, source, prices)
+        for action in range(len(prices)):
+            prices[action] += _RING * model.barred[source, action]
         upcoming = wide(heads[source, FIRST_OUT])
         while upcoming != NONE:
             outcome, upcoming = upcoming, wide(outcomes[upcoming, NEXT_OUT])
@@ -188,6 +190,8 @@ def _unsettled(model: ModelTables, query: RouteQuery, source: int, turn: int) ->
         lead *= 2
     for offset in range(actions):
         action = (turn + offset) % actions
+        if model.barred[source, action]:
+            continue
         tries, move = model.tries[source, action], usual[source, action]
         if tries < level or (source < len(wanted) and wanted[source, action]):
             return action

@@ -48,6 +48,7 @@ class ModelTables(NamedTuple):
     tries: Ints  # [observation, action]
     usual: Ints  # [observation, action]
     slips: Floats  # [action, action]
+    barred: Ints  # [observation, action]: 1 where a mask or `never` rules it out
 
 
 class WorldModel:
@@ -71,9 +72,11 @@ class WorldModel:
         self._outcomes: dict[tuple[int, int, int | None], int] = {}
         self._variants: dict[tuple[int, int], list[Label]] = {}
         outcomes, heads = np.zeros((64, 9), np.int32), np.zeros((64, 2), np.int32)
-        counts, moves, tries, usual = np.zeros((4, 64, actions), np.int32)
+        counts, moves, tries, usual, barred = np.zeros((5, 64, actions), np.int32)
         chances, slips = np.zeros((64, actions)), np.eye(actions)
-        self.tables = ModelTables(outcomes, counts, moves, chances, heads, tries, usual, slips)
+        self.tables = ModelTables(
+            outcomes, counts, moves, chances, heads, tries, usual, slips, barred
+        )
 
     @property
     def pairs(self) -> int:
@@ -84,7 +87,7 @@ class WorldModel:
         """The observation's number, which is its row in the tables."""
         number = self.observations[observation]
         if number == len(self.tables.heads):
-            self._double('heads', 'tries', 'usual')
+            self._double('heads', 'tries', 'usual', 'barred')
         return number
 
     def event(self, source: int, target: int, label: Label, read: Label) -> int:
@@ -216,7 +219,7 @@ def _uncount(tables: ModelTables, outcome: int, source: int, action: int) -> Non
 def _estimate(tables: ModelTables, source: int) -> None:
     """Refresh the usual moves and the chances at one observation."""
     _find_usual(tables, source)
-    outcomes, counts, moves, chances, heads, tries, _, _ = tables
+    outcomes, counts, moves, chances, heads, tries, _, _, _ = tables
     for action in range(tries.shape[1]):
         if tries[source, action] == 0:
             continue
@@ -260,7 +263,7 @@ def _find_usual(tables: ModelTables, source: int) -> None:
 @kernel
 def _foresee(tables: ModelTables, source: int, action: int) -> float:
     """Write the pooled chances of moves; give the probability, by BIC, that they are right."""
-    outcomes, _, moves, chances, heads, tries, usual, slips = tables
+    outcomes, _, moves, chances, heads, tries, usual, slips, _ = tables
     foreseen = 0.0
     for other in range(len(slips)):
         foreseen += slips[action, other] * (usual[source, other] != NONE)
@@ -289,7 +292,7 @@ def claims(usual: Ints, source: int, move: int) -> int:
 @allocating_kernel
 def _pool(tables: ModelTables, known: int) -> int:
     """Estimate `slips` from all counts and refresh all chances. Gives the unusual steps."""
-    outcomes, _, moves, _, heads, _, usual, slips = tables
+    outcomes, _, moves, _, heads, _, usual, slips, _ = tables
     actions, unusual = len(slips), 0
     seen = np.zeros((actions, actions))
     for source in range(known):

@@ -5,7 +5,7 @@ from copy import deepcopy
 from itertools import product
 
 from rm_learning.compiled import random_stream
-from rm_learning.machine import Label, Observation, RewardMachine, Trace
+from rm_learning.machine import Label, Mask, Observation, RewardMachine, Trace
 from rm_learning.machine.interpretation import Interpretation, Move, moves_of
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Actor, Hypothesis, Policy, Saved, TablePolicy, Task
@@ -39,6 +39,7 @@ class ModelBasedActor(Actor):
         self._tally = Tally(self._planner, self._world)
         self._elsewhere: list[list[tuple[Move, Label]]] = []  # Episodes outside the history.
         self._owed = 0  # For how many more steps a prize may be on its way.
+        self._allowed: dict[Observation, Mask] = {}  # What the planner has been told.
 
     def adopt(self, hypothesis: Hypothesis) -> None:
         machine, before = self._machine, self._world
@@ -101,7 +102,18 @@ class ModelBasedActor(Actor):
         if history.observations:
             place = history.observations[-1], tally.memory
             self._navigator.observation = self._model.number(place)
+        self._allowed = {}
+        self._restrict()
         self._explorer.lose_track()
+
+    def _restrict(self) -> None:
+        """Tell the planner of the masks that have changed."""
+        if (allowed := self._history.allowed) != self._allowed:
+            for observation, mask in allowed.items():
+                if mask != self._allowed.get(observation):
+                    for place in self._tally.places(observation):
+                        self._planner.allow(place, mask)
+            self._allowed = dict(allowed)
 
     def prime(self, traces: Sequence[Trace]) -> None:
         own = set(map(id, self._history.episodes))
@@ -118,6 +130,7 @@ class ModelBasedActor(Actor):
     def begin(self, observation: Observation, label: Label) -> None:
         self._start()
         self._navigator.observation = self._model.number((observation, 0))
+        self._restrict()
         self._explorer.begin()
 
     def act(self) -> int:
@@ -130,6 +143,8 @@ class ModelBasedActor(Actor):
         move, before = (history.observations[-2], action, observation), navigator.state
         event, prize = self._take(move, label, reward, terminated, history.success, _NOW)
         navigator.arrive(action, self._tally.place)
+        if history.allowed:
+            self._restrict()
         self._explorer.observe(before, event, prize)
 
     def _take(

@@ -33,13 +33,16 @@ from rm_learning.policies.contract import (
 )
 from rm_learning.policies.listing import Listing, Memory, require_listable
 
+BARRED_VALUE = -1e305
+"""Of an action that is not allowed. It is finite, so that it can be weighed."""
+
 _MOST_DOUBTS = 4
 
 
 def planned_actions(q: NDArray[np.float64]) -> NDArray[np.int32]:
     """The best of the last axis, or `UNKNOWN` where none gains anything or beats another."""
     best = q.max(axis=-1)
-    blank = (best <= 0) & (best == q.min(axis=-1))
+    blank = (best <= 0) & (best == np.where(q > BARRED_VALUE / 2, q, np.inf).min(axis=-1))
     return np.where(blank, UNKNOWN, q.argmax(axis=-1))
 
 

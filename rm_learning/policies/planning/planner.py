@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, Longs, allocating_kernel, kernel
-from rm_learning.machine import EMPTY, Label, RewardMachine
+from rm_learning.machine import EMPTY, Label, Mask, RewardMachine
 from rm_learning.machine.tabulation import tabulate
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.model.world_model import (
@@ -30,6 +30,7 @@ from rm_learning.policies.model.world_model import (
     wide,
 )
 from rm_learning.policies.numbering import grown
+from rm_learning.policies.planning.belief import BARRED_VALUE
 
 ENDS = -1
 """What `PlanTables.targets` holds for an edge that ends the episode."""
@@ -126,6 +127,14 @@ class Planner:
             first = source if moved == 1 else 0
             _enqueue(self.tables, first, first + moved)
 
+    def allow(self, observation: int, allowed: Mask) -> None:
+        """Plan with only these actions at an observation, unless there are none."""
+        row, barred = self.model.tables.barred[observation], [int(not flag) for flag in allowed]
+        if any(allowed) and row.tolist() != barred:
+            row[:] = barred
+            self.grow()
+            _enqueue(self.tables, observation, observation + 1)
+
     def plan(self, work: int) -> int:
         """Update about `work` values at most, and say how many it did."""
         span = self.tables.span
@@ -204,6 +213,8 @@ def _back_up(model: ModelTables, plan: PlanTables, scale: Scale, source: int, q:
     for state in range(q.shape[0]):
         for action in range(q.shape[1]):
             q[state, action] = 0.0 if model.tries[source, action] else scale.worst
+            if model.barred[source, action]:
+                q[state, action] = BARRED_VALUE
     outcome = wide(heads[source, FIRST_OUT])
     while outcome != NONE:
         event, target = outcomes[outcome, EVENT], outcomes[outcome, TARGET]

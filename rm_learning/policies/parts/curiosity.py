@@ -1,0 +1,175 @@
+"""Which try nearby would teach most for the steps that it takes."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from functools import reduce
+from heapq import heappop, heappush
+from itertools import count
+from operator import or_
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from rm_learning.compiled import Floats
+from rm_learning.machine import Mask
+from rm_learning.policies.parts.experience import Experience
+from rm_learning.policies.parts.facts import bits_of
+from rm_learning.policies.parts.world import Place, World, possible
+
+_NEARBY = 80  # Situations that are looked at.
+_ASIDE = 0.1  # What a doubt is worth if no success has used its rule.
+_UNDOING = 0.6
+_WEIGHED_PARTS = 10
+
+
+class Experiment(NamedTuple):
+    """The action to take with each set of facts in turn. The last is the try itself."""
+
+    steps: list[tuple[int, int]]
+    worth: float
+
+
+class Curiosity:
+    """Counts the tries of each action with each pair of facts.
+
+    An effect that is still unknown probably needs just one or two facts, of parts that other
+    effects need. So a try is promising as far as such pairs have not been tried.
+    """
+
+    def __init__(self, actions: int) -> None:
+        self._tries = np.zeros((actions, 0, 0), np.uint8)
+        self._repeats: dict[int, Counter[int]] = {}
+
+    def record(self, facts: int, action: int) -> None:
+        """Count a try."""
+        self._grow(facts.bit_length())
+        self._repeats.setdefault(facts, Counter())[action] += 1
+        pairs = np.ix_(*[list(bits_of(facts))] * 2)
+        self._tries[action][pairs] = np.minimum(self._tries[action][pairs], 99) + 1
+
+    def _grow(self, width: int) -> None:
+        if (more := width - self._tries.shape[1]) > 0:
+            self._tries = np.pad(self._tries, ((0, 0), (0, more + 16), (0, more + 16)))
+
+    def design(
+        self,
+        world: World,
+        experience: Experience,
+        start: Place,
+        masks: Callable[[int], Mask | None],
+        used: Collection[tuple[int, int]],
+        failures: float,
+        random: Random,
+    ) -> Experiment | None:
+        """The best experiment from `start`. `used` has the rules that successes have used."""
+        ways = _nearby(world, start, masks)
+        places, ignored = list(ways), experience.situation & ~world.kept
+        worth = self._novelty(world, experience, places, failures)
+        worth += _doubts(world, places, used, worth.shape[1])
+        for row, place in enumerate(places):
+            worth[row] *= masks(place.facts) or 1
+            for action, tries in self._repeats.get(place.facts | ignored, {}).items():
+                worth[row, action] *= (0.05 + failures) ** tries
+            for action in world.risky:
+                worth[row, action] *= world.danger(place.facts, action) < 0.02
+        worth /= np.array([1 + ways[place][0] for place in places])[:, None]
+        worth *= np.random.default_rng(random.getrandbits(32)).uniform(0.9, 1.1, worth.shape)
+        row, action = divmod(int(worth.argmax()), worth.shape[1])
+        steps = [*ways[places[row]][1], (places[row].facts, action)]
+        return Experiment(steps, float(worth.max())) if worth.max() > 0 else None
+
+    def _novelty(
+        self, world: World, experience: Experience, places: list[Place], failures: float
+    ) -> Floats:
+        """About the chance of a new effect, by [place, action]."""
+        facts = world.facts
+        self._grow(len(facts.listed))
+        weights, promise = _expectations(world, experience)
+        parts = [of for part, of in facts.of_part.items() if part >= 0 and of & places[0].facts]
+        parts.sort(key=lambda of: -weights[:, list(bits_of(of))].max())
+        parts = parts[:_WEIGHED_PARTS]
+        bits = np.array([[(p.facts & of).bit_length() - 1 for of in parts] for p in places])
+        unknown = (0.02 + 1.3 * min(failures, 0.5)) ** np.arange(101, dtype=np.float32)
+        untried = unknown[self._tries[:, bits[:, :, None], bits[:, None, :]]]
+        total = sum(weights[:, list(bits_of(of))].max(axis=1, keepdims=True) for of in parts)
+        here = (weights / total).astype(np.float32)[:, bits]
+        mass = (here[:, :, None, :] @ untried @ here[:, :, :, None])[:, :, 0, 0]
+        novelty: Floats = mass.T * promise
+        return novelty
+
+
+def _expectations(world: World, experience: Experience) -> tuple[Floats, Floats]:
+    """By [action, fact], how likely a new effect is to need it; and by action, to exist."""
+    facts, actions = world.facts, len(experience.by_action)
+    needed, found = np.zeros((actions, len(facts.listed))), np.zeros(actions)
+    for rule in world.model.rules:
+        found[rule.action] += 1
+        for each in rule.conditions:
+            if not each.when and each.needs.bit_count() == 1:
+                needed[rule.action, each.needs.bit_length() - 1] += each.belief
+        for part in rule.same or ():
+            values = list(bits_of(facts.of_part[part]))
+            needed[rule.action, values] += 1 / len(values)
+    own = needed / found.clip(1)[:, None]
+    rows = np.vstack(
+        [needed / (1 + found[:, None]), own.sum(axis=0) / (1 + found.clip(0, 1).sum())]
+    )
+    for part, of in facts.of_part.items():
+        if part >= 0:  # If effects need various values of a part, a new one may need any.
+            mine = rows[:, values := list(bits_of(of))]
+            total = mine.sum(axis=1, keepdims=True)
+            rows[:, values] += total - (mine**2).sum(axis=1, keepdims=True) / (total + 0.1)
+            rows[-1, values] += 0.3 * (len(values) - 2) / len(facts.listed) ** 0.5 + 0.01
+    made = reduce(or_, (rule.sets for rule in world.model.rules), 0)
+    for of in facts.of_part.values():
+        if (made & of).bit_count() == 1:  # What has been done can probably be undone.
+            rows[-1, (made & of).bit_length() - 1] += _UNDOING
+    tried = np.array(list(map(len, experience.by_action)))
+    # An action with one effect often has no other, least of all if that needs next to nothing.
+    more = np.where(found == 1, 0.003 + own.sum(axis=1).clip(0, 1) ** 5, found + 1)
+    more[[rule.action for rule in world.model.rules if rule.same]] /= 30
+    weights = (rows[:-1] + rows[-1] / np.sqrt(1 + found[:, None])) ** 2
+    return weights, more / (2 + np.sqrt(tried) / 2 + found)
+
+
+def _doubts(
+    world: World, places: list[Place], used: Collection[tuple[int, int]], actions: int
+) -> Floats:
+    """How unsure it is whether known effects can be had, by [place, action]."""
+    worth = np.zeros((len(places), actions))
+    for rule in world.model.rules:
+        clauses = [(world.clause(each), each.belief) for each in rule.conditions]
+        clauses.sort(key=lambda pair: -pair[1])
+        weight = rule.chance * (1.0 if (rule.action, rule.sets) in used else _ASIDE)
+        twins = world.facts.twins(*rule.same) if rule.same else [0]
+        for row, (facts, _, _) in enumerate(places):
+            met = 1.0
+            for clause, belief in clauses:
+                if not clause & facts and (met := met - belief) < 0.01:
+                    break
+            else:
+                if rule.sets & ~facts and any(twin & facts == twin for twin in twins):
+                    worth[row, rule.action] += weight * met * (1 - met)
+    return worth
+
+
+def _nearby(
+    world: World, start: Place, masks: Callable[[int], Mask | None]
+) -> dict[Place, tuple[float, list[tuple[int, int]]]]:
+    """The nearest places that do not finish the task, each with its cost and the way there."""
+    ways: dict[Place, tuple[float, list[tuple[int, int]]]] = {}
+    ticket, met = count(), set()
+    queue: list[tuple[float, int, Place, list[tuple[int, int]]]] = [(0.0, next(ticket), start, [])]
+    while queue and len(ways) < _NEARBY:
+        cost, _, place, way = heappop(queue)
+        if place.facts in met:
+            continue
+        met.add(place.facts)
+        ways[place], mask = (cost, way), masks(place.facts)
+        for effect in possible(world.useful, place.facts):
+            step, action = world.follow(place, effect), effect.rule.action
+            if step and not step[2] and step[1].facts not in met and (not mask or mask[action]):
+                extended = [*way, (place.facts, action)]
+                heappush(queue, (cost + step[0], next(ticket), step[1], extended))
+    return ways

@@ -1,0 +1,274 @@
+"""Steps as facts, and the rules and the goal that follow from them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import or_
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from rm_learning.compiled import Floats
+from rm_learning.machine import Label, Mask, Observation, Step
+from rm_learning.policies.parts.conditions import find_conditions
+from rm_learning.policies.parts.facts import EVENT, FAILED, Facts, bits_of, parts_of
+from rm_learning.policies.parts.model import Condition, Reading, Rule
+
+_MASKED = 3.0  # A masked action counts as so many failures.
+_MOST_MISSES, _MOST_HITS = 400, 100  # The latest distinct situations, which bounds the work.
+_UNPAID, _UNJUDGED = 8.0, 2.0  # Nats against a goal that holds on a step of either kind.
+
+
+class Move(NamedTuple):
+    """A step between two sets of facts. `levels` are the parts before and after it."""
+
+    before: int
+    after: int
+    step: Step
+    levels: tuple[tuple[Observation, ...], tuple[Observation, ...]]
+
+
+class Episode(NamedTuple):
+    """If it was `shown` by a person, its verdict may have come some steps after the goal."""
+
+    start: Observation
+    moves: list[Move]
+    shown: bool
+
+
+class Experience:
+    """All steps, by episode and by action. Those of other tasks are in no episode."""
+
+    def __init__(self, actions: int) -> None:
+        self.facts = Facts()
+        self.episodes: list[Episode] = []
+        self.by_action: list[list[Move]] = [[] for _ in range(actions)]
+        self.masked: list[dict[int, None]] = [{} for _ in range(actions)]
+        self.seen: dict[Observation, int] = {}
+        self.steps, self.best_reward = 0, 0.0
+        self.situation, self._parts, self._own = 0, parts_of(None), True
+
+    def begin(
+        self, observation: Observation, mask: Mask | None, own: bool = True, shown: bool = False
+    ) -> None:
+        """Start an episode, of this task if it is the run's `own`."""
+        self._own = own
+        if self._own:
+            self.episodes.append(Episode(observation, [], shown))
+        self._arrive(observation, mask)
+
+    def record(self, step: Step) -> Move:
+        """Take in a step."""
+        before, parts = self.situation, self._parts
+        self._arrive(step.observation, None if step.terminated else step.mask)
+        for name in sorted(step.label):
+            self.facts.add(EVENT, name)
+        step = step if self._own else step._replace(terminated=False)
+        move = Move(before, self.situation, step, (parts, self._parts))
+        self.by_action[step.action].append(move)
+        self.steps += 1
+        if self._own:
+            self.episodes[-1].moves.append(move)
+            self.best_reward = max(self.best_reward, step.reward)
+        return move
+
+    def _arrive(self, observation: Observation, mask: Mask | None) -> None:
+        if observation not in self.seen:
+            self.seen[observation] = self.facts.learn(observation)
+        self.situation, self._parts = self.seen[observation], parts_of(observation)
+        for action, allowed in enumerate(mask or ()):
+            if not allowed:
+                self.masked[action][self.situation] = None
+
+    def won(self, step: Step) -> bool:
+        """By the verdict, or else by a reward near the best."""
+        return 0 < step.reward > 0.6 * self.best_reward if step.success is None else step.success
+
+    def kept(self, reading: Reading) -> int:
+        """The facts that rules speak of."""
+        return ~sum(self.facts.of_part[part] for part in reading.ignored)
+
+    def effect(self, move: Move, reading: Reading) -> int:
+        """The facts that a step made true. A failure on an empty gauge is the gauge's doing."""
+        step = move.step
+        events = sum(self.facts.get(EVENT, name) for name in reading.events if name in step.label)
+        failed = step.terminated and not self.won(step) and _level(move, reading, 1) != 0
+        return move.after & ~move.before & self.kept(reading) | events | FAILED * failed
+
+    def rules(
+        self, action: int, reading: Reading, failures: float, old: Sequence[Rule]
+    ) -> list[Rule]:
+        """A rule for each effect of an action, in a world with this share of random `failures`."""
+        kept, tried = self.kept(reading), defaultdict(list)
+        for move in self.by_action[action]:
+            if (effect := self.effect(move, reading)) or _level(move, reading, 0) != 0:
+                tried[move.before & kept, effect].append(move)
+        masked = [situation & kept for situation in self.masked[action]]
+        rules = []
+        for sets in dict.fromkeys(effect for _, effect in tried if effect):
+            hits: dict[int, list[Move]] = {}
+            misses = dict.fromkeys((s for s in masked[-_MOST_MISSES:] if sets & ~s), _MASKED)
+            for (before, effect), moves in tried.items():
+                if effect and effect == sets & ~before:
+                    hits[before] = moves
+                elif sets & ~before:
+                    misses[before] = misses.get(before, 0) + len(moves)
+            idle = [move for before in hits for move in tried.get((before, 0), ())]
+            others = (rule for rule in old if rule.action == action and rule.sets != sets)
+            usual = [
+                [c.needs for c in rule.conditions if c.chosen and not c.when] for rule in others
+            ]
+            rules.append(self._rule(sets, hits, misses, idle, usual, reading, failures))
+        return rules
+
+    def _rule(
+        self,
+        sets: int,
+        hits: dict[int, list[Move]],
+        misses: dict[int, float],
+        idle: list[Move],
+        usual: list[list[int]],
+        reading: Reading,
+        failures: float,
+    ) -> Rule:
+        moves = [move for alike in hits.values() for move in alike]
+        good, bad = 3.0 + len(moves), 0.25 + 4 * failures
+
+        def surprise(misses: Floats) -> Floats:
+            """Minus the log of a beta function, by Stirling's formula."""
+            few, all_ = bad + misses.clip(0), good + bad + misses.clip(0)
+            nats: Floats = (all_ - 0.5) * np.log(all_) - (few - 0.5) * np.log(few) - 1 / (14 * few)
+            return nats
+
+        changed = self.facts.around(sets)
+        if len(misses) > _MOST_MISSES:
+            misses = _nearest(misses, hits)
+        found = find_conditions(self.facts, hits, misses, changed, usual, surprise)
+        sources = defaultdict(list)
+        for move in moves:
+            sources[move.before & changed].append(move)
+        falls = [
+            (before, after)
+            for move in (*moves, *idle)
+            if (before := _level(move, reading, 0)) is not None
+            and (after := _level(move, reading, 1)) is not None
+        ]
+        refills = [after for before, after in falls if after > before]
+        return Rule(
+            action=moves[0].step.action,
+            sets=sets,
+            conditions=found.conditions,
+            same=found.same,
+            chance=good / (good + bad + found.unexplained),
+            seconds=_seconds([*moves, *idle]),
+            seconds_from=[(s, time) for s, its in sources.items() if (time := _seconds(its))],
+            drain=(0.5 + sum(max(0, before - after) for before, after in falls))
+            / (1 + len(falls)),
+            refill=fmean(refills) if refills else None,
+        )
+
+    def failures(self, reading: Reading) -> float:
+        """The share of tries that did nothing where the same action has also done something."""
+        kept, idle, total = self.kept(reading), 0, 1
+        for moves in self.by_action:
+            works = {move.before & kept for move in moves if move.after & ~move.before & kept}
+            tries = [move for move in moves if move.before & kept in works]
+            idle += sum(not move.after & ~move.before & kept for move in tries)
+            total += len(tries)
+        return idle / total
+
+    def goal(self, reading: Reading) -> list[Condition] | None:
+        """The conditions of success. None before any, or if the parts do not tell it."""
+        kept, changed = self.kept(reading), 0
+        hits: dict[int, None] = {}
+        misses: dict[int, float] = {}
+        for start, moves, shown in self.episodes:
+            end = next((n for n, move in enumerate(moves) if self.won(move.step)), len(moves))
+            last = moves[end].step if end < len(moves) else None
+            told = not last or (not shown and (last.terminated or last.reward > 0))
+            for move in moves[:end]:
+                weight = _UNPAID if told else _UNJUDGED
+                misses[move.after & kept] = max(weight, misses.get(move.after & kept, 0))
+            if last:
+                hits[moves[end].after & kept] = None
+                misses.setdefault(self.seen[start] & kept, _UNJUDGED)
+                changed |= moves[end].after & ~self.seen[start]
+        if not hits:
+            return None
+        clashes = sum(misses.pop(hit, 0) == _UNPAID for hit in hits)
+        found = find_conditions(self.facts, hits, _nearest(misses, hits), changed, (), np.positive)
+        cases = sum(each.chosen and bool(each.when and each.needs) for each in found.conditions)
+        return None if clashes + max(0, cases - 2) > len(hits) // 8 else found.conditions
+
+
+def _nearest(misses: dict[int, float], hits: Iterable[int]) -> dict[int, float]:
+    """The misses that tell most: those that differ least from the hits."""
+    seen, first = reduce(or_, hits), next(iter(hits))
+    order = sorted(misses, key=lambda s: ((s & ~seen).bit_count(), (s & ~first).bit_count()))
+    spread = order[_MOST_MISSES :: 1 + len(order) // _MOST_MISSES]
+    return {miss: misses[miss] for miss in order[:_MOST_MISSES] + spread}
+
+
+def _level(move: Move, reading: Reading, side: int) -> int | None:
+    parts, gauge = move.levels[side], reading.gauge
+    level = parts[gauge] if gauge is not None and gauge < len(parts) else None
+    return level if isinstance(level, int) else None
+
+
+def _seconds(moves: Iterable[Move]) -> float | None:
+    known = [move.step.duration for move in moves if move.step.duration is not None]
+    return fmean(known) if known else None
+
+
+def survey(experience: Experience, propositions: Label) -> Reading:
+    """Find which parts drift, which is a gauge, and which show the `propositions`."""
+    changes: dict[int, dict[int, list[tuple[Observation, Observation]]]] = {}
+    for action, moves in enumerate(experience.by_action):
+        for move in moves:
+            for part, (old, new) in enumerate(zip(*move.levels, strict=False)):
+                if old != new:
+                    changes.setdefault(part, {}).setdefault(action, []).append((old, new))
+    tries = list(map(len, experience.by_action))
+    ignored, gauge = [], None
+    for part, by_action in sorted(changes.items()):
+        varied = [pairs for pairs in by_action.values() if len({new for _, new in pairs}) > 1]
+        falling, rising = (sum(_all_go(pairs, way) for pairs in varied) for way in (-1, 1))
+        if falling >= max(2 + (rising > 0), 3 * rising) and 4 * falling > 3 * len(varied) - 3:
+            ignored.append(part)
+            gauge = part if gauge is None else gauge
+        elif len(varied) >= 3 and _is_even({a: len(p) for a, p in by_action.items()}, tries):
+            ignored.append(part)
+    if 2 * len(ignored) > len(changes):  # Then it is the actions that move them.
+        ignored, gauge = [], None
+    shown = dict(_shown(experience, propositions, ignored))
+    return Reading(
+        ignored=ignored, gauge=gauge, shown=shown, events=sorted(propositions - shown.keys())
+    )
+
+
+def _all_go(pairs: Sequence[tuple[Observation, Observation]], way: int) -> bool:
+    return all(isinstance(a, int) and isinstance(b, int) and (b - a) * way > 0 for a, b in pairs)
+
+
+def _is_even(changes: dict[int, int], tries: Sequence[int]) -> bool:
+    """Whether a part changes about as often under every action, by Pearson's test."""
+    rate = sum(changes.values()) / (1 + sum(tries))
+    terms = [(changes.get(a, 0) - rate * n) ** 2 / (rate * n) for a, n in enumerate(tries) if n]
+    return sum(terms) / (1 - rate) < 2.5 * len(terms)
+
+
+def _shown(
+    experience: Experience, propositions: Label, ignored: list[int]
+) -> Iterator[tuple[str, int]]:
+    steps = Counter((m.after, m.step.label) for moves in experience.by_action for m in moves)
+    for name in sorted(propositions):
+        true = reduce(or_, (after for after, label in steps if name in label), 0)
+        false = reduce(or_, (after for after, label in steps if name not in label), 0)
+        telling = [
+            values & true
+            for part, values in experience.facts.of_part.items()
+            if part not in ignored and values & true and not values & true & false
+        ]
+        if telling:
+            yield name, min(telling, key=lambda facts: len(list(bits_of(facts))))

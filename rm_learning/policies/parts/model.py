@@ -1,0 +1,74 @@
+"""The model of parts as plain data: what is stored, and all that the search reads."""
+
+from typing import Annotated, NamedTuple
+
+from pydantic import BeforeValidator, Field, PlainSerializer
+
+from rm_learning.schema import Schema
+
+FactSet = Annotated[
+    int,
+    BeforeValidator(lambda facts: int(facts, 16) if isinstance(facts, str) else facts),
+    PlainSerializer(hex, when_used='json'),
+    Field(ge=0),
+]
+Chance = Annotated[float, Field(ge=0, le=1)]
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Condition(NamedTuple):
+    """Where the fact `when` holds, or always if it is 0, one of the facts `needs` must hold too.
+
+    `belief` is the chance that this is so. The simplest explanation has only `chosen` conditions.
+    """
+
+    when: FactSet
+    needs: FactSet
+    belief: Chance
+    chosen: bool
+
+
+class Rule(Schema):
+    """Where its conditions are met, `action` makes the facts `sets` true with some `chance`.
+
+    Attributes:
+        same: Two parts that must have the same value, as the robot's place and an object's.
+        seconds: How long a try takes, if that is known.
+        seconds_from: The same, by what the changed parts were before.
+        drain: How far a try lowers the gauge.
+        refill: Where success leaves the gauge, if it raises it.
+    """
+
+    action: int = Field(ge=0)
+    sets: FactSet
+    conditions: list[Condition]
+    same: tuple[int, int] | None = None
+    chance: float = Field(gt=0, lt=1)
+    seconds: Seconds | None = None
+    seconds_from: list[tuple[FactSet, Seconds]] = Field([])
+    drain: Seconds = 0.0
+    refill: Seconds | None = None
+
+
+class Reading(Schema):
+    """How steps are read.
+
+    Attributes:
+        ignored: The facts of parts that drift whatever is done, and of the gauge.
+        gauge: The part that runs down and can be refilled, as a battery does.
+        shown: For each proposition that a part shows, the facts that make it true.
+        events: The other propositions that matter. They count among an action's effects.
+    """
+
+    ignored: list[int] = Field([])
+    gauge: int | None = None
+    shown: dict[str, FactSet] = Field({})
+    events: list[str] = Field([])
+
+
+class Model(Schema):
+    """`goal` has the conditions of success. It is None if the machine says what success is."""
+
+    reading: Reading = Reading()
+    rules: list[Rule] = Field([])
+    goal: list[Condition] | None = None

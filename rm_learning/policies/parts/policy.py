@@ -1,0 +1,201 @@
+"""The policy of a model of parts. It plans in plain Python, and learns nothing."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import product
+
+from rm_learning.machine import Guard, Label, Mask, Observation, RewardMachine
+from rm_learning.machine.formats.json_format import to_document
+from rm_learning.machine.trace_files import as_observation
+from rm_learning.policies.contract import Agent, ChoosingAgent, Policy, Saved
+from rm_learning.policies.listing import Listing, Memory, Situation, require_listable
+from rm_learning.policies.parts.facts import Facts, bits_of
+from rm_learning.policies.parts.model import Model
+from rm_learning.policies.parts.search import Barred, Plan, Search
+from rm_learning.policies.parts.world import Effect, Place, World
+
+_SUSPECT = 0.25  # The odds of chance against a doubt, below which the doubt is heeded.
+_GIVE_UP = 1e-4  # A run of failures that is less likely than this is no chance.
+_MOST_PLANS = 10_000
+
+
+def _nothing(place: Place, effect: Effect) -> bool:
+    return False
+
+
+class PartsPolicy(Policy):
+    """Follows the quickest plan that keeps to what is known, or else one that takes a chance.
+
+    `starts` are the observations with which episodes have begun.
+    """
+
+    kind = 'parts'
+
+    def __init__(
+        self,
+        facts: Facts,
+        model: Model,
+        machine: RewardMachine,
+        never: Guard | None,
+        starts: Sequence[Observation],
+    ) -> None:
+        self.facts, self.model, self.machine = facts, model, machine
+        self.never, self.starts = never, starts
+        self._plans: dict[Place, Plan | None] = {}
+
+    @cached_property
+    def world(self) -> World:
+        return World(self.facts, self.model, self.machine, self.never)
+
+    @cached_property
+    def _searches(self) -> tuple[Search, Search]:
+        bold = World(self.facts, self.model, self.machine, self.never, bold=True)
+        return Search(self.world), Search(bold)
+
+    @cached_property
+    def _stricter(self) -> 'PartsPolicy':
+        """The same, with the likeliest doubt about the goal taken for a condition."""
+        goal = sorted(self.model.goal or (), key=lambda each: (each.chosen, -each.belief))
+        goal[0] = goal[0]._replace(chosen=True, belief=1.0)
+        model = self.model.model_copy(update={'goal': goal})
+        return PartsPolicy(self.facts, model, self.machine, self.never, ())
+
+    def plan(self, place: Place, barred: Barred = _nothing) -> Plan | None:
+        """A way to finish. Where the task seems done, it meets a doubt about the goal too."""
+        if self.world.at_goal(place.facts):
+            return self._stricter.plan(place, barred) if self.world.goal_doubts else None
+        if place not in self._plans:
+            if len(self._plans) > _MOST_PLANS:
+                self._plans.clear()
+            self._plans[place] = self._search(place, _nothing)
+        plan = self._plans[place]
+        return self._search(place, barred) if plan and any(barred(*s) for s in plan) else plan
+
+    def _search(self, place: Place, barred: Barred) -> Plan | None:
+        return next(filter(None, (search.plan(place, barred) for search in self._searches)), None)
+
+    def agent(self) -> Agent:
+        return _PlanningAgent(self)
+
+    def action_in(self, machine: RewardMachine, state: int, observation: Observation) -> int:
+        plan = self.plan(self.world.place(observation, state))
+        return plan[0][1].rule.action if plan else 0
+
+    def listing(self) -> Listing:
+        """Its plans from each start that it has met, at any level of the parts that drift."""
+        world = self.world
+        actions: dict[Situation, int] = {}
+        drifting = [
+            [
+                1 << bit
+                for bit in bits_of(self.facts.of_part[part])
+                if self.facts.listed[bit][0] >= 0
+            ]
+            for part in self.model.reading.ignored
+        ]
+        waiting = [(world.place(start, self.machine.initial), start) for start in self.starts]
+        routes: dict[Place, Effect] = {}
+        met: set[tuple[int, int]] = set()
+        for place, shape in waiting:
+            if place[:2] in met:
+                continue
+            met.add(place[:2])
+            for drift in product(*drifting):
+                observation = self.facts.write(place.facts | sum(drift), shape)
+                if (here := world.place(observation, place.state)) not in routes:
+                    routes = dict(self.plan(here) or ()) | routes
+                if (effect := routes.get(here)) and (step := world.follow(here, effect)):
+                    states = [place.state] if self.model.goal is None else range(len(self.machine))
+                    actions |= {((state,), observation): effect.rule.action for state in states}
+                    waiting += [(step[1], shape)] * (not step[2])
+            require_listable(len(actions))
+        return Listing((Memory('task', self.machine),), actions)
+
+    def save(self) -> Saved:
+        return {
+            'facts': list(self.facts.listed),
+            'model': self.model.model_dump(mode='json'),
+            'machine': to_document(self.machine),
+            'never': self.never and str(self.never),
+            'starts': list(self.starts),
+        }
+
+    @classmethod
+    def load(cls, saved: Saved) -> 'PartsPolicy':
+        facts = Facts((int(part), as_observation(value)) for part, value in saved['facts'])
+        model, never = Model(**saved['model']), saved['never'] and Guard.parse(saved['never'])
+        if any(rule.sets >> len(facts.listed) for rule in model.rules):
+            raise ValueError('a rule has a fact that is not listed')
+        starts = list(map(as_observation, saved['starts']))
+        return cls(facts, model, RewardMachine.from_document(saved['machine']), never, starts)
+
+
+def rest_of(plan: Plan | None, place: Place) -> Plan | None:
+    """What is left of a plan at `place`, unless that is off it, or its gauge is too low."""
+    for number, (expected, _) in reversed(list(enumerate(plan or ()))):
+        if plan and expected[:2] == place[:2]:
+            return plan[number:] if place.level > expected.level - 1 else None
+    return None
+
+
+class _PlanningAgent(ChoosingAgent):
+    """Keeps to its plan. For one episode, it gives up on an effect that keeps failing."""
+
+    def __init__(self, policy: PartsPolicy) -> None:
+        self._policy, self._world = policy, policy.world
+        self.reset(None, frozenset())
+
+    def reset(self, observation: Observation, label: Label) -> None:
+        self._state = self._policy.machine.initial
+        self._place = self._world.place(observation, self._state)
+        self._plan: Plan | None = None
+        self._tried: Effect | None = None
+        self._lost: tuple[Place, Mask | None] | None = None
+        self._failures: Counter[tuple[int, int]] = Counter()
+        self._masks: dict[int, Mask] = {}
+        self._suspected: dict[tuple[int, int], list[int]] = {}
+        self._hopeless: set[tuple[int, int]] = set()
+
+    def _barred(self, place: Place, effect: Effect) -> bool:
+        action, mask = effect.rule.action, self._masks.get(place.facts)
+        if mask and (action >= len(mask) or not mask[action]):
+            return True
+        key = action, effect.sets
+        suspected = self._suspected.get(key, ())
+        return key in self._hopeless or not all(clause & place.facts for clause in suspected)
+
+    def choose(self, allowed: Mask | None) -> int | None:
+        place = self._place
+        if allowed:
+            self._masks[place.facts] = allowed
+        plan = rest_of(self._plan, place)
+        if self._lost == (place, allowed):
+            return None
+        if not plan or self._barred(place, plan[0][1]):
+            plan = self._policy.plan(place, self._barred)
+        if not plan and self._suspected:
+            self._suspected.clear()
+            plan = self._policy.plan(place, self._barred)
+        self._lost = None if plan else (place, allowed)
+        self._plan, self._tried = plan, plan[0][1] if plan else None
+        return self._tried.rule.action if self._tried else None
+
+    def observe(self, observation: Observation, label: Label) -> None:
+        before, tried = self._place.facts, self._tried
+        self._state = self._policy.machine.outcome(self._state, label).target
+        self._place, self._tried = self._world.place(observation, self._state), None
+        if not tried:
+            return
+        key = tried.rule.action, tried.sets
+        happened = self._world.label(tried.sets & self._world.events) <= label
+        if self._place.facts != before or (happened and tried.sets & self._world.events):
+            del self._failures[key]
+            return
+        self._failures[key] += 1
+        chance = max(0.2, 1 - tried.rule.chance) ** self._failures[key]
+        broken = [(belief, clause) for clause, belief in tried.doubts if not clause & before]
+        if chance < _SUSPECT * sum(belief for belief, _ in broken):
+            self._suspected.setdefault(key, []).append(max(broken)[1])
+        if chance < _GIVE_UP ** (1 + bool(broken)):
+            self._hopeless.add(key)

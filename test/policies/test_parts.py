@@ -1,0 +1,123 @@
+"""In a world of many parts, `jirp` learns what each action needs and changes."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import gymnasium
+import pytest
+
+import rm_learning
+from benchmarks.household import House, Household, demonstrate
+from benchmarks.parts import play
+
+HOUSE = House(
+    {'table': (0, 0), 'fridge': (3, 0), 'desk': (0, 4), 'door': (1, 1)},
+    behind={'fridge': 'door'},
+    objects={'milk': 'fridge', 'pen': 'desk'},
+    opened={'fridge': False, 'door': True},
+    goal={'milk': 'table', 'fridge': False},
+    failures={'pick': 0.2},
+    limit=50,
+)
+
+
+@pytest.fixture
+def shown(tmp_path):
+    path = tmp_path / 'demos.jsonl'
+    rm_learning.save_traces([demonstrate(Household(HOUSE), seed) for seed in range(5)], path)
+    return path
+
+
+def train(env, **settings):
+    return rm_learning.train(env, env.labeler, **{'out': False, 'progress': False} | settings)
+
+
+def test_demonstrations_from_one_start_serve_for_others(shown):
+    runs = [train(Household(HOUSE), experience=shown, steps=300, seed=seed) for seed in range(3)]
+    plays = [play(run, Household(HOUSE, anywhere=True), n) for run in runs for n in range(10)]
+    assert sum(each.won for each in plays) >= 27
+    assert (
+        sorted(play(run, Household(replace(HOUSE, failures={})), 0).steps for run in runs)[1] == 7
+    )
+
+
+def test_a_resumed_run_is_the_same_run(shown, tmp_path):
+    train(Household(HOUSE), experience=shown, steps=47, out=tmp_path / 'run')
+    resumed = train(Household(HOUSE), steps=120, out=tmp_path / 'run', resume=True)
+    assert resumed.traces == train(Household(HOUSE), experience=shown, steps=120).traces
+
+
+def test_a_stored_policy_plans_with_no_numba_and_says_when_it_cannot(shown, tmp_path):
+    run = train(env := Household(HOUSE), experience=shown, steps=60, out=tmp_path / 'run')
+    agent = run.agent(strict=True)
+    agent.reset(start := env.reset()[0])
+    script = (
+        'import sys, rm_learning; agent = rm_learning.load_run(sys.argv[1]).agent(strict=True); '
+        f'agent.reset({start}); print(agent.act(), "numba" in sys.modules)'
+    )
+    printed = subprocess.check_output([sys.executable, '-c', script, run.folder], text=True)
+    assert printed.split() == [str(agent.act()), 'False']
+    agent.reset(start, mask=[action == 9 for action in range(10)])
+    with pytest.raises(rm_learning.NoPlanError):
+        agent.act()
+
+
+def test_the_listing_has_the_agents_actions(shown):
+    run = train(env := Household(HOUSE), experience=shown, steps=100)
+    listing, agent, over = run.greedy.listing(), run.agent(), False
+    agent.reset(observation := env.reset(seed=1)[0])
+    while not over:
+        action = agent.act()
+        assert listing.actions[(0,), observation] == action
+        observation, _, over, _, info = env.step(action)
+        agent.observe(observation, info['label'])
+
+
+class Panel(gymnasium.Env):
+    """Eight switches. The task is to ring, then to have switch 0 on; no part shows the ringing."""
+
+    action_space = gymnasium.spaces.Discrete(10)
+    observation_space = gymnasium.spaces.MultiBinary(8)
+    shocks = 0
+
+    def reset(self, seed=None, options=None):
+        self.on, self.rung, self.steps = [0] * 8, False, 0
+        return tuple(self.on), {}
+
+    def step(self, action):
+        self.steps += 1
+        label = {'ring'} if action == 8 and self.on[1] else set()
+        if action < 8:
+            self.on[action] ^= 1
+        if action == 9 and self.on[2]:
+            self.shocks += 1
+            label = {'shock'}
+        won = self.rung and action == 0 and self.on[0] == 1
+        self.rung |= 'ring' in label
+        label |= {'lit'} if action == 0 and self.on[0] else set()
+        return tuple(self.on), float(won), won, self.steps >= 30, {'label': label}
+
+    def labeler(self, observation, action, following, info):
+        return info['label']
+
+
+def test_what_no_part_shows_is_left_to_the_machine_and_a_danger_holds_elsewhere():
+    envs = [Panel() for _ in range(3)]
+    runs = [train(env, steps=400, seed=seed, never='shock') for seed, env in enumerate(envs)]
+    assert {run.greedy.kind for run in runs} == {'parts'}
+    assert sorted(play(run, Panel(), 0).steps for run in runs)[1] == 3
+    assert sum(env.shocks for env in envs) <= 6
+
+
+class Shuffle(Panel):
+    """Each action scrambles the parts in a way of its own."""
+
+    def step(self, action):
+        number = (int(''.join(map(str, self.on)), 2) * (2 * action + 5) + action * 37 + 11) % 251
+        self.on = list(map(int, f'{number:08b}'))
+        return tuple(self.on), float(number == 7), number == 7, False, {'label': set()}
+
+
+def test_a_table_takes_over_where_effects_do_not_repeat():
+    assert train(Shuffle(), steps=140).greedy.kind != 'parts'
