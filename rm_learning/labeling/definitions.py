@@ -23,6 +23,8 @@ _HEADING = re.compile(
     r'(?:={20,}\s*|\A\s*)(?:MSG|IDL|SRV|ACTION):[ \t]*(\S+)[ \t]*$', re.MULTILINE
 )
 _MODULE = re.compile(r'^\s*(module|struct)\s+\w+\s*\{', re.MULTILINE)
+_IDL_REMARKS = re.compile(r'("(?:[^"\\\n]|\\.)*")|(?://|#).*|/\*(?s:.*?)(?:\*/|\Z)')
+_ENUM = re.compile(r'\benum\s+(\w+)\s*\{[^{}]*\}\s*;')
 _DIVIDER = re.compile(r'^[ \t]*---+[ \t]*(?:#.*)?$', re.MULTILINE)
 _MEMBER = re.compile(r'([\w/]+)(?:<=\d+)?\s*(\[[<=\d ]*\])?\s*(?<=[\s\]])(\w+)\s*(=?)\s*(.*)')
 _PIECES = {1: [''], 2: ['_Request', '_Response'], 3: ['_Goal', '_Result', '_Feedback']}
@@ -84,8 +86,9 @@ def _last(name: str) -> str:
 
 
 def _section(kind: str, text: str) -> Iterator[tuple[str, Layout]]:
-    if _MODULE.search(text):
-        bare = re.sub(r'^[ \t]*#.*', '', text, flags=re.MULTILINE)
+    bare = _IDL_REMARKS.sub(lambda match: match[1] or '', text)
+    if _MODULE.search(bare):
+        bare = _ENUM.sub(r'typedef int32 \1;', bare)
         for name, layout in get_types_from_idl(bare + '\n').items():
             yield canonical(name), retyped(layout, {'char': CHARACTER, 'wstring': WIDE_STRING})
         return

@@ -295,3 +295,10 @@ def test_a_class_that_is_out_of_sight_is_stale_only_if_asked(limit):
     labeler = labeler_of(f'propositions: {{p: {rule}}}')
     feed(labeler, [(n / 5, '/t', tags(7 if n < 25 else 2)) for n in range(100)])
     assert bool(labeler.stale()) == bool(labeler.status()[0].stale) == bool(limit)
+
+
+def test_a_joint_with_no_value_says_nothing():
+    moves = [joints(claw=value) for value in (1, math.nan, 0, math.nan)]
+    assert truths("field: 'position[claw]', above: 0.5", *moves) == [True, True, False, False]
+    bag = write_bag('run', [(0, '/t', joints(claw=1))])
+    assert told(labelled("propositions: {p: {topic: /t, field: 'effort[claw]'}}", bag), 'is empty')

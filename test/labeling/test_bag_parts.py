@@ -142,3 +142,15 @@ def test_parts_that_list_each_other_are_joined_across_any_silence():
             text = f'relative_file_paths:\n{listed}files:\n  - path: go_0.db3\n'
             database.execute('UPDATE metadata SET metadata = ?', [text])
     assert stories('copy') == ['aa']
+
+
+def test_a_lost_part_is_noticed_where_the_number_comes_first():
+    for number in 0, 1, 3:
+        part(f'copy/{number}_run_2026_01_01-10_00_0{3 * number}.mcap', 3 * number)
+    assert stories('copy') == ['abcabc']
+
+
+def test_parts_of_one_message_each_go_by_their_names():
+    for number, letter in enumerate('abc'):
+        part(f'run/run_{number}.mcap', 30 * number, letter)
+    assert stories('run') == ['abc']

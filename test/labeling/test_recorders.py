@@ -198,3 +198,20 @@ def test_a_zeroed_block_costs_only_the_episodes_that_it_touches(name, indexed):
         [f'event{t:03}' for t in times] for times in (range(100), range(200, 300))
     ]
     assert told(result, 'is damaged')
+
+
+def test_idl_may_have_comments_anywhere_and_enums():
+    text = """#pragma once
+    /* A mode. */ module demo { module msg { enum Kind { IDLE, BUSY };  // http://x
+    @verbatim (language="comment", text="see http://x /* #") struct Mode { Kind kind; }; }; };"""
+    channel = '/t', 'demo/msg/Mode', text, 'cdr'
+    bag = write_mcap('run.mcap', [(n, channel, CDR + struct.pack('<i', n)) for n in range(3)])
+    result = labelled('propositions: {busy: {topic: /t, field: kind, equals: 1}}', bag)
+    assert (words(result.traces[0].labels), result.problems) == (['busy', ''], [])
+
+
+def test_messages_that_do_not_decode_are_not_called_missing():
+    bag = write_mcap('run.mcap', [(0, ('/t', 'Mode', '', 'json'), b'{}')])
+    result = labelled('propositions: {busy: {topic: /t}}', bag)
+    assert told(result, 'in json')
+    assert not told(result, 'no messages')

@@ -66,3 +66,9 @@ def test_a_detector_file_that_does_not_apply_is_never_ignored_in_silence():
     result = labelled('names: {topic: /events}', bag := recorded(True))
     assert result.traces == label_bags([bag]).traces
     assert told(result, "none of the detector file's topics")
+
+
+@pytest.mark.parametrize('ending', ['cut_on: beep', 'timeout: 5', 'ends_on: dock & beep'])
+def test_any_other_ending_is_reported(ending):
+    result = labelled(BETTER.replace('ends_on: dock', ending), recorded(True))
+    assert told(result, f'keeps its episodes, though `{ending.partition(":")[0]}`')

@@ -139,3 +139,11 @@ def test_late_rewards_that_are_no_thumb_stay_rewards(amount, jitter, failure):
     run('runs/3', failure)
     traces = labelled(NAMES + 'reward: {topic: /pay}', 'runs').traces
     assert [(sum(t.rewards), t.success) for t in traces] == [(amount, None)] * 3 + [(0, None)]
+
+
+def test_late_rewards_in_many_bags_get_one_cure_that_serves_them_all():
+    for number in range(3):
+        run(f'runs/{number}', 'ab', (12 + number, '/pay', 5.0))
+    (problem,) = labelled(NAMES + 'reward: {topic: /pay}', 'runs').problems
+    result = labelled(NAMES + f'reward: {{topic: /pay, {problem.split("`")[1]}}}', 'runs')
+    assert ([trace.rewards for trace in result.traces], result.problems) == ([(0, 5)] * 3, [])

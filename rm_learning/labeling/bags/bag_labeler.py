@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from rm_learning.errors import suggest
 from rm_learning.labeling.bags.episodes import TimedEpisode
@@ -157,7 +157,9 @@ class BagLabeler:
             if name not in self.found and needed:
                 effect = ', so it pays no reward' if name == file.reward.topic else ''
                 yield f'no topic {name}{effect}; {suggest(name, self.bag.channels)}'
-            elif needed and not source.heard and not source.optional:
+            elif needed and not (
+                source.heard or source.optional or self.bag.undecoded[self.found[name]]
+            ):
                 yield f'{name} has no messages'
             readings = [each for each in source.readings if each.user.passed_over]
             for each in source, *readings:
@@ -175,11 +177,6 @@ class BagLabeler:
         yield from labeler.faults.values()
         yield from labeler.stale_transforms()
         yield from labeler.notes
-        if strays := labeler.stepper.strays:
-            yield (
-                f'{strays:,} reward(s) came with no change of label within {file.reward.window} s '
-                f'and got a step of their own; {self._cure_for_strays()}'
-            )
 
     def reward_causes(self) -> list[tuple[float, str]]:
         """For each reward: the seconds since the last event before it, and that event."""
@@ -196,12 +193,21 @@ class BagLabeler:
             for place, time in places
         ]
 
-    def _cure_for_strays(self) -> str:
-        delays = [delay for delay, _ in self.reward_causes()]
-        if not delays or math.inf in delays:
-            return 'add the proposition that earns them'
-        window = math.floor(max(delays) * 10 + 1) / 10
-        return (
-            f'if they are late, add `window: {window}, look: back` to `reward`; if they judge '
-            'whole episodes, name their topic under `verdict`; or else add the missing proposition'
+
+def describe_strays(labelers: Sequence[BagLabeler]) -> list[str]:
+    """The rewards that found no event, with one cure that serves every bag."""
+    late = [each for each in labelers if each.labeler.stepper.strays]
+    if not late:
+        return []
+    delay = max((delay for each in late for delay, _ in each.reward_causes()), default=math.inf)
+    cure = 'add the proposition that earns them'
+    if delay < math.inf:
+        cure = (
+            f'if they are late, add `window: {math.floor(delay * 10 + 1) / 10}, look: back` to '
+            '`reward`; if they judge whole episodes, name their topic under `verdict`; or else '
+            'add the missing proposition'
         )
+    where = late[0].bag.name + f' and {len(late) - 1:,} more' * (len(late) > 1)
+    count, window = sum(each.labeler.stepper.strays for each in late), late[0].file.reward.window
+    problem = f'{count:,} reward(s) came with no change of label within {window} s'
+    return [f'{where}: {problem} and got a step of their own; {cure}']

@@ -7,7 +7,7 @@ from pathlib import Path
 from rm_learning.errors import InputError
 from rm_learning.files import PathLike
 from rm_learning.labeling.bags import judging
-from rm_learning.labeling.bags.bag_labeler import BagLabeler
+from rm_learning.labeling.bags.bag_labeler import BagLabeler, describe_strays
 from rm_learning.labeling.bags.files import BagFiles, find_bags
 from rm_learning.labeling.bags.judging import BagEpisodes
 from rm_learning.labeling.bags.preview import Preview
@@ -187,5 +187,5 @@ def _gathered(
             result.times.append(tuple((time - read.bag.start) / SECOND for time in times))
             if trace.success is not None and (preview := previews.get(id(read.bag))):
                 preview.verdicts.append((end, trace.success))
-    result.problems += notes
+    result.problems += describe_strays(labelers) + notes
     return result

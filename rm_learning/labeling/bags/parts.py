@@ -33,6 +33,10 @@ _FIRST_PART = re.compile(r'^0_|_0\.')
 _OWN_PART = re.compile(r'^\d+_|_\d+\.')
 _LISTED = re.compile(r'relative_file_paths:(.*?)(?:^\s*\w+:|\Z)', re.DOTALL | re.MULTILINE)
 
+_NUMBER_FIRST = re.compile(
+    r'(\d+)_(.*)_\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d'
+)  # Later rosbag2 names parts so.
+
 
 class _Span(NamedTuple):
     """`listed` are the parts that the file's own metadata names, the last being itself."""
@@ -58,6 +62,8 @@ class _Span(NamedTuple):
 
 def numbered(file: Path) -> tuple[str, int]:
     """The series that a file's name suggests, and its number in it."""
+    if match := _NUMBER_FIRST.match(file.name):
+        return match[2], int(match[1])
     match = STORAGE_FILE.fullmatch(file.name)
     return (_DATE.sub('', match[1]), int(match[2] or -1)) if match else (file.name, -1)
 
@@ -180,7 +186,7 @@ def _follows(earlier: _Span, later: _Span, named: bool = False, lost: float = 0)
     pause = later.start - earlier.end - 1.5 * lost
     spacing, silence = max(earlier.spacing, later.spacing), max(earlier.silence, later.silence)
     if named:
-        return pause <= max(MAX_HANDOVER, PAUSES_IF_NAMED * spacing, 1.1 * silence)
+        return not spacing or pause <= max(MAX_HANDOVER, PAUSES_IF_NAMED * spacing, 1.1 * silence)
     trials = _trial(earlier.file) != _trial(later.file)
     as_parts = later.counts_from_zero and _series(earlier) == _series(later)
     if earlier.topics.isdisjoint(later.topics) or (trials and not as_parts):

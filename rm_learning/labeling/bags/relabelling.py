@@ -7,8 +7,9 @@ from math import isclose
 from typing import NamedTuple
 
 from rm_learning.labeling.bags.bag_labeler import BagLabeler
+from rm_learning.labeling.bags.episodes import TimedEpisode
 from rm_learning.labeling.bags.reading import Bag, BagPart, Delivery
-from rm_learning.labeling.detector_file import DetectorFile, EpisodeRule, StepRule
+from rm_learning.labeling.detector_file import DetectorFile, EpisodeRule, StepRule, nanoseconds
 from rm_learning.labeling.recording import RecordedRun
 from rm_learning.labeling.steps import Event
 from rm_learning.machine import Label, Trace
@@ -33,7 +34,7 @@ class Relabeler(BagLabeler):
     ) -> None:
         rules = {'step': StepRule(every='action'), 'episode': EpisodeRule()}
         super().__init__(bag, file.model_copy(update=rules), cued=True)
-        self._recorded, self._ends_on = run.episodes(), file.episode.ends_on
+        self._recorded, self._ending = run.episodes(), file.episode
         if 'every' in file.step.model_fields_set and file.step.every != 'action':
             bag.report("a robot's run keeps a step for each action, whatever `step` says")
         self._failed = actions.failed if actions else FAILED
@@ -73,6 +74,8 @@ class Relabeler(BagLabeler):
         for old, new in pairs:
             if len(new.trace) == len(old.trace):
                 self.episodes.append(old._replace(trace=self._merged(old.trace, new.trace)))
+                for change in self._other_endings(old, new.trace):
+                    self.bag.report(f"a robot's run keeps its episodes, though {change}")
             else:
                 self.bag.report(
                     f'{old.trace.source.rpartition(": ")[2]} is left out: messages are lost'
@@ -80,14 +83,24 @@ class Relabeler(BagLabeler):
         self.preview.endings[:] = [episode.end for episode in self.episodes]
         return True
 
+    def _other_endings(self, old: TimedEpisode, new: Trace) -> Iterator[str]:
+        rule, hidden = self._ending, self.labeler.propositions.hidden
+        for key, text in ('ends_on', rule.ends_on), ('cut_on', rule.cut_on):
+            if not text or (guard := self.file.guard(text, 'episode', key)).propositions & hidden:
+                continue
+            *earlier, last = [*map(guard.holds, new.labels)] or [old.trace.terminated]
+            if any(earlier):
+                yield f'`{key}` holds earlier'
+            elif key == 'ends_on' and not rule.topic and last != old.trace.terminated:
+                yield '`ends_on` disagrees on how they ended'
+        if rule.timeout and any(t - old.start > nanoseconds(rule.timeout) for t in old.times[:-1]):
+            yield '`timeout` is shorter'
+
     def _merged(self, old: Trace, new: Trace) -> Trace:
         if new.observations not in ((), old.observations):
             self.bag.report("a robot's run keeps its observations, though the file's would differ")
-        if self._ends_on:
-            guard = self.file.guard(self._ends_on, 'episode', 'ends_on')
-            if any(map(guard.holds, new.labels[:-1])):
-                self.bag.report("a robot's run keeps its episodes, though `ends_on` holds earlier")
         same = not self.file.reward.proposition and isclose(sum(old.rewards), sum(new.rewards))
+        same &= self.file.reward.look != 'back'
         paid = self.file.reward.proposition or self.file.reward.topic in self.found
         return replace(
             old,

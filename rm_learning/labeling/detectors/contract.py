@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from rm_learning.errors import InputError, suggest
 from rm_learning.labeling.detector_file import NEVER, Proposition, nanoseconds
 from rm_learning.labeling.fields import (
@@ -107,7 +109,9 @@ class Detector:
                 f"`field: '{self.path.text.partition('[')[0]}[name={names[1]}]'`"
             )
         if self.passed_over and self.matches is None:
-            if self.path.chosen:
+            if self.path.chosen and not self.path.names:
+                return f'in every message, the array of {self.path.text} is empty'
+            if self.path.chosen and self.path.chosen[-1] not in self.path.names:
                 name = self.path.chosen[-1]
                 return f'no message has {name!r}; {suggest(name, self.path.names)}'
             cause = 'had no fix, or no reading'
@@ -123,7 +127,7 @@ class Detector:
         rule, judge = self.rule, self._judge_for(message)
         test = (lambda each: self._weigh(judge, each)) if self.score else judge
         if self.path.may_be_absent:
-            test = self._only_if(lambda each: not _is_empty(self._get(each)), test)
+            test = self._only_if(lambda each: not _is_absent(self._get(each)), test)
         elif is_gps(message) and (
             rule.within or not (rule.field or 'status').startswith('status')
         ):
@@ -194,5 +198,7 @@ class Detector:
         return InputError(f'{self.path.text} is {found}; {wanted} ({describe_fields(message)})')
 
 
-def _is_empty(value: Any) -> bool:
-    return isinstance(value, list) and not value
+def _is_absent(value: Any) -> bool:
+    """Drivers send NaN for a joint or a heading that they cannot measure."""
+    values = value if isinstance(value, list) else [value]
+    return all(isinstance(item, float | np.floating) and math.isnan(item) for item in values)
