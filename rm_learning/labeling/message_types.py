@@ -1,7 +1,9 @@
 """Decoders for a bag's messages, by the user's definitions, its own or the standard ones."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -151,7 +153,20 @@ def _files(kind: str, folders: Sequence[Path], places: Sequence[str]) -> Iterato
     names = [f'msg/{name}.msg', f'msg/{name}.idl']
     names += [f'{of}/{stem}.{suffix}' for of in ('srv', 'action') for suffix in (of, 'idl')]
     for folder in folders:
-        near = [folder, folder.parent] if len(places) > 1 else []
-        homes = [each for each in near if each.resolve().name == package]
-        homes += [home for place in places for home in sorted(folder.glob(place + package))]
-        yield from (home / each for home in homes for each in names if (home / each).is_file())
+        homes = [home for place in places for home in sorted(folder.glob(place + package))]
+        loose = []
+        if len(places) > 1:
+            manifests = (file for place in places for file in folder.glob(f'{place}*/package.xml'))
+            near = [folder, folder.parent, *sorted(file.parent for file in manifests)]
+            homes = [each for each in near if _package_in(each) == package] + homes
+            if folder.name not in ('msg', 'srv', 'action') and kind not in standard_types().types:
+                loose = [folder / Path(each).name for each in names]
+        yield from filter(Path.is_file, [home / each for home in homes for each in names] + loose)
+
+
+def _package_in(folder: Path) -> str:
+    """A checkout need not be named after its package."""
+    with suppress(OSError):
+        if match := re.search(rb'<name>\s*(\w+)', (folder / 'package.xml').read_bytes()):
+            return match[1].decode()
+    return folder.resolve().name

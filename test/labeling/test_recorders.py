@@ -215,3 +215,26 @@ def test_messages_that_do_not_decode_are_not_called_missing():
     result = labelled('propositions: {busy: {topic: /t}}', bag)
     assert told(result, 'in json')
     assert not told(result, 'no messages')
+
+
+@pytest.mark.parametrize('folder', ['ws', 'ws/src/shop-main', 'ws/src/shop-main/msg', 'flat'])
+def test_given_definitions_win_whatever_their_folder_is_called(folder):
+    for place in Path('ws/src/shop-main/msg'), Path('flat'):
+        place.mkdir(parents=True)
+        (place / 'Gate.msg').write_text('bool shut\nbool open')
+    Path('ws/src/shop-main/package.xml').write_text('<package><name>shop</name></package>')
+    channel = '/t', 'shop/msg/Gate', 'bool open\nbool shut', 'cdr'
+    bag = write_mcap('run.mcap', [(n, channel, CDR + bytes([0, n])) for n in range(2)])
+    text = f'propositions: {{open: {{topic: /t, field: open}}}}\nmessages: [{folder}]'
+    assert words(labelled(text, bag).traces[0].labels) == ['open']
+
+
+@pytest.mark.parametrize('zeros', [200, 10_000])
+def test_a_file_without_chunks_gives_no_half_zeroed_message(zeros):
+    file = write_mcap('run.mcap', [(t, '/events', f'event{t:03}') for t in range(60)])
+    at = (data := file.read_bytes()).index(b'event020') + 6
+    file.write_bytes(data[:at] + bytes(zeros) + data[at + zeros :])
+    result = labelled('names: {topic: /events}\nepisode: {ends_on: event039}', file)
+    kept = [range(20), range(40, 60)][: 1 + (zeros == 200)]
+    assert [words(t.labels) for t in result.traces] == [[f'event{t:03}' for t in r] for r in kept]
+    assert told(result, 'damaged')

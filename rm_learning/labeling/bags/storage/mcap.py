@@ -4,9 +4,16 @@ import re
 import struct
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import IO
 
-from rm_learning.labeling.bags.storage.chunks import Chunk, ChunkedFile, damage, unpacked
+from rm_learning.labeling.bags.storage.chunks import (
+    BAD_BYTES,
+    Chunk,
+    ChunkedFile,
+    damage,
+    unpacked,
+)
 from rm_learning.labeling.bags.storage.contract import (
     RecordedTopic,
     Row,
@@ -59,6 +66,14 @@ class McapFile(ChunkedFile):
         loose = at = len(MAGIC)
         while True:
             operation, size = _HEAD.unpack(self.read(at, 9).ljust(9, b'\0'))
+            if not operation and at > loose:
+                found = self._message_start().search(self.read(at, _LOOSE_BYTES))
+                at += found.start() if found else 1  # Reading these records will meet the zeros.
+                if found:
+                    continue
+            elif operation in (_SCHEMA, _CHANNEL):
+                with suppress(*BAD_BYTES):  # `note` meets it again, after the sound messages.
+                    self._define(operation, self.read(at + 9, size))
             last = operation in (0, _DATA_END, _FOOTER)
             small = operation in (_SCHEMA, _CHANNEL, _MESSAGE)
             if last or not small or at - loose > _LOOSE_BYTES:

@@ -51,7 +51,9 @@ def open_storage(file: Path, stack: ExitStack) -> Storage:
     elif head.startswith(database.MAGIC):
         storage = database.Database(file, stack, scratch)
     else:
-        raise InputError(_what(head))
+        raise InputError(
+            _what(head) if whole or head else 'it is cut short, and none of it unpacks'
+        )
     storage.whole &= whole
     return storage
 
