@@ -42,9 +42,7 @@ def divide(sample: Sample, made: Ints, recorded: Bools) -> Payments:
     gaps = np.abs(np.diff(rewards[order]))[again]
     deviation = _quantile(gaps, 1 / visits[made[order][1:][again]], _ORDINARY) / _ORDINARY_GAP
     usual = _quantile(rewards, 1 / visits[made], 0.5)
-    if deviation:
-        near = rewards[np.abs(rewards - usual) <= _CHANCE * deviation]
-        usual = typical(near.mean(), _CHANCE * deviation / len(near) ** 0.5, deviation)
+    usual = _centre(rewards, usual, deviation)
     medians = rewards[np.lexsort((rewards, made))][np.cumsum(visits) - visits // 2 - 1]
     apart = np.abs(medians - usual) - _CHANCE * deviation / np.maximum(visits, 1) ** 0.5
     apart = apart[recorded & (visits > 0)]
@@ -60,7 +58,16 @@ def divide(sample: Sample, made: Ints, recorded: Bools) -> Payments:
     surplus = rewards - own[made]
     surplus[np.abs(surplus) <= ROUNDING * np.abs(rewards)] = 0
     cases = 2 * sample.letters.astype(np.int64) + sample.ended
-    return Payments(_levelled(surplus, cases, deviation, spread), usual, deviation, spread)
+    levels = _levelled(surplus, cases, deviation, spread)
+    return Payments(levels, _centre(rewards - levels, usual, deviation), deviation, spread)
+
+
+def _centre(rewards: Floats, guess: float, deviation: float) -> float:
+    """The mean of the rewards that noise can have moved from `guess`."""
+    near = rewards[np.abs(rewards - guess) <= _CHANCE * deviation] if deviation else rewards[:0]
+    if not len(near):
+        return guess
+    return typical(near.mean(), _CHANCE * deviation / len(near) ** 0.5, 10 * deviation)
 
 
 def shrinks(sample: Sample) -> bool:
@@ -126,9 +133,8 @@ def world_rewards(left: Floats, made: Ints, paid: Payments) -> tuple[dict[int, f
     visits = np.bincount(made)
     means = np.bincount(made, left) / np.maximum(visits, 1)
     margin = paid.noise / np.maximum(visits, 1) ** 0.5 + ROUNDING * np.abs(means)
-    own = np.flatnonzero(
-        (visits > 0) & ((np.abs(means - paid.usual) > margin) | (paid.spread > 0))
-    )
+    exact = paid.spread > 0 and not paid.noise
+    own = np.flatnonzero((visits > 0) & ((np.abs(means - paid.usual) > margin) | exact))
     grain = 2 * paid.noise or 1e-4 * np.abs(left).max(initial=0) or 1
     values = np.unique(np.round((left - paid.usual) / grain), return_inverse=True)[1]
     table = np.unique(made * np.int64(len(left)) + values) % max(len(left), 1)

@@ -64,12 +64,17 @@ class Shortcuts:
         return min(filter(None, [self.word, *reversed(words)]), key=len, default=[])
 
     def probe(self, navigator: Navigator, journal: Journal, late: bool) -> Visits | None:
-        """The next cut that no unpaid word has ruled out by holding it as a subsequence."""
-        word = self.shortest(journal) if self.lost else needed(navigator, self.shortest(journal))
+        """The next cut that no unpaid word has ruled out by holding it as a subsequence.
+
+        Unless it is lost, it takes the word of the hypothesis for the events that are not needed.
+        """
+        word = self.shortest(journal)
+        known = None if self.lost else needed(navigator, word)
         unpaid = [w[: len(w) - paid] for w, paid in journal.stretches() if not (paid and late)]
         for cut, place in _cuts(word):
             ruled_out = (all(event in left for event in cut) for left in map(iter, unpaid))
-            if cut and cut not in self.tried and not any(ruled_out):
+            fresh = cut and cut not in self.tried and needed(navigator, cut) != known
+            if fresh and not any(ruled_out):
                 rest = word[place:] if self.lost and not late else []
                 self.tried, self.rest = [*self.tried[-_MOST_TRIED:], cut], len(rest)
                 return spell(navigator, cut + rest, None if self.lost else navigator.read)
