@@ -15,7 +15,7 @@ from rm_learning.policies.planning.planner import ENDS, by_event
 
 _MOST_PAIRS = 400
 _FIRST_PARTS = 8
-_LUCKY_PRIZES = 4
+_LUCKY_PRIZES = 7
 _MOST_TRIED = 200
 
 

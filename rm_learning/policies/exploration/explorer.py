@@ -53,8 +53,8 @@ class _Round:
 class _Tests:
     """The tests that each new hypothesis gets at once.
 
-    First comes its greedy policy, `now` and from the start of an episode. Then come the shortcuts,
-    while there may be any, and disputes with the rivals.
+    First comes its greedy policy, `now` and from the start of an episode. Then come disputes with
+    the rivals, and `shortcuts` while there may be any.
     """
 
     now: bool = True
@@ -198,7 +198,8 @@ class Explorer:
             due = not untested or 2 * len(distinguish.needed(navigator, word)) < len(word)
         kind = 'greedy'
         if idle or due:
-            for kind in ('shortcut', 'rival', *self._schedule.order(idle)):
+            first = ('shortcut', 'rival') if self._shortcuts.lost else ('rival',)
+            for kind in (*first, *self._schedule.order(idle)):
                 navigator.route = []
                 if (action := self._probing(self._designs[kind]())) is not None:
                     break

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 SHARES = {
-    'frontier': (15.0, 15.0),
+    'frontier': (25.0, 15.0),
+    'shortcut': (2.0, 1.0),
     'tour': (1.0, 3.0),
     'opening': (0.5, 3.0),
     'recount': (1.0, 1.0),
