@@ -62,7 +62,7 @@ class VerdictInference:
         self, task: LearntTask, traces: Sequence[Trace], deadline: Deadline
     ) -> RewardMachine | None:
         """Any machine at all, if plans and rules leave much unexplained and it costs less."""
-        tolerated = 1 + TOO_MANY_WRONG * len(traces) if self.effort <= 1 else 0
+        tolerated = 3 + TOO_MANY_WRONG * len(traces) if self.effort <= 1 else 0
         if not self.from_rewards or task.wrong <= tolerated or deadline.passed:
             return None
         if task.runs.success.all():
@@ -98,8 +98,8 @@ def _guessing_cost(task: LearntTask) -> float:
 
 
 def _is_no_better_than_guessing(task: LearntTask) -> bool:
-    many = task.wrong > 1 + TOO_MANY_WRONG * len(task.runs.success)
-    return many and task.cost > _guessing_cost(task)
+    """If a quarter of the verdicts or fewer are disputed, what the successes share may stand."""
+    return task.wrong > 1 + len(task.runs.words) / 4 and task.cost > _guessing_cost(task)
 
 
 def _diagnoses(
