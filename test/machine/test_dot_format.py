@@ -42,6 +42,11 @@ def test_a_mealy_machine_pays_its_outputs():
     assert load(MEALY.format(0.5, 2)).run(['coin', 'SYN(V,0)', 'coin']) == (0, 0.5, 2)
 
 
+def test_no_output_pays_nothing_and_an_input_may_hold_slashes():
+    machine = load('__start0 -> s; s -> s [label="/cmd/x/5"]; s -> s [label="wait/None"]')
+    assert machine.run(['/cmd/x', 'wait']) == (5, 0)
+
+
 def test_outputs_that_are_words_are_numbered_aloud():
     with pytest.warns(UserWarning, match='ack = 0, beep = 1'):
         assert load(MEALY.format('beep', 'ack')).run(['SYN(V,0)', 'coin']) == (1, 0)
@@ -55,6 +60,7 @@ def test_outputs_that_are_words_are_numbered_aloud():
         ('__start0 -> a; a -> a [label=x]', 'labels such as "coin/1"'),
         ('__start0 -> a; a -> a [label="x/1"]; a -> b [label="x/1"]', 'two different edges'),
         ('start -> 0; 0 -> 0', 'the edge from 0 to 0: guard'),
+        ('__start0 -> a; a -> a [label="x/1:0.5"]', 'probabilities'),
         ('start -> end', 'cannot lead from end'),
         (f'start -> 0; 0 -> 0 [label="{"a" * 120}..."]', 'cut short'),
     ],

@@ -1,7 +1,6 @@
 """Graphviz's DOT: our pictures' source, and AALpy's Mealy machines."""
 
 import html
-import math
 import os
 import re
 import warnings
@@ -130,9 +129,14 @@ def _our_edges(arrows: Sequence[Any], states: dict[str, int]) -> list[Edge]:
 def _mealy_edges(arrows: Sequence[Any], states: dict[str, int], path: object) -> list[Edge]:
     """Each input is a proposition. Outputs that are not all numbers are numbered."""
     moves: dict[tuple[str, str], tuple[str, str]] = {}
-    for arrow in arrows:
-        label = composed(arrow.attr['label'] or '')
-        symbol, slash, output = map(str.strip, label.partition('/'))
+    labels = [composed(arrow.attr['label'] or '').strip() for arrow in arrows]
+    numeric = all(re.fullmatch(rf'.*/\s*({_NUMBER}|None|)', label) for label in labels)
+    if labels and all(re.search(r':\s*[01]\.\d+$', label) for label in labels):
+        raise InputError('its edges have probabilities, and a reward machine is deterministic')
+    for arrow, label in zip(arrows, labels, strict=True):
+        symbol, slash, output = map(
+            str.strip, (label.rpartition if numeric else label.partition)('/')
+        )
         if not (symbol and slash):
             raise InputError(
                 f'the edge from {arrow[0]} to {arrow[1]} is labelled {label!r:.60}; '
@@ -141,8 +145,8 @@ def _mealy_edges(arrows: Sequence[Any], states: dict[str, int], path: object) ->
         if moves.setdefault((arrow[0], symbol), (arrow[1], output)) != (arrow[1], output):
             raise InputError(f'{arrow[0]} has two different edges for the input {symbol!r:.60}')
     outputs = sorted({output for _, output in moves.values()})
-    if all(re.fullmatch(_NUMBER, output) and math.isfinite(float(output)) for output in outputs):
-        rewards = {output: float(output) for output in outputs}
+    if numeric:
+        rewards = {output: float(output.replace('None', '') or 0) for output in outputs}
     else:
         rewards = {output: float(number) for number, output in enumerate(outputs)}
         key = ', '.join(f'{output} = {number}' for number, output in enumerate(outputs))
