@@ -90,8 +90,10 @@ class Driver:
 
     def act(self) -> int:
         """The actor's choice, or if that is not allowed, a random action that is."""
-        action, history = self.actor.act(), self.history
-        mask = history.allowed and history.allowed.get(history.observations[-1])
+        history = self.history
+        if not history.allowed:
+            return self.actor.act()
+        action, mask = self.actor.act(), history.allowed.get(history.observations[-1])
         if mask and not mask[action]:
             return Random(history.steps << 32 | self._task.seed).choice(choices(mask))
         return action

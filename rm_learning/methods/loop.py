@@ -35,9 +35,10 @@ class Loop:
         step, label_of, first_action = world.step, labelling.step, world.first_action
         while True:
             reward, terminated, truncated = step(action := act())
-            label = label_of(action + first_action, world.raw, world.info)
+            label = label_of(action + first_action, world.raw, info := world.info)
             success = world.verdict() if terminated or truncated else None
-            duration, mask = (world.duration(), world.mask()) if world.info else (None, None)
+            duration = world.duration() if 'duration' in info else None
+            mask = world.mask() if 'action_mask' in info else None
             yield (action, world.observation, label, reward, terminated, truncated,
                    labelling.confidences, success, duration, mask)  # fmt: skip
 

@@ -162,9 +162,11 @@ class Labelling:
         """The label of the step on which the environment's `action` led to `raw`."""
         label = self._labeler(self._previous, action, raw, info)
         self._previous = raw if type(raw) is int else _detached(raw)
-        known = self._known.get(label) if type(label) is frozenset else None
-        self.confidences = as_confidences(label) if known is None else SURE
-        return self._checked(label) if known is None else known
+        if type(label) is frozenset and (known := self._known.get(label)) is not None:
+            self.confidences = SURE
+            return known
+        self.confidences = as_confidences(label)
+        return self._checked(label)
 
     def _checked(self, propositions: Iterable[str] | None) -> Label:
         label = as_label(propositions)

@@ -187,7 +187,8 @@ class TablePolicy(MachinePolicy):
     ) -> None:
         self.machine = machine
         self._rows = dict(rows)
-        self._table = np.pad(table.astype(np.int32), ((0, 0), (0, 1)), constant_values=UNKNOWN)
+        self._table = np.full((len(table), table.shape[1] + 1), UNKNOWN, np.int32)
+        self._table[:, :-1] = table
 
     def actions(self, observations: Sequence[Observation]) -> Ints:
         actions: Ints = np.maximum(self.entries(observations), 0)

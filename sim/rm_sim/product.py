@@ -40,7 +40,7 @@ def product(tables: Tables, pairs: MachinePairs, weights: Floats) -> Product:
         graph = Product(tables.actions, start, first, chance, node, reward)
         rows, edges = _explore(tables.dynamics, pairs, weights, graph, queue, numbers)
         if max(rows, edges) < room:
-            start = np.pad(start, (1, rows // tables.actions - len(start) - 1))
+            start = np.concatenate([[0], start, np.zeros(rows // tables.actions - len(start) - 1)])
             return graph._replace(start=start, first=first[: rows + 1], chance=chance[:edges])
         room = max(rows, edges) + 1
 

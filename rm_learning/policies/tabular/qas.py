@@ -58,7 +58,9 @@ class QasActor(Actor):
 
     def _arrive(self, observation: Observation) -> None:
         key = self._observations[observation] * MAX_STATES + self._seen
-        self._row = self._table.row(key, self._history.allowed.get(observation))
+        table, allowed = self._table, self._history.allowed
+        known = None if allowed else table.rows.get(key)
+        self._row = table.row(key, allowed.get(observation)) if known is None else known
 
     def act(self) -> int:
         return epsilon_greedy(self._table.q, self._row, 0, self._epsilon, self._stream)

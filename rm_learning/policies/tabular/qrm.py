@@ -103,8 +103,8 @@ def label_effects(machine: RewardMachine, label: Label, trains: bool = True) -> 
 
 def best_actions(q: Floats) -> Ints:
     """The best of the last axis, or `UNKNOWN` where there are several actions, all as good."""
-    blank = (q.max(axis=-1) == q.min(axis=-1)) & (q.shape[-1] > 1)
-    return np.where(blank, UNKNOWN, q.argmax(axis=-1))
+    best = q.argmax(axis=-1)
+    return np.where(best == q.argmin(axis=-1), UNKNOWN, best) if q.shape[-1] > 1 else best
 
 
 class QTable:
@@ -202,12 +202,11 @@ class QrmActor(Actor):
         if effects is None:
             effects = label_effects(self._machine, label, self._options.counterfactual)
             self._effects[label] = effects
-        row, self._row = (
-            self._row,
-            self._table.row(observation, self._history.allowed.get(observation)),
-        )
+        table, allowed, row = self._table, self._history.allowed, self._row
+        known = None if allowed else table.rows.get(observation)
+        self._row = table.row(observation, allowed.get(observation)) if known is None else known
         self._state, self._chosen = _update_and_choose(
-            self._table.q, effects, row, action, self._row, self._state, reward, terminated,
+            table.q, effects, row, action, self._row, self._state, reward, terminated,
             self._rates, self._stream,
         )  # fmt: skip
 
