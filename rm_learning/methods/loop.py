@@ -1,7 +1,5 @@
 """The Gymnasium loop: turns an environment and its labeler into steps for a driver."""
 
-from collections.abc import Callable, Iterator
-
 from rm_learning.machine import Label, Mask, Observation, Step
 from rm_learning.machine.step import StepFields
 from rm_learning.methods.driver import Driver
@@ -28,19 +26,17 @@ class Loop:
 
     def take(self, action: int) -> Step:
         """Take an action, counted from 0."""
-        return Step._make(next(self._steps(lambda: action)))
+        return Step._make(self._take(action))
 
-    def _steps(self, act: Callable[[], int]) -> Iterator[StepFields]:
+    def _take(self, action: int) -> StepFields:
         world, labelling = self._simulation, self._labelling
-        step, label_of, first_action = world.step, labelling.step, world.first_action
-        while True:
-            reward, terminated, truncated = step(action := act())
-            label = label_of(action + first_action, world.raw, info := world.info)
-            success = world.verdict() if terminated or truncated else None
-            duration = world.duration() if 'duration' in info else None
-            mask = world.mask() if 'action_mask' in info else None
-            yield (action, world.observation, label, reward, terminated, truncated,
-                   labelling.confidences, success, duration, mask)  # fmt: skip
+        reward, terminated, truncated = world.step(action)
+        label = labelling.step(action + world.first_action, world.raw, info := world.info)
+        success = world.verdict() if terminated or truncated else None
+        duration = world.duration() if 'duration' in info else None
+        mask = world.mask() if 'action_mask' in info else None
+        return (action, world.observation, label, reward, terminated, truncated,
+                labelling.confidences, success, duration, mask)  # fmt: skip
 
     def run(self, driver: Driver) -> None:
         """Step until the history has `until` steps, from within its open episode if possible."""
@@ -52,11 +48,7 @@ class Loop:
                 driver.end()
         if not driver.running:
             driver.close()
-        steps, step = self._steps(driver.act), driver.step
         while history.steps < self.until:
             if not driver.running:
                 driver.start(*self.reset(len(history.episodes)))
-            for fields in steps:
-                step(fields)
-                if not driver.running or history.steps >= self.until:
-                    break
+            driver.step(self._take(driver.act()))
