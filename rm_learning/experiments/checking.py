@@ -18,7 +18,7 @@ from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import Trace, format_label
 from rm_learning.methods.env_returns import require_env
 from rm_learning.methods.loop import Loop
-from rm_learning.methods.simulation import Env, Labeler, Labelling, Simulation
+from rm_learning.methods.simulation import Env, LabelFunction, Labelling, Simulation
 from rm_learning.policies.history import History
 
 MANY_REWARDS = 8
@@ -44,7 +44,7 @@ class CheckReport:
 
 def check(
     env: Env | PathLike,
-    labeler: Labeler | str | None = None,
+    labeler: LabelFunction | str | None = None,
     *,
     state: Callable[[Any], Any] | str | None = None,
     reward: Callable[[float], float] | str | None = None,

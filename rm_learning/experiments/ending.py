@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from rm_learning.experiments.evaluation import OPTIMAL, RARELY, SUCCESSFUL, Point
-from rm_learning.experiments.evidence import Evidence
+from rm_learning.experiments.evidence import PolicyEvidence
 from rm_learning.experiments.settings import Settings
 from rm_learning.machine import Trace
 from rm_learning.methods.contract import PLANNING_GAMMA
@@ -22,7 +22,7 @@ class Ending(NamedTuple):
 
 
 def ending_of(
-    evidence: Evidence, scored: Point | None, hypothesis: Hypothesis, settings: Settings
+    evidence: PolicyEvidence, scored: Point | None, hypothesis: Hypothesis, settings: Settings
 ) -> Ending:
     """Judge by the world's own score of the last policy if there is one, and else by episodes."""
     learnt: bool | None
@@ -58,7 +58,7 @@ def _by_score(point: Point) -> tuple[bool, str]:
 
 
 def _by_episodes(
-    evidence: Evidence, hypothesis: Hypothesis, settings: Settings
+    evidence: PolicyEvidence, hypothesis: Hypothesis, settings: Settings
 ) -> tuple[bool | None, str]:
     if not evidence.successes(evidence.traces):
         if evidence.only_costs:
@@ -86,7 +86,7 @@ def _by_episodes(
 
 
 def _advice(
-    evidence: Evidence, scored: Point | None, hypothesis: Hypothesis, settings: Settings
+    evidence: PolicyEvidence, scored: Point | None, hypothesis: Hypothesis, settings: Settings
 ) -> str:
     """The likeliest cause, and the next step."""
     method, gamma = settings.find_method()[0], settings.gamma or 0.0
@@ -122,7 +122,7 @@ def _advice(
     return f'{seen}, so it may only need longer: `resume` with more `steps`.'
 
 
-def _quitting_pays(evidence: Evidence, successes: Sequence[Trace], gamma: float) -> bool:
+def _quitting_pays(evidence: PolicyEvidence, successes: Sequence[Trace], gamma: float) -> bool:
     """Whether the policy's failures return more than any success that has been seen."""
 
     def worth(rewards: Sequence[float]) -> float:

@@ -13,7 +13,7 @@ from rm_learning.imports import import_object, require_arguments
 from rm_learning.methods import observations
 from rm_learning.methods.env_returns import require_env
 from rm_learning.methods.registry import find_method
-from rm_learning.methods.simulation import Env, Labeler, Simulation
+from rm_learning.methods.simulation import Env, LabelFunction, Simulation
 from rm_learning.robot.protocol import Interface
 
 WORLDS = 'rm_sim'
@@ -89,7 +89,7 @@ def frame_of(env: Env) -> Any:
     return env.render() if env.render_mode == 'rgb_array' else None
 
 
-def find_labeler(labeler: Labeler | str | None, env: Env) -> Labeler:
+def find_labeler(labeler: LabelFunction | str | None, env: Env) -> LabelFunction:
     """The given labeler, or else the environment's own."""
     if found := find_function(labeler or getattr(env.unwrapped, 'labeler', None)):
         return found

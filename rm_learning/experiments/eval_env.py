@@ -18,12 +18,12 @@ from rm_learning.experiments.evaluation import (
     follow,
     greedy_action,
 )
-from rm_learning.experiments.evidence import Evidence
+from rm_learning.experiments.evidence import PolicyEvidence
 from rm_learning.experiments.settings import NO_EVAL_ENV, Settings
 from rm_learning.machine import Label, Mask, Observation, Step
 from rm_learning.methods.env_returns import require_env
 from rm_learning.methods.loop import Loop
-from rm_learning.methods.simulation import Env, Labeler, Labelling
+from rm_learning.methods.simulation import Env, LabelFunction, Labelling
 from rm_learning.policies.contract import Policy, tell
 from rm_learning.robot.protocol import Interface
 
@@ -33,11 +33,11 @@ LONGEST_EPISODE = 1000
 _Allowed = Mapping[Observation, Mask]
 
 
-class Functions(NamedTuple):
+class GivenFunctions(NamedTuple):
     """The functions that were given as themselves, and not by name in the settings."""
 
-    labeler: Labeler | str | None = None
-    eval_labeler: Labeler | None = None
+    labeler: LabelFunction | str | None = None
+    eval_labeler: LabelFunction | None = None
     state: Callable[[Any], Any] | str | None = None
     reward: Callable[[float], float] | str | None = None
 
@@ -69,7 +69,7 @@ class EnvEvaluator:
         self._episodes: list[_Episode | None] = [None] * episodes
 
     def success(
-        self, policy: Policy, allowed: _Allowed, evidence: Evidence, last: bool
+        self, policy: Policy, allowed: _Allowed, evidence: PolicyEvidence, last: bool
     ) -> float | None:
         """The share of episodes that succeed, as training's `evidence` understands success."""
         wins, judged = 0, False
@@ -99,7 +99,7 @@ def open_evaluator(
     settings: Settings,
     interface: Interface,
     eval_env: Env | None = None,
-    functions: Functions = Functions(),  # noqa: B008
+    functions: GivenFunctions = GivenFunctions(),  # noqa: B008
 ) -> AnyEvaluator | None:
     """What scores a run in `env`: the `eval_env`, the world's own rules, or a copy made by id."""
     name = settings.eval_env

@@ -22,14 +22,14 @@ _POLICY_STEPS, _MODEL_STEPS, _LONG_EPISODE = 5000, 50_000, 1000  # Bounds on the
 _LAST_PRIZE, _PRIZE = 0.4, 0.75  # Shares of the best reward; see `succeeded`.
 
 
-class Attempt(NamedTuple):
+class TaskAttempt(NamedTuple):
     """A try at the task: an episode, or the part of one since its last success."""
 
     won: bool
     rewards: list[float]
 
 
-class Evidence:
+class PolicyEvidence:
     """The episodes of `history`, read beside a policy and the machine that it was learnt with."""
 
     def __init__(self, history: History, policy: Policy, machine: RewardMachine) -> None:
@@ -66,16 +66,16 @@ class Evidence:
         return [t for t in traces if self.succeeded(t.rewards, t.terminated, t.success)]
 
     @cached_property
-    def followed(self) -> list[Attempt]:
+    def followed(self) -> list[TaskAttempt]:
         """The latest attempts that kept to the policy, newest first."""
-        found: list[Attempt] = []
+        found: list[TaskAttempt] = []
         for trace in _latest(self.traces, _POLICY_STEPS):
             found += reversed(list(self._attempts(trace, over=trace is not self._open)))
             if len(found) >= EPISODES:
                 break
         return found[:EPISODES]
 
-    def _attempts(self, trace: Trace, over: bool) -> Iterator[Attempt]:
+    def _attempts(self, trace: Trace, over: bool) -> Iterator[TaskAttempt]:
         """Those of one episode. If success does not end it, each success ends an attempt."""
         agent, first = self._policy.agent(), len(trace) - _POLICY_STEPS
         agent.reset(trace.observations[0], trace.initial_label)
@@ -90,12 +90,12 @@ class Evidence:
             tell(agent, step.observation, step.label, step.confidences)
             if agreed and self.succeeded([step.reward], step.terminated, step.success):
                 if fmean(agreed) >= _AGREEMENT:
-                    yield Attempt(True, rewards)
+                    yield TaskAttempt(True, rewards)
                 agreed, rewards, spare = [], [], (1 - _AGREEMENT) * (len(trace) - number)
         whole = len(agreed) == min(len(trace), _POLICY_STEPS)
         # A failure that exploring brought about says nothing against the policy.
         if over and whole and fmean(agreed) >= _AGREEMENT and all(agreed[-_LAST_MOVES:]):
-            yield Attempt(False, rewards)
+            yield TaskAttempt(False, rewards)
 
     @cached_property
     def imagined(self) -> float | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-Group = dict[str, Any]
+SweepGroup = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Experiment:
     title: str
     metrics: tuple[str, ...]
     budgets: dict[str, int]
-    tabular: list[Group]
-    deep: list[Group] = field(default_factory=list)
+    tabular: list[SweepGroup]
+    deep: list[SweepGroup] = field(default_factory=list)
 
 
 _VEHICLE = {'vehicle': 200_000}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rm_learning.errors import InputError, suggest
-from rm_learning.experiments.papers import PAPERS, STEPS_PER_SECOND, Experiment, Group
+from rm_learning.experiments.papers import PAPERS, STEPS_PER_SECOND, Experiment, SweepGroup
 from rm_learning.experiments.plots.plotting import plot
 from rm_learning.experiments.plots.summary import Summary
 from rm_learning.experiments.run_folder import RUNS
@@ -20,7 +20,7 @@ _MAIN = 'figure-3'
 
 
 @dataclass
-class Outcome:
+class Findings:
     """The sweeps behind one experiment, and what they show."""
 
     title: str
@@ -54,7 +54,7 @@ class Reproduction:
     worlds: Sequence[str] = ()
     methods: Sequence[str] = ()
     deep: bool = False
-    _parts: dict[str, dict[str, list[Group]]] = field(default_factory=dict, init=False)
+    _parts: dict[str, dict[str, list[SweepGroup]]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         _require_known('paper', [self.paper], list(PAPERS))
@@ -72,7 +72,7 @@ class Reproduction:
             if parts := {part: groups for part, groups in self._split(name, experiment) if groups}:
                 self._parts[name] = parts
 
-    def _split(self, name: str, experiment: Experiment) -> Iterator[tuple[str, list[Group]]]:
+    def _split(self, name: str, experiment: Experiment) -> Iterator[tuple[str, list[SweepGroup]]]:
         """Each part is a sweep of its own, so that one can be added or left out later."""
         yield name, self._groups(experiment, experiment.tabular)
         if self.deep:
@@ -80,7 +80,7 @@ class Reproduction:
         for method in self.methods if name == _MAIN else ():
             yield f'{name}-{digest(method)}', self._groups(experiment, [{'methods': [method]}])
 
-    def _groups(self, experiment: Experiment, grids: list[Group]) -> list[Group]:
+    def _groups(self, experiment: Experiment, grids: list[SweepGroup]) -> list[SweepGroup]:
         groups = []
         for world in (w for w in experiment.budgets if not self.worlds or w in self.worlds):
             for grid in grids:
@@ -113,7 +113,7 @@ class Reproduction:
         suffix = '' if choice == (DEFAULT_SEEDS, None, []) else f'-{digest(choice)}'
         return RUNS / f'reproduce-{self.paper}{suffix}'
 
-    def run(self, folder: Path, **where: Any) -> dict[str, Outcome]:
+    def run(self, folder: Path, **where: Any) -> dict[str, Findings]:
         """Train what `folder` lacks, with `sweep`'s `workers`, `scheduler` and `progress`."""
         if self.deep:
             require_extra('deep', 'torch', 'a reproduction with the deep methods')
@@ -128,12 +128,12 @@ class Reproduction:
             pictures = [folder / f'{name}-{metric}.png' for metric in metrics]
             for metric, picture in zip(metrics, pictures, strict=True):
                 plot(sweeps, picture, metric=metric, title=experiment.title)
-            outcomes[name] = Outcome(experiment.title, sweeps, summary, pictures)
+            outcomes[name] = Findings(experiment.title, sweeps, summary, pictures)
             write_text(folder / f'{name}.md', f'{outcomes[name]}\n')
         return outcomes
 
 
-def _options(group: Group) -> list[Any]:
+def _options(group: SweepGroup) -> list[Any]:
     return [value for key, value in group.items() if key != 'methods']
 
 

@@ -14,7 +14,7 @@ from rm_learning.errors import InputError
 from rm_learning.experiments.ending import ending_of
 from rm_learning.experiments.eval_env import AnyEvaluator, EnvEvaluator
 from rm_learning.experiments.evaluation import Point
-from rm_learning.experiments.evidence import Evidence
+from rm_learning.experiments.evidence import PolicyEvidence
 from rm_learning.experiments.resuming import Resumption, layout_of
 from rm_learning.experiments.run import Run
 from rm_learning.experiments.run_folder import RunFolder
@@ -33,7 +33,7 @@ _SAVING_SHARE, _SAVING_BYTES_PER_SECOND = 0.025, 500_000
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """What a run is to do, and where it stands if it is being resumed."""
 
     settings: Settings
@@ -42,11 +42,11 @@ class Plan:
     interface: Interface | None = None
 
 
-def plan_run(given: Mapping[str, Any], out: PathLike | None, resume: bool, claim: bool) -> Plan:
+def plan_run(given: Mapping[str, Any], out: PathLike | None, resume: bool, claim: bool) -> RunPlan:
     """Resolve the settings against the folder. Only the process that writes it should `claim`."""
     folder = RunFolder(out) if out else RunFolder.latest(given.get('world')) if resume else None
     if folder is None or not (resume and folder.holds_run()):
-        return Plan(resolve(given), folder)
+        return RunPlan(resolve(given), folder)
     if claim:
         folder.claim(resume=True)
     with _released_on_error(folder):
@@ -54,7 +54,7 @@ def plan_run(given: Mapping[str, Any], out: PathLike | None, resume: bool, claim
         refuse_unnamed_code(stored, [key for key in CODE_SETTINGS if given.get(key) is None])
         settings = resolve(given, stored)
         snapshot = folder.read_snapshot(cache(lambda: first_snapshot(settings)))
-        return Plan(settings, folder, snapshot, interface)
+        return RunPlan(settings, folder, snapshot, interface)
 
 
 @contextmanager
@@ -74,7 +74,7 @@ class Session(Observer):
 
     def __init__(
         self,
-        plan: Plan,
+        plan: RunPlan,
         interface: Interface,
         start: Snapshot,
         evaluator: AnyEvaluator | None,
@@ -143,8 +143,8 @@ class Session(Observer):
             self.steps, self.log.settled = steps, True
             self.on_settled()
 
-    def _evidence(self, policy: Policy) -> Evidence:
-        return Evidence(self.history, policy, self.driver.hypothesis.machine)
+    def _evidence(self, policy: Policy) -> PolicyEvidence:
+        return PolicyEvidence(self.history, policy, self.driver.hypothesis.machine)
 
     def checkpoint(self, whole: bool = False) -> None:
         """Store the new steps. Store the learner too, as often as its size allows."""

@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from rm_learning.errors import InputError
 from rm_learning.experiments import environments
-from rm_learning.experiments.eval_env import Functions, open_evaluator
+from rm_learning.experiments.eval_env import GivenFunctions, open_evaluator
 from rm_learning.experiments.reporting import curve_name, hypothesis_line
 from rm_learning.experiments.run import Run
 from rm_learning.experiments.run_folder import RunFolder
@@ -28,7 +28,7 @@ from rm_learning.methods.driver import NEVER, Observer
 from rm_learning.methods.env_returns import require_env
 from rm_learning.methods.loop import Loop
 from rm_learning.methods.registry import find_method
-from rm_learning.methods.simulation import Env, Labeler, Labelling
+from rm_learning.methods.simulation import Env, LabelFunction, Labelling
 from rm_learning.policies.contract import Hypothesis
 
 _VIEW_CHANCES = 2000
@@ -44,7 +44,7 @@ class Interrupted(KeyboardInterrupt):
 
 def train(
     env: Env | PathLike | None,
-    labeler: Labeler | str | None = None,
+    labeler: LabelFunction | str | None = None,
     *,
     method: str | None = None,
     steps: int | None = None,
@@ -57,7 +57,7 @@ def train(
     experience: PathLike | None = None,
     never: Guard | str | None = None,
     eval_env: Env | PathLike | Literal[False] | None = None,
-    eval_labeler: Labeler | None = None,
+    eval_labeler: LabelFunction | None = None,
     callback: Callable[[Run], Any] | None = None,
     tensorboard: PathLike | bool | None = None,
     out: PathLike | Literal[False] | None = None,
@@ -145,7 +145,7 @@ def train(
         second = None if eval_env is None or 'eval_env' in given else require_env(eval_env)
         evaluator = open_evaluator(
             stack, env, plan.settings, interface, second,
-            Functions(labeler, eval_labeler, state, reward),
+            GivenFunctions(labeler, eval_labeler, state, reward),
         )  # fmt: skip
         simulation.resume_at(start.history.steps - len(start.history.labels))
         session = Session(plan, interface, start, evaluator)

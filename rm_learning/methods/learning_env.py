@@ -16,7 +16,7 @@ from rm_learning.methods.driver import Driver
 from rm_learning.methods.env_returns import Info, as_reward
 from rm_learning.methods.product_env import ProductEnv
 from rm_learning.methods.registry import find_method
-from rm_learning.methods.simulation import Env, Labeler
+from rm_learning.methods.simulation import Env, LabelFunction
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
 
@@ -99,7 +99,7 @@ class LearningEnv(ProductEnv):
     """
 
     def __init__(
-        self, env: Env, labeler: Labeler | None = None, learner: MachineLearner | None = None
+        self, env: Env, labeler: LabelFunction | None = None, learner: MachineLearner | None = None
     ) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(
             self, labeler=labeler, learner=learner, _disable_deepcopy=True

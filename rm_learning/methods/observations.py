@@ -12,7 +12,7 @@ from rm_learning.machine import Observation
 
 MAX_CATEGORIES = 4096
 
-Place = tuple[Any, ...]
+PartPath = tuple[Any, ...]
 """The keys and indices that lead to a part of an observation."""
 
 HOLDS_NAN = (
@@ -78,7 +78,9 @@ def require_discrete(space: spaces.Space[Any]) -> None:
             )
 
 
-def leaves(space: spaces.Space[Any], at: Place = ()) -> Iterator[tuple[Place, spaces.Space[Any]]]:
+def leaves(
+    space: spaces.Space[Any], at: PartPath = ()
+) -> Iterator[tuple[PartPath, spaces.Space[Any]]]:
     """The parts of nested Dict and Tuple spaces, in the order of a frozen observation."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         keys: Any = sorted(space) if isinstance(space, spaces.Dict) else range(len(space))

@@ -14,8 +14,8 @@ from rm_learning.errors import InputError
 from rm_learning.machine import Label, RewardMachine
 from rm_learning.methods import env_returns
 from rm_learning.methods.env_returns import Info
-from rm_learning.methods.observations import Place, leaves
-from rm_learning.methods.simulation import Env, Labeler, Labelling
+from rm_learning.methods.observations import PartPath, leaves
+from rm_learning.methods.simulation import Env, LabelFunction, Labelling
 
 _NUMBERS = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
 
@@ -33,7 +33,7 @@ class ProductEnv(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCo
         self,
         env: Env,
         machine: RewardMachine,
-        labeler: Labeler | None = None,
+        labeler: LabelFunction | None = None,
         machine_rewards: bool = False,
     ) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(
@@ -118,7 +118,7 @@ class ProductEnv(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCo
         return {**product, 'machine_state': self.machine_state}
 
 
-def _flat_parts(whole: spaces.Space[Any]) -> Iterator[tuple[str, Place, spaces.Space[Any]]]:
+def _flat_parts(whole: spaces.Space[Any]) -> Iterator[tuple[str, PartPath, spaces.Space[Any]]]:
     """The key, place and space of each part, in forms that Stable-Baselines3 takes."""
     parts = list(leaves(whole))
     has_numbers = any(isinstance(space, _NUMBERS) for _, space in parts)

@@ -27,7 +27,7 @@ from rm_learning.methods.observations import freeze
 from rm_learning.methods.space_check import SpaceCheck
 
 Env = gymnasium.Env[Any, Any]
-Labeler = Callable[[Any, int, Any, Info], Iterable[str] | None]
+LabelFunction = Callable[[Any, int, Any, Info], Iterable[str] | None]
 
 
 class Simulation:
@@ -144,7 +144,7 @@ class Simulation:
 class Labelling:
     """Calls a labeler on each step, and checks what it returns. `confidences` are the last's."""
 
-    def __init__(self, labeler: Labeler) -> None:
+    def __init__(self, labeler: LabelFunction) -> None:
         wanted = 'a labeler takes (observation, action, next_observation, info)'
         require_arguments(labeler, 4, wanted)
         self._labeler = labeler

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from rm_learning.errors import InputError
-from rm_learning.methods.observations import HOLDS_NAN, Place, leaves
+from rm_learning.methods.observations import HOLDS_NAN, PartPath, leaves
 
 _FEW_NUMBERS = 32  # Python compares this many sooner than numpy does.
 
@@ -43,7 +43,7 @@ class SpaceCheck:
 class _Part:
     """A space that is neither a Dict nor a Tuple, and its place within those."""
 
-    def __init__(self, place: Place, space: spaces.Space[Any]) -> None:
+    def __init__(self, place: PartPath, space: spaces.Space[Any]) -> None:
         self.place, self.space, self._bounds = place, space, _bounds(space)
         self._real = space.dtype is not None and space.dtype.kind == 'f'
         few = self._bounds and self._real and self._bounds[0].size <= _FEW_NUMBERS
@@ -101,7 +101,7 @@ def _has_nan(value: Any) -> bool:
     return False
 
 
-def _misfit(place: Place, part: Any, space: object) -> str:
+def _misfit(place: PartPath, part: Any, space: object) -> str:
     name = 'observation' + ''.join(f'[{key!r}]' for key in place)
     shown = ' '.join(f'{part!r}'.split())
     return (

@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 
 from rm_learning.errors import InputError, suggest
-from rm_learning.experiments.session import Plan, plan_run
+from rm_learning.experiments.session import RunPlan, plan_run
 from rm_learning.experiments.settings import Settings
 from rm_learning.labeling.robot_file import load_robot
 from rm_learning.methods.registry import find_method
@@ -71,7 +71,7 @@ class GraphSettings(Schema):
         return settings.model_copy(update={'world': self.graph}) if live else settings
 
 
-def read_parameters(node: GraphNode, claim: bool = False) -> tuple[GraphSettings, Plan]:
+def read_parameters(node: GraphNode, claim: bool = False) -> tuple[GraphSettings, RunPlan]:
     """Check the node's parameters, and declare each with its resolved value.
 
     Every node of a graph takes the same ones, so one file keyed with `/**` serves them all.
@@ -95,7 +95,7 @@ def read_parameters(node: GraphNode, claim: bool = False) -> tuple[GraphSettings
         plan = plan_run(given, graph.out, graph.resume, claim)
         models = [graph, plan.settings, plan.settings.find_method()[1]]
     else:  # No method is imported, so these start soon.
-        plan = Plan(validate(Settings, given, 'parameter'), None)
+        plan = RunPlan(validate(Settings, given, 'parameter'), None)
         models = [graph, plan.settings]
     for model in models:
         _declare(node, model)

@@ -17,7 +17,7 @@ from rm_learning.errors import InputError, suggest
 from rm_learning.machine import Label, RewardMachine
 from rm_sim.rules import Frame, Rules
 from rm_sim.solution import Solution
-from rm_sim.tables import Row, tables_of
+from rm_sim.tables import ActionResults, tables_of
 from rm_sim.witness import counterexample
 
 # Draws are cut from a hash of the seed and a counter, a block at a time. Seeding a numpy
@@ -72,7 +72,7 @@ class WorldEnv(gymnasium.Env[int, int]):
         self._draws: list[int] = []
         self._generator: np.random.Generator | None = None
 
-    def _lottery(self, row: Row) -> _Lottery:
+    def _lottery(self, row: ActionResults) -> _Lottery:
         """The draws at which one move gives way to the next, and the moves."""
         seen = self._tables.observation_of
         cuts = [int(total * _RANGE) for total in accumulate(move[0] for move in row[:-1])]

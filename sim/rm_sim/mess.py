@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator
 from rm_learning.errors import InputError
 from rm_learning.schema import Schema
 
-Chance = Annotated[float, Field(ge=0, le=1, strict=True)]
+Probability = Annotated[float, Field(ge=0, le=1, strict=True)]
 _Deviation = Annotated[float, Field(ge=0, strict=True)]
 _Steps = Annotated[int, Field(ge=0, strict=True)]
 
@@ -22,8 +22,8 @@ class DetectorNoise(Schema):
     With `blur`, detectors report confidences, which lie that far from 0 or 1 (one deviation).
     """
 
-    missed: Chance = 0.0
-    spurious: Chance = 0.0
+    missed: Probability = 0.0
+    spurious: Probability = 0.0
     blur: _Deviation = 0.0
 
 
@@ -31,7 +31,7 @@ class RewardNoise(Schema):
     """`noise` is added to every step. The rest say whether and when a positive reward is paid."""
 
     noise: _Deviation = 0.0
-    chance: Annotated[Chance, Field(gt=0)] = 1.0
+    chance: Annotated[Probability, Field(gt=0)] = 1.0
     delay: Annotated[tuple[_Steps, _Steps], BeforeValidator(_as_range)] = (0, 0)
     at_end: bool = False
 

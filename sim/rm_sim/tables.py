@@ -14,7 +14,7 @@ from rm_sim.rules import Move, Rules
 
 MAX_STATES = 100_000
 
-Row = list[tuple[float, int, Label, float, bool]]
+ActionResults = list[tuple[float, int, Label, float, bool]]
 """The fields of some `Move`s, with states as numbers."""
 
 
@@ -48,7 +48,7 @@ class Tables:
         numbers = {observation: number for number, observation in enumerate(self.observations)}
         self.observation_of = [numbers[observation] for observation in seen]
 
-    def _row(self, moves: Any, origin: object) -> Row:
+    def _row(self, moves: Any, origin: object) -> ActionResults:
         row, total = [], 0.0
         for chance, state, label, reward, ends in moves:
             if chance > 0:

@@ -16,7 +16,7 @@ from rm_learning.schema import Schema, as_name, place, validate
 from rm_sim.floor_plan import START, WALL, FloorPlan, parse_plan
 from rm_sim.grid import DoorGrid, Grid
 from rm_sim.machine_pairs import flickers
-from rm_sim.mess import Chance, DetectorNoise, RewardNoise
+from rm_sim.mess import DetectorNoise, Probability, RewardNoise
 from rm_sim.rules import Cell, Change
 from rm_sim.tables import tables_of
 from rm_sim.witness import mispayment
@@ -68,8 +68,8 @@ class _Changeable(Schema):
     legend: dict[_Mark, Annotated[list[_Name], BeforeValidator(_listed)]] = Field({})
     start: Annotated[list[_Mark], Field(min_length=1), BeforeValidator(_listed)] = Field([START])
     doors: dict[_Mark, _Guard] = Field({})
-    slip: Chance = 0.0
-    flicker: dict[_Name, Chance] = Field({}, max_length=MAX_FLICKERING)
+    slip: Probability = 0.0
+    flicker: dict[_Name, Probability] = Field({}, max_length=MAX_FLICKERING)
     sequence: list[_Guard] | None = Field(None, min_length=1)
     repeat: bool = False
     strict: bool = False

@@ -12,7 +12,7 @@ import numpy as np
 
 from rm_learning.compiled import Floats
 from rm_learning.errors import InputError
-from rm_learning.experiments.plots.tables import CURVES, NAMES, RUNS, Row, read_table
+from rm_learning.experiments.plots.tables import CURVES, NAMES, RUNS, NamedRow, read_table
 from rm_learning.files import PathLike, parse_json, read_text
 
 REWARD_STEPS = 10_000
@@ -46,7 +46,7 @@ class Curve:
     """One run: its metrics at each step, NaN where unknown, and its row of `runs.csv`."""
 
     points: dict[float, list[float]] = field(default_factory=dict)
-    facts: Row = field(default_factory=Row)
+    facts: NamedRow = field(default_factory=NamedRow)
 
     def of(self, metric: str) -> tuple[Floats, Floats]:
         """The steps at which `metric` is known, and its values there."""
@@ -93,23 +93,23 @@ def _read_source(path: Path) -> _Runs:
     return runs
 
 
-def _run_folder(path: Path, runs: _Runs) -> Iterator[Row]:
+def _run_folder(path: Path, runs: _Runs) -> Iterator[NamedRow]:
     file = path / 'summary.json'
     summary = parse_json(read_text(file), file)
     if not isinstance(summary, dict):
         raise InputError(f'{file}: should be the summary of a run')
-    facts = Row({key: str(value) for key, value in summary.items() if value is not None})
+    facts = NamedRow({key: str(value) for key, value in summary.items() if value is not None})
     runs[_key(facts)].facts = facts
     for row in read_table(path / 'curve.csv', ('step',), _NUMERIC):
         row.update({name: facts.get(name, '') for name in NAMES})
         yield row
 
 
-def _key(row: Row) -> tuple[Series, str]:
+def _key(row: NamedRow) -> tuple[Series, str]:
     return Series(*map(row.text, Series._fields)), row.text('seed').removesuffix('.0')
 
 
-def _add_point(curve: Curve, row: Row) -> None:
+def _add_point(curve: Curve, row: NamedRow) -> None:
     step = row.number('step')
     if step is None or step < 0 or not row.text('method'):
         raise InputError(f'{row.place}: a row needs a method, and a step of 0 or more')

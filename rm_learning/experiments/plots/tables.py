@@ -38,7 +38,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[obje
         )
 
 
-class Row(dict[str, str]):
+class NamedRow(dict[str, str]):
     """A table's row, by column name."""
 
     place = ''
@@ -70,7 +70,9 @@ class Row(dict[str, str]):
         )
 
 
-def read_table(path: Path, required: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Row]:
+def read_table(
+    path: Path, required: Sequence[str], numeric: Sequence[str] = ()
+) -> Iterator[NamedRow]:
     """The rows of a CSV file that has the `required` columns. Blank rows are skipped.
 
     Whether `1.200` has decimals or thousands is told from the file's `numeric` columns.
@@ -115,7 +117,7 @@ def _header(path: Path, required: Sequence[str]) -> tuple[int, str]:
     )
 
 
-def _rows(path: Path, required: Sequence[str], numeric: Sequence[str]) -> Iterator[Row]:
+def _rows(path: Path, required: Sequence[str], numeric: Sequence[str]) -> Iterator[NamedRow]:
     above, delimiter = _header(path, required)
     with reading(path), path.open(encoding='utf-8-sig', newline='') as stream:
         reader = csv.reader(
@@ -127,7 +129,7 @@ def _rows(path: Path, required: Sequence[str], numeric: Sequence[str]) -> Iterat
                 if columns.count(column) > 1 or (column in required and column not in columns):
                     raise InputError(f'{path}:{above + 1}: should name the column {column!r} once')
             for cells in reader:
-                row = Row(zip(columns, cells, strict=False))
+                row = NamedRow(zip(columns, cells, strict=False))
                 row.place = f'{path}:{above + reader.line_num}'
                 if any(map(str.strip, cells[len(columns) :])):
                     raise InputError(f'{row.place}: more cells than the {len(columns)} columns')

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from rm_learning.errors import InputError
 from rm_learning.experiments.evaluation import Point
 from rm_learning.experiments.plots.tables import CURVES, NAMES, RUNS, write_table
-from rm_learning.experiments.sweeps.grid import Job
+from rm_learning.experiments.sweeps.grid import SweepJob
 from rm_learning.experiments.sweeps.worker import Record
 from rm_learning.files import parse_json, read_text, write_text, writing
 from rm_learning.schema import require_format
@@ -29,7 +29,7 @@ _RUN_COLUMNS = (
 class SweepFolder:
     """Holds the finished runs of `jobs`, and no others. Use it within `claimed`."""
 
-    def __init__(self, path: Path, jobs: Sequence[Job]) -> None:
+    def __init__(self, path: Path, jobs: Sequence[SweepJob]) -> None:
         self.path, self._jobs = path, jobs
         self.compile_lock = path.absolute() / '.compile.lock'
         self._records = path / 'records'
@@ -78,7 +78,7 @@ class SweepFolder:
         """How a stored run differs from the nearest run of this sweep."""
         stored = record['settings']
 
-        def differing(job: Job) -> list[str]:
+        def differing(job: SweepJob) -> list[str]:
             return [k for k in stored | job.identity if stored.get(k) != job.identity.get(k)]
 
         nearest = min(
@@ -91,10 +91,10 @@ class SweepFolder:
             return f'the files of {stored.get(key.split()[0])} have changed since'
         return f'it has {key} {stored.get(key)!r} where this one has {nearest.identity.get(key)!r}'
 
-    def pending(self) -> list[Job]:
+    def pending(self) -> list[SweepJob]:
         return [job for job in self._jobs if job.name not in self._summaries]
 
-    def store(self, job: Job, record: Record) -> None:
+    def store(self, job: SweepJob, record: Record) -> None:
         """Keep a finished run, or the reason why it failed."""
         failure = self.path / 'failures' / f'{job.name}.txt'
         if 'error' in record:
@@ -121,7 +121,7 @@ class SweepFolder:
         write_table(self.path / CURVES, (*NAMES, *Point._fields), points)
         return rows
 
-    def _row(self, job: Job) -> dict[str, Any]:
+    def _row(self, job: SweepJob) -> dict[str, Any]:
         summary, error = self._summaries.get(job.name, {}), self._errors.get(job.name)
         status = 'done' if summary else 'pending' if error is None else 'failed'
         found = {**job.columns, **summary, 'status': status, 'run': job.name, 'error': error}

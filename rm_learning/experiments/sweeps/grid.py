@@ -36,7 +36,7 @@ _ALWAYS_IN_IDENTITY = {
 
 
 @dataclass(frozen=True)
-class Job:
+class SweepJob:
     """One run of a sweep.
 
     Attributes:
@@ -69,7 +69,7 @@ def digest(document: object) -> str:
 
 def expand(
     document: Any, overrides: Mapping[str, Any], source: object, attachments: Attachments
-) -> list[Job]:
+) -> list[SweepJob]:
     """The runs that a sweep file and the `overrides` beside it describe, each checked."""
     if not isinstance(document, Mapping):
         raise InputError(f'{source}: a sweep is a mapping with worlds, methods, seeds, settings')
@@ -87,7 +87,7 @@ def expand(
             known = _COMMON.union(_PLURALS, *(grid.options(attachments) for grid in grids))
             where = next(grid.axes[key].place for grid in grids if key in grid.axes)
             raise InputError(f'{where}no method of the sweep has {key!r}; {suggest(key, known)}')
-    distinct: dict[str, Job] = {}
+    distinct: dict[str, SweepJob] = {}
     return _with_variants([job for job in jobs if distinct.setdefault(job.name, job) is job])
 
 
@@ -156,7 +156,7 @@ class _Grid:
         for method in self.axes['method'].values:
             yield from find_method(attachments.locate('method', method)).options.model_fields
 
-    def jobs(self, attachments: Attachments) -> Iterator[Job]:
+    def jobs(self, attachments: Attachments) -> Iterator[SweepJob]:
         for key in ('world', 'eval_env', 'method', 'labeler', 'state', 'reward'):
             self._check(key, attachments)
         for world, method in product(self.axes['world'].values, self.axes['method'].values):
@@ -184,7 +184,7 @@ class _Grid:
         with make_env(name) as env:
             self._gammas[name] = getattr(env.unwrapped, 'default_gamma', None)
 
-    def _job(self, given: dict[str, Any], attachments: Attachments) -> Job:
+    def _job(self, given: dict[str, Any], attachments: Attachments) -> SweepJob:
         try:
             settings = resolve(given | {'method': attachments.locate('method', given['method'])})
         except InputError as error:
@@ -195,10 +195,10 @@ class _Grid:
         own_gamma = self._gammas[attachments.locate('world', given['world'])]
         identity['gamma'] = settings.discount(own_gamma)
         identity |= {'method': given['method'], 'rm_learning version': __version__}
-        return Job(given, identity | attachments.digests(given))
+        return SweepJob(given, identity | attachments.digests(given))
 
 
-def _with_variants(jobs: list[Job]) -> list[Job]:
+def _with_variants(jobs: list[SweepJob]) -> list[SweepJob]:
     """Name each run by those of its given settings that vary for its world and method."""
     seen: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     for job, key in product(jobs, {key for each in jobs for key in each.given}):

@@ -18,7 +18,7 @@ from rm_learning.experiments.run_folder import RUNS
 from rm_learning.experiments.stopping import stop_requests
 from rm_learning.experiments.sweeps.attachments import Attachments
 from rm_learning.experiments.sweeps.folder import SweepFolder
-from rm_learning.experiments.sweeps.grid import Job, digest, expand
+from rm_learning.experiments.sweeps.grid import SweepJob, digest, expand
 from rm_learning.experiments.sweeps.pool import Submit, local_pool
 from rm_learning.experiments.sweeps.worker import Record
 from rm_learning.files import PathLike, read_yaml
@@ -131,7 +131,7 @@ def _train_pending(
 ) -> None:
     """Store each run as it ends. Long ones go first, so that no worker is left with one."""
     jobs = sorted(folder.pending(), key=lambda job: -(job.identity['steps'] or 0))
-    ended: queue.SimpleQueue[tuple[Job, Future[Record]]] = queue.SimpleQueue()
+    ended: queue.SimpleQueue[tuple[SweepJob, Future[Record]]] = queue.SimpleQueue()
     for job in jobs:
         future = submit(*attachments.located(job.given))
         future.add_done_callback(lambda done, job=job: ended.put((job, done)))  # type: ignore[misc]
