@@ -71,11 +71,14 @@ class ModelBasedActor(Actor):
         self._explorer.adopt(rivals, self._world.delay)
 
     def _plan(self) -> None:
-        places, own = self._tally.places, {}
-        for (source, action, target), reward in self._world.move_rewards:
+        """Small gains of moving count for nothing beside a prize, or circling would beat it."""
+        world, places, own = self._world, self._tally.places, {}
+        small = world.reach * any(edge.reward > 0 for edge in self._machine.edges)
+        for (source, action, target), reward in world.move_rewards:
             for one, other in product(places(source), places(target)):
-                own[one, action, other] = reward
-        self._planner.adopt(self._machine, self._world.step_reward, own)
+                own[one, action, other] = 0.0 if 0 < reward <= small else reward
+        usual = 0.0 if 0 < world.step_reward <= small else world.step_reward
+        self._planner.adopt(self._machine, usual, own)
         self._planner.plan(_FIRST_PLAN)
 
     def _count_again(self) -> None:
