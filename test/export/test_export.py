@@ -9,6 +9,7 @@ from py_trees.behaviour import Behaviour
 from py_trees.common import Status
 
 import rm_learning
+from benchmarks.household import Household, demonstrate, random_house
 from rm_learning import InputError, RewardMachine
 from rm_learning.experiments.environments import make_env
 from rm_learning.export.behaviour import FollowPolicy
@@ -74,16 +75,17 @@ engines = pytest.mark.parametrize('engine', [by_py_trees, by_behaviortree_cpp])
 class Shadowed:
     """A world in which each action that a tree takes is compared with the run's own."""
 
-    def __init__(self, run):
-        self.env, self.agent, self.steps = make_env(run.settings.world), run.agent(True), 0
+    def __init__(self, run, env):
+        self.env, self.agent, self.steps = env or make_env(run.settings.world), run.agent(True), 0
 
     def reset(self, seed):
         self.observation, info = self.env.reset(seed=seed)
         self.label, self.over, self.paid = as_label(info.get('initial_label')), False, False
+        self.choices = []
         self.agent.reset(self.observation, self.label)
 
     def act(self, name):
-        assert int(name) == self.agent.act()
+        self.choices.append((int(name), self.agent.act()))  # C++ would swallow an assertion.
         before = self.observation
         self.observation, reward, terminated, truncated, info = self.env.step(int(name))
         self.label = as_label(
@@ -94,15 +96,16 @@ class Shadowed:
         self.steps += 1
 
 
-def play(run, engine, folder, episodes, longest=60):
+def play(run, engine, folder, episodes, longest=60, env=None):
     """How each episode ended, and whether the world paid in it."""
-    robot, endings = Shadowed(run), []
+    robot, endings = Shadowed(run, env), []
     tick, halt = engine(NamedPolicy.of(run.folder), robot, folder)
     for seed in range(episodes):
         robot.reset(seed)
         limit = robot.steps + longest
         while (status := tick()) == 'RUNNING' and not robot.over and robot.steps < limit:
             pass
+        assert all(taken == wanted for taken, wanted in robot.choices)
         endings.append((status, robot.paid))
         halt()
     assert robot.steps >= episodes
@@ -145,6 +148,15 @@ def test_a_policy_that_corrects_detectors_and_remembers_a_button_exports(engine,
     run = rm_learning.train(world, steps=4000, out=tmp_path / 'run')
     assert run.greedy.kind == 'belief'
     assert set(play(run, engine, tmp_path, 50)) == {('SUCCESS', True)}
+
+
+@engines
+def test_a_model_of_parts_exports_its_plans_for_starts_that_it_never_met(engine, tmp_path):
+    env = Household(random_house(12), anywhere=True)
+    rm_learning.save_traces([demonstrate(env, n) for n in range(5)], shown := tmp_path / 'a.jsonl')
+    run = rm_learning.train(env, steps=500, experience=shown, out=tmp_path / 'run')
+    assert run.greedy.kind == 'parts'
+    assert set(play(run, engine, tmp_path, 30, env=env)) == {('SUCCESS', True)}
 
 
 class Scripted:

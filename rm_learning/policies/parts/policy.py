@@ -1,16 +1,16 @@
 """The policy of a model of parts. It plans in plain Python, and learns nothing."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import product
+from itertools import islice, product
 
 from rm_learning.machine import Guard, Label, Mask, Observation, RewardMachine
 from rm_learning.machine.formats.json_format import to_document
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Agent, ChoosingAgent, Policy, Saved
 from rm_learning.policies.listing import Listing, Memory, Situation, require_listable
-from rm_learning.policies.parts.facts import Facts, bits_of
+from rm_learning.policies.parts.facts import Facts, bits_of, parts_of
 from rm_learning.policies.parts.model import Model
 from rm_learning.policies.parts.search import Barred, Plan, Search
 from rm_learning.policies.parts.world import Effect, Place, World
@@ -18,6 +18,7 @@ from rm_learning.policies.parts.world import Effect, Place, World
 _SUSPECT = 0.25  # The odds of chance against a doubt, below which the doubt is heeded.
 _GIVE_UP = 1e-4  # A run of failures that is less likely than this is no chance.
 _MOST_PLANS = 10_000
+_MOST_MIXTURES = 1000
 
 
 def _nothing(place: Place, effect: Effect) -> bool:
@@ -83,7 +84,7 @@ class PartsPolicy(Policy):
         return plan[0][1].rule.action if plan else 0
 
     def listing(self) -> Listing:
-        """Its plans from each start that it has met, at any level of the parts that drift."""
+        """Its plans from known starts and mixtures of them, at any level of drifting parts."""
         world = self.world
         actions: dict[Situation, int] = {}
         drifting = [
@@ -94,7 +95,9 @@ class PartsPolicy(Policy):
             ]
             for part in self.model.reading.ignored
         ]
-        waiting = [(world.place(start, self.machine.initial), start) for start in self.starts]
+        starts = dict.fromkeys([*self.starts, *islice(self._mixed_starts(), _MOST_MIXTURES)])
+        waiting = [(world.place(start, self.machine.initial), start) for start in starts]
+        goals: set[Observation] = set()
         routes: dict[Place, Effect] = {}
         met: set[tuple[int, int]] = set()
         for place, shape in waiting:
@@ -103,14 +106,26 @@ class PartsPolicy(Policy):
             met.add(place[:2])
             for drift in product(*drifting):
                 observation = self.facts.write(place.facts | sum(drift), shape)
-                if (here := world.place(observation, place.state)) not in routes:
+                if world.at_goal((here := world.place(observation, place.state)).facts):
+                    goals.add(observation)
+                elif here not in routes:
                     routes = dict(self.plan(here) or ()) | routes
                 if (effect := routes.get(here)) and (step := world.follow(here, effect)):
                     states = [place.state] if self.model.goal is None else range(len(self.machine))
                     actions |= {((state,), observation): effect.rule.action for state in states}
-                    waiting += [(step[1], shape)] * (not step[2])
+                    waiting += [(step[1], shape)] * (not step[2] or world.at_goal(step[1].facts))
             require_listable(len(actions))
-        return Listing((Memory('task', self.machine),), actions)
+        return Listing((Memory('task', self.machine),), actions, frozenset(goals))
+
+    def _mixed_starts(self) -> Iterator[Observation]:
+        """Those in which each part is as it was at some start."""
+        for shape in self.starts[:1]:
+            parts = enumerate(zip(*map(parts_of, self.starts), strict=False))
+            options = [
+                dict.fromkeys(self.facts.get(at, v) for v in values) for at, values in parts
+            ]
+            for mixture in product(*options):
+                yield self.facts.write(sum(mixture), shape)
 
     def save(self) -> Saved:
         return {
