@@ -23,14 +23,15 @@ def to_xml(policy: NamedPolicy) -> str:
     builder, memories = _Builder(policy), policy.listing.memories
     start = [f'state{at} := {memory.machine.initial}' for at, memory in enumerate(memories)]
     at_goal = [_sees(sorted(goals, key=repr))] if (goals := policy.listing.goals) else []
+    going_on = [_node('Inverter', 'not done', sees) for sees in at_goal]
     step = _node(
         'Sequence',
         'one step',
-        *(_node('Inverter', 'not done', sees) for sees in at_goal),
+        *going_on,
         *builder.mark_place(),
         builder.choice(),
         *(builder.update(at, memory) for at, memory in enumerate(memories)),
-        _test('result == 0', 'not over'),
+        *(going_on or [_test('result == 0', 'not over')]),
     )
     task = _node(
         'Sequence',

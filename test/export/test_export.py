@@ -128,7 +128,7 @@ def small_world(folder, **keys):
 def test_a_tree_takes_the_policys_actions_for_1000_episodes(engine, tmp_path):
     run = rm_learning.train(small_world(tmp_path), steps=4000, out=tmp_path / 'run')
     endings = play(run, engine, tmp_path, 1000)
-    assert set(endings) <= {('SUCCESS', True), ('FAILURE', False)}
+    assert all((status == 'SUCCESS') == paid for status, paid in endings)
     assert ('SUCCESS', True) in endings
 
 

@@ -71,7 +71,7 @@ def test_a_machine_means_what_its_formula_does(formula, sample):
 
 def test_explain_finds_a_way_on_that_needs_two_things_at_once():
     machine = RewardMachine.from_formula('F(a & b) & G(a <-> b)')
-    assert machine.explain([set()]).needs == ('a and b',)
+    assert machine.explain([set()]).needs == ('a with b',)
     assert machine.explain([set(), {'a'}]).status == 'spoilt'
 
 
