@@ -13,7 +13,7 @@ from rm_learning.files import PathLike, parse_json, read_text
 from rm_learning.machine import Observation, RewardMachine
 from rm_learning.machine.formats.json_format import to_document
 from rm_learning.machine.trace_files import as_observation
-from rm_learning.policies.listing import Listing, Memory, Situation
+from rm_learning.policies.listing import LabelMemory, Listing, PolicySituation
 from rm_learning.schema import Schema, require_format, validate
 
 FORMAT, VERSION = 'rm_learning.exported_policy', 1
@@ -115,12 +115,12 @@ class NamedPolicy:
         return _laid_out(document, '') + '\n'
 
 
-def _place(entry: tuple[Situation, int]) -> tuple[object, ...]:
+def _place(entry: tuple[PolicySituation, int]) -> tuple[object, ...]:
     (states, observation), action = entry
     return states, action, len(repr(observation)), repr(observation)
 
 
-def _memory_document(memory: Memory, names: tuple[str, ...]) -> dict[str, Any]:
+def _memory_document(memory: LabelMemory, names: tuple[str, ...]) -> dict[str, Any]:
     usual = {
         name: [
             {'after': site[0]}
@@ -172,14 +172,14 @@ def _from_document(document: Any, source: object) -> NamedPolicy:
         return after if given.action is None else (given.before, number(given.action), *after)
 
     memories = tuple(
-        Memory(
+        LabelMemory(
             memory.name,
             RewardMachine.from_document(memory.machine, f'{source}: {memory.name:.60}'),
             {name: list(map(site, sites)) for name, sites in memory.usual.items()},
         )
         for memory in checked.memories
     )
-    actions: dict[Situation, int] = {}
+    actions: dict[PolicySituation, int] = {}
     for at, rule in enumerate(checked.rules):
         if len(rule.states) != len(memories):
             raise InputError(f'{source}: rules.{at}.states: needs one state for each memory')

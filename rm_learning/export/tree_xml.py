@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, indent, tostring
 from rm_learning.errors import InputError
 from rm_learning.export.named_policy import NamedPolicy, to_line
 from rm_learning.machine import Edge, Observation
-from rm_learning.policies.listing import Memory, Site
+from rm_learning.policies.listing import LabelMemory, ListedSite
 
 MAX_NODES = 65_000  # The library numbers its nodes with 16 bits.
 
@@ -86,7 +86,7 @@ class _Builder:
             branches.append(_node('Sequence', '', test, _node('Fallback', '', *skills)))
         return _node('Fallback', 'act', *branches)
 
-    def update(self, at: int, memory: Memory) -> Element:
+    def update(self, at: int, memory: LabelMemory) -> Element:
         """Take the first edge that applies, if any."""
         edges = [
             _node(
@@ -103,7 +103,7 @@ class _Builder:
         ]
         return _node('Fallback', _plain(f'update {memory.name}'), *edges, _node('AlwaysSuccess'))
 
-    def _guard(self, edge: Edge, memory: Memory) -> Element:
+    def _guard(self, edge: Edge, memory: LabelMemory) -> Element:
         return _any(
             _all(
                 [self._holds(name, memory) for name in sorted(on)]
@@ -112,14 +112,14 @@ class _Builder:
             for on, off in edge.guard.terms
         )
 
-    def _holds(self, name: str, memory: Memory) -> Element:
+    def _holds(self, name: str, memory: LabelMemory) -> Element:
         if name not in memory.usual:
             return _node('Holds', _plain(name))
         arrivals = [site[0] for site in memory.usual[name] if len(site) == 1]
         moves = [self._moved(site) for site in memory.usual[name] if len(site) > 1]
         return _node('Fallback', _plain(name), _any([_sees(arrivals)] * bool(arrivals) + moves))
 
-    def _moved(self, site: Site) -> Element:
+    def _moved(self, site: ListedSite) -> Element:
         test = _test(f'before == {self._places[site[0]]} && taken == {site[1]}')
         return _all([test, *(_sees([after]) for after in site[2:])])
 

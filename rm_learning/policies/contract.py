@@ -23,7 +23,7 @@ from rm_learning.machine import (
 )
 from rm_learning.machine.formats.json_format import to_document
 from rm_learning.machine.trace_files import as_observation
-from rm_learning.policies.listing import Listing, Memory, require_listable
+from rm_learning.policies.listing import LabelMemory, Listing, require_listable
 
 if TYPE_CHECKING:  # Acting on a stored policy must not import numba.
     from rm_learning.compiled import Ints
@@ -207,7 +207,7 @@ class TablePolicy(MachinePolicy):
         table = self.entries(seen := self._seen())
         require_listable(len(known := np.argwhere(table != UNKNOWN)))
         return Listing(
-            (Memory('task', self.machine),),
+            (LabelMemory('task', self.machine),),
             {((state,), seen[at]): int(table[state, at]) for state, at in known.tolist()},
         )
 

@@ -10,17 +10,17 @@ from rm_learning.machine import Edge, Label, Observation, RewardMachine
 
 MAX_SITUATIONS = 1_000_000
 
-Situation = tuple[tuple[int, ...], Observation]
+PolicySituation = tuple[tuple[int, ...], Observation]
 """The state of each memory, and the observation."""
 
-Site = tuple[Any, ...]
+ListedSite = tuple[Any, ...]
 """A kind of step: `(next,)`, `(observation, action)` or `(observation, action, next)`."""
 
-Result = Literal['success', 'failure']
+TaskResult = Literal['success', 'failure']
 
 
 @dataclass(frozen=True)
-class Memory:
+class LabelMemory:
     """A machine that reads each step's label.
 
     A proposition in `usual` holds on just the steps at its sites, whatever its detector reports.
@@ -28,13 +28,13 @@ class Memory:
 
     name: str
     machine: RewardMachine
-    usual: Mapping[str, Sequence[Site]] = field(default_factory=dict)
+    usual: Mapping[str, Sequence[ListedSite]] = field(default_factory=dict)
 
     @cached_property
-    def _sites(self) -> dict[str, frozenset[Site]]:
+    def _sites(self) -> dict[str, frozenset[ListedSite]]:
         return {name: frozenset(sites) for name, sites in self.usual.items()}
 
-    def edge(self, state: int, move: Site, label: Label) -> Edge | None:
+    def edge(self, state: int, move: ListedSite, label: Label) -> Edge | None:
         """The edge that is taken on a move `(observation, action, next)` with this label."""
         here = move[2:], move[:2], move
         held = [name for name, sites in self._sites.items() if not sites.isdisjoint(here)]
@@ -48,11 +48,11 @@ class Listing:
     If there are `goals`, the task is done on those observations, and not when the machine says.
     """
 
-    memories: tuple[Memory, ...]
-    actions: Mapping[Situation, int]
+    memories: tuple[LabelMemory, ...]
+    actions: Mapping[PolicySituation, int]
     goals: frozenset[Observation] = frozenset()
 
-    def result(self, edge: Edge) -> Result | None:
+    def result(self, edge: Edge) -> TaskResult | None:
         """How the task turns out on an edge of the first memory, if it is over there."""
         if self.goals:
             return None

@@ -17,7 +17,7 @@ from rm_learning.export.named_policy import NamedPolicy
 from rm_learning.export.tree_xml import to_xml
 from rm_learning.machine import as_label
 from rm_learning.policies.contract import UNKNOWN, Policy, TablePolicy
-from rm_learning.policies.listing import Listing, Memory
+from rm_learning.policies.listing import LabelMemory, Listing
 
 
 class Skill(Behaviour):
@@ -196,7 +196,9 @@ def test_a_tree_fails_without_acting_where_the_policy_knows_nothing(engine, tmp_
 def test_users_text_stays_text(text, engine, tmp_path):
     machine = RewardMachine.from_formula(f'F {json.dumps(text)}')
     place = (text, 1.5, None)
-    policy = NamedPolicy(Listing((Memory(text, machine),), {((0,), place): 1}), ('other', text))
+    policy = NamedPolicy(
+        Listing((LabelMemory(text, machine),), {((0,), place): 1}), ('other', text)
+    )
     ElementTree.fromstring(to_xml(policy))
     ending = follow(policy, engine, tmp_path, place, (place, {'other'}), (place, {text}))
     assert ending == ('SUCCESS', [text, text])
@@ -205,14 +207,14 @@ def test_users_text_stays_text(text, engine, tmp_path):
 @engines
 @pytest.mark.parametrize('site', [(3,), (2, 0), (2, 0, 3)])
 def test_what_usually_holds_stands_in_for_an_erring_detector(site, engine, tmp_path):
-    memory = Memory('task', RewardMachine.from_formula('F a'), {'a': [site, (1, 0, 9)]})
+    memory = LabelMemory('task', RewardMachine.from_formula('F a'), {'a': [site, (1, 0, 9)]})
     policy = NamedPolicy(Listing((memory,), {((0,), 1): 0, ((0,), 2): 0}), ('go',))
     assert follow(policy, engine, tmp_path, 1, (2, {'a'}), (3, ())) == ('SUCCESS', ['go', 'go'])
 
 
 @engines
 def test_a_task_with_goals_is_done_on_them_and_not_by_its_machine(engine, tmp_path):
-    memory = Memory('task', RewardMachine.from_formula('F a'))
+    memory = LabelMemory('task', RewardMachine.from_formula('F a'))
     actions = {((0,), (0, 'shut')): 0, ((1,), (1, 'shut')): 0}
     policy = NamedPolicy(Listing((memory,), actions, frozenset([(1, 'open')])), ('go',))
     script = (0, 'shut'), ((1, 'shut'), {'a'}), ((1, 'open'), ())

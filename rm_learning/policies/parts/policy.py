@@ -9,7 +9,7 @@ from rm_learning.machine import Guard, Label, Mask, Observation, RewardMachine
 from rm_learning.machine.formats.json_format import to_document
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Agent, ChoosingAgent, Policy, Saved
-from rm_learning.policies.listing import Listing, Memory, Situation, require_listable
+from rm_learning.policies.listing import LabelMemory, Listing, PolicySituation, require_listable
 from rm_learning.policies.parts.facts import Facts, bits_of, parts_of
 from rm_learning.policies.parts.model import Model
 from rm_learning.policies.parts.search import Barred, Plan, Search
@@ -86,7 +86,7 @@ class PartsPolicy(Policy):
     def listing(self) -> Listing:
         """Its plans from known starts and mixtures of them, at any level of drifting parts."""
         world = self.world
-        actions: dict[Situation, int] = {}
+        actions: dict[PolicySituation, int] = {}
         drifting = [
             [
                 1 << bit
@@ -115,7 +115,7 @@ class PartsPolicy(Policy):
                     actions |= {((state,), observation): effect.rule.action for state in states}
                     waiting += [(step[1], shape)] * (not step[2] or world.at_goal(step[1].facts))
             require_listable(len(actions))
-        return Listing((Memory('task', self.machine),), actions, frozenset(goals))
+        return Listing((LabelMemory('task', self.machine),), actions, frozenset(goals))
 
     def _mixed_starts(self) -> Iterator[Observation]:
         """Those in which each part is as it was at some start."""

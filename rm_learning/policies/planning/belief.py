@@ -31,7 +31,7 @@ from rm_learning.policies.contract import (
     WeighingAgent,
     best_allowed,
 )
-from rm_learning.policies.listing import Listing, Memory, require_listable
+from rm_learning.policies.listing import LabelMemory, Listing, require_listable
 
 BARRED_VALUE = -1e305
 """Of an action that is not allowed. It is finite, so that it can be weighed."""
@@ -113,9 +113,9 @@ class BeliefPolicy(Policy):
         }
         return Listing(tuple(memories), actions)
 
-    def _memory(self, name: str, machine: RewardMachine, reported: bool) -> Memory:
+    def _memory(self, name: str, machine: RewardMachine, reported: bool) -> LabelMemory:
         corrected = () if reported else sorted(machine.propositions & self.world.corrected)
-        return Memory(name, machine, {each: self.world.usual[each] for each in corrected})
+        return LabelMemory(name, machine, {each: self.world.usual[each] for each in corrected})
 
 
 def _flag_machine(flag: Flag) -> RewardMachine:
