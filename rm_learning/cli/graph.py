@@ -3,13 +3,12 @@
 import json
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rm_learning.cli import options
-from rm_learning.cli.output import JsonFlag, exit_if_signalled, report
-from rm_learning.errors import InputError
+from rm_learning.cli.output import JsonFlag, report
 
 Discovery = Annotated[
     str, typer.Option(help='localhost or subnet: how far to look for other nodes.')
@@ -79,9 +78,10 @@ def graph(
         if value is not None:
             arguments += ['-p', f'{ARGUMENT}{key}:={json.dumps(str(value), ensure_ascii=False)}']
     os.environ.update(environment)
-    result, signal_number, failure = run_graph(kind, arguments)
-    if result:
-        report(*result, as_json)
-    if failure:
-        raise InputError(failure)
-    exit_if_signalled(signal_number)
+
+    def conclude(result: Any, signal_number: int) -> int:
+        if result:
+            report(result.text, result.summary, as_json)
+        return 128 + signal_number if signal_number else 0
+
+    raise typer.Exit(run_graph(kind, arguments, conclude))

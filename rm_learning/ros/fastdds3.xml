@@ -8,7 +8,7 @@
         <locator><udpv4/></locator>
       </defaultUnicastLocatorList>
       <listenSocketBufferSize>4194304</listenSocketBufferSize>
-      <!-- Looking up peers' types can crash a node at its start, and hang it at its end. -->
+      <!-- Looking up peers' types can crash a node at its start. -->
       <propertiesPolicy>
         <properties>
           <property><name>fastdds.type_propagation</name><value>disabled</value></property>

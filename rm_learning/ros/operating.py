@@ -8,6 +8,7 @@ from rm_learning.errors import InputError, suggest
 from rm_learning.imports import require_extra
 from rm_learning.ros.graphs import NOT_STARTED, SERVICES
 from rm_learning.ros.running import start_ros
+from rm_learning.ros.signals import hang_limit
 
 _ANSWER_SECONDS = 10.0
 _RETRY_SECONDS = 0.2
@@ -19,7 +20,7 @@ def call_actuator(service: str, namespace: str, wait: float) -> str:
         raise InputError(f'unknown request {service!r}; {suggest(service, known)}')
     require_extra('ros', 'rclpy', 'without a sourced ROS 2, calling a robot')
     job = service == 'run'
-    with ExitStack() as stack:
+    with ExitStack() as timing, ExitStack() as stack:
         start_ros(stack, ['--ros-args', '-r', f'__ns:=/{namespace.strip("/")}'])
         from rclpy.executors import SingleThreadedExecutor
         from rclpy.node import Node
@@ -29,6 +30,7 @@ def call_actuator(service: str, namespace: str, wait: float) -> str:
         stack.callback(node.destroy_node)
         executor.add_node(node)
         stack.callback(executor.shutdown)
+        stack.callback(lambda: timing.enter_context(hang_limit(_ANSWER_SECONDS)))
         client = node.create_client(
             Trigger, name := f'{"policy" if job else "actuator"}/{service}'
         )

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 from rm_learning.errors import InputError
 from rm_learning.files import read_yaml
 from rm_learning.imports import require_extra
 from rm_learning.ros.graphs import MOCK, Graph, find_graph
-from rm_learning.ros.running import PARENT, Exit, run_nodes
+from rm_learning.ros.running import PARENT, Report, run_nodes
 
 _EXIT_SECONDS = 10.0
 
@@ -27,7 +28,7 @@ def graph_of(config: Path) -> Graph:
         return find_graph('simulation')
 
 
-def run_graph(graph: Graph, arguments: Sequence[str]) -> Exit:
+def run_graph(graph: Graph, arguments: Sequence[str], report: Report) -> int:
     """Run the nodes in this process; but with an actuator, each has a process of its own.
 
     Nothing that one node computes may hold up the node that stops the robot.
@@ -37,13 +38,20 @@ def run_graph(graph: Graph, arguments: Sequence[str]) -> Exit:
     if first == MOCK:
         os.execv(sys.executable, _command(first, arguments))
     if 'actuator' not in others:
-        return run_nodes(graph.nodes, arguments)
+        return run_nodes(graph.nodes, arguments, report)
     children = _Children(others, arguments)
+
+    def report_last(result: Any, signal_number: int) -> int:
+        children.end()
+        status = report(result, signal_number)
+        if failure := children.failure(only=1):
+            raise InputError(failure)
+        return status
+
     try:
-        ending = run_nodes([first], arguments, children.check, children.stop)
+        return run_nodes([first], arguments, report_last, children.check, children.stop)
     finally:
         children.end()
-    return ending._replace(failure=ending.failure or children.failure(only=1))
 
 
 def _command(node: str, arguments: Sequence[str]) -> list[str]:

@@ -11,12 +11,12 @@ from functools import partial
 from importlib import metadata
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from rm_learning.errors import InputError
 from rm_learning.imports import require_extra
 from rm_learning.ros.graphs import discovery_environment
-from rm_learning.ros.signals import SUSPENDING, SignalWatcher, hang_limit, signal_name
+from rm_learning.ros.signals import SUSPENDING, SignalWatcher, leaving, signal_name
 
 if TYPE_CHECKING:
     from rm_learning.ros.graph_node import GraphNode, Result
@@ -26,32 +26,35 @@ PARENT = 'RM_LEARNING_PARENT'
 
 _GRACE_SECONDS = 2.0  # launch follows SIGINT with SIGTERM after 5 s.
 _WATCH_SECONDS = 0.02
-_LEAVING_SECONDS = 5.0
+_LEAVING_SECONDS = 4
 _KILTED_RCLPY = 8
 _PROFILE_VARIABLES = {2: 'FASTRTPS_DEFAULT_PROFILES_FILE', 3: 'FASTDDS_DEFAULT_PROFILES_FILE'}
 
 Maker = str | Callable[[], 'GraphNode']
 """One of this package's nodes by name, or what makes another."""
 
+Report = Callable[['Result | None', int], int]
+"""Shows a result, given the signal that stopped the nodes or 0, and returns the exit status."""
 
-class Exit(NamedTuple):
-    """How nodes ended: any result, the signal that stopped them or 0, and what went wrong."""
 
-    result: 'Result | None'
-    signal: int
-    failure: str
+def _report(result: 'Result | None', signal_number: int) -> int:
+    if result:
+        print(result.text)
+    return 0
 
 
 def run_nodes(
     makers: Sequence[Maker],
     arguments: Sequence[str],
+    report: Report = _report,
     watch: Callable[[], None] = lambda: None,
     on_stop: Callable[[], None] = lambda: None,
-) -> Exit:
-    """Run nodes in this process, with ROS command-line `arguments`.
+) -> int:
+    """Run nodes in this process, with ROS command-line `arguments`, and return an exit status.
 
     `watch` is called regularly, and may raise; `on_stop` is called on the first signal. Until the
     nodes are made there is nothing to stop or save, so a signal ends the process as it would any.
+    All is said before ROS is shut down.
     """
     require_extra('ros', 'rclpy', 'without a sourced ROS 2, running nodes')
     nodes: list[GraphNode] = []
@@ -62,25 +65,35 @@ def run_nodes(
         if number not in SUSPENDING:
             on_stop()
 
-    signals = SignalWatcher(on_signal)
-    with ExitStack() as watching, ExitStack() as ros, ExitStack() as closing:
-        start_ros(ros, arguments)
-        from rclpy.executors import SingleThreadedExecutor
+    signals, status = SignalWatcher(on_signal), 1
+    with ExitStack() as watching:
+        ros = ExitStack()
+        try:
+            with ExitStack() as closing:
+                start_ros(ros, arguments)
+                from rclpy.executors import SingleThreadedExecutor
 
-        executor = SingleThreadedExecutor()
-        for maker in makers:
-            nodes.append(node := _make_node(maker) if isinstance(maker, str) else maker())
-            ros.callback(_leave, node.destroy_node)
-            closing.callback(node.close)
-            executor.add_node(node)
-        made = list(nodes)
-        ros.callback(nodes.clear)
-        closing.callback(executor.shutdown)
-        closing.callback(signals.stay, saving=True)
-        watching.enter_context(signals)
-        _spin(executor, made, signals, watch)
-    result = next((node.result for node in made if node.result), None)
-    return Exit(result, signals.number, '; '.join(filter(None, (n.failure for n in made))))
+                executor = SingleThreadedExecutor()
+                for maker in makers:
+                    nodes.append(node := _make_node(maker) if isinstance(maker, str) else maker())
+                    ros.callback(node.destroy_node)
+                    closing.callback(node.close)
+                    executor.add_node(node)
+                closing.callback(executor.shutdown)
+                closing.callback(signals.stay, saving=True)
+                watching.enter_context(signals)
+                _spin(executor, nodes, signals, watch)
+            reported = report(next((n.result for n in nodes if n.result), None), signals.number)
+            if failure := '; '.join(filter(None, (node.failure for node in nodes))):
+                raise InputError(failure)
+            status = reported
+        except InputError as error:
+            print(f'error: {error}', file=sys.stderr, flush=True)
+        finally:
+            nodes.clear()
+            with leaving(_LEAVING_SECONDS, status):
+                ros.close()
+    return status
 
 
 def _spin(
@@ -104,16 +117,8 @@ def _spin(
         executor.spin_once(timeout_sec=0.1)
 
 
-def _leave(step: Callable[[], None]) -> None:
-    with hang_limit(_LEAVING_SECONDS):
-        step()
-
-
-def start_ros(stack: ExitStack, arguments: Sequence[str]) -> None:
-    """Initialise rclpy until `stack` closes. Unless the environment says otherwise, stay local."""
-    import rclpy
-    from rclpy.signals import SignalHandlerOptions
-
+def configure_middleware() -> None:
+    """Unless the environment says otherwise, stay local, and give Fast DDS our settings."""
     for key, value in discovery_environment('localhost').items():
         os.environ.setdefault(key, value)
     if not any(map(os.environ.get, _PROFILE_VARIABLES.values())):
@@ -122,12 +127,20 @@ def start_ros(stack: ExitStack, arguments: Sequence[str]) -> None:
             Path(__file__).with_name(f'fastdds{major}.xml')
         )
         os.environ.setdefault('FASTDDS_BUILTIN_TRANSPORTS', 'UDPv4')
+
+
+def start_ros(stack: ExitStack, arguments: Sequence[str]) -> None:
+    """Initialise rclpy until `stack` closes."""
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    configure_middleware()
     try:
         # rclpy's own handlers would shut ROS down before the nodes could say their last.
         rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         raise InputError(f'cannot start ROS: {str(error).splitlines()[0]}') from error
-    stack.callback(_leave, rclpy.shutdown)
+    stack.callback(rclpy.shutdown)
 
 
 def _make_node(name: str) -> 'GraphNode':
@@ -146,15 +159,13 @@ def main(maker: Maker) -> None:
     """The executable of one node."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        result, _, failure = run_nodes([maker], sys.argv, _require_parent)
+        status = run_nodes([maker], sys.argv, watch=_require_parent)
     except InputError as error:
-        result, failure = None, str(error)
+        sys.exit(f'error: {error}')
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.SIG_IGN)  # Once the node has stopped, its exit is assured.
-    if result:
-        print(result.text)
-    if failure:
-        sys.exit(f'error: {failure}')
+    if status:
+        sys.exit(status)
 
 
 simulator = partial(main, 'simulator')

@@ -1,5 +1,6 @@
 """Hear signals in a thread, so that a busy or stuck node still stops the robot, and ends."""
 
+import ctypes
 import faulthandler
 import os
 import signal
@@ -8,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from time import monotonic
+from time import CLOCK_MONOTONIC, monotonic
 from typing import NoReturn
 
 SUSPENDING = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
@@ -19,6 +20,7 @@ _HARMLESS = ('SIGKILL', 'SIGSTOP', 'SIGCHLD', 'SIGURG', 'SIGWINCH', 'SIGINFO')
 _ECHO_SECONDS = 1.0  # A terminal and a launcher both pass on the same Ctrl-C.
 _STUCK_SECONDS = 5.0
 _SAVING_SECONDS = 30.0
+_IN_A_THREAD = 2  # SIGEV_THREAD
 
 
 class SignalWatcher:
@@ -121,3 +123,37 @@ def hang_limit(seconds: float) -> Iterator[None]:
         yield
     finally:
         faulthandler.cancel_dump_traceback_later()
+
+
+class _Alarm(ctypes.Structure):
+    """Linux's `struct sigevent`, for a timer that calls `function(value)` in a new thread."""
+
+    _fields_ = (
+        ('value', ctypes.c_long),
+        ('signal', ctypes.c_int),
+        ('manner', ctypes.c_int),
+        ('function', ctypes.c_void_p),
+        ('rest', ctypes.c_byte * 48),
+    )
+
+
+@contextmanager
+def leaving(seconds: int, status: int) -> Iterator[None]:
+    """As `hang_limit`, for a process whose work is done: a hang must not change its `status`.
+
+    Fast DDS now and then hangs as it shuts down, if a peer leaves at the same moment.
+    """
+    if sys.platform != 'linux':
+        with hang_limit(seconds):
+            yield
+        return
+    sys.stdout.flush()
+    libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
+    alarm = _Alarm(status, 0, _IN_A_THREAD, ctypes.cast(libc._exit, ctypes.c_void_p))
+    if libc.timer_create(CLOCK_MONOTONIC, ctypes.byref(alarm), ctypes.byref(timer)):
+        raise OSError('no timer can be made')
+    libc.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 0, seconds, 0), None)
+    try:
+        yield
+    finally:
+        libc.timer_delete(timer)

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections import defaultdict
+from functools import cache
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
@@ -11,6 +12,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
+from rm_learning.ros.running import configure_middleware
 from ros.graph_processes import PATIENCE, wait_until
 
 
@@ -22,13 +24,21 @@ def qos(latched=False, reliable=True, depth=1000):
     )
 
 
+@cache
+def _lasting_context():
+    """One for all probes, kept up by a node: Fast DDS may hang if it shuts down among peers."""
+    configure_middleware()
+    context = rclpy.Context()
+    context.init()
+    return context, rclpy.create_node('_keeper', context=context)
+
+
 class Probe:
     """`heard[topic]` fills in the background."""
 
     def __init__(self, namespace):
         self.heard, self.diagnostics = defaultdict(list), {}
-        self._context = rclpy.Context()
-        self._context.init()
+        self._context = _lasting_context()[0]
         self.node = rclpy.create_node('probe', namespace=namespace, context=self._context)
         self.node.create_subscription(DiagnosticArray, '/diagnostics', self._diagnose, 100)
         self._clients = {}
@@ -46,7 +56,6 @@ class Probe:
         self._thread.join()
         self._executor.shutdown()
         self.node.destroy_node()
-        self._context.shutdown()
 
     def _spin(self):
         while not self._closing:

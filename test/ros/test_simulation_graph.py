@@ -114,7 +114,7 @@ def test_a_graph_that_gets_nowhere_says_what_it_waits_for(tmp_path):
         probe.publisher(String, 'labels', latched=True)
         code = (
             'from rm_learning.ros.running import run_nodes; import sys; '
-            "run_nodes(['simulator', 'inference', 'policy'], sys.argv)"
+            "sys.exit(run_nodes(['simulator', 'inference', 'policy'], sys.argv))"
         )
         parameters = ['-p', 'world:=vehicle', '-p', 'method:=q', '-p', 'peer_timeout:=4']
         graph.run('idle', '-c', code, '--ros-args', '-r', f'__ns:={graph.namespace}', *parameters)
@@ -124,6 +124,16 @@ def test_a_graph_that_gets_nowhere_says_what_it_waits_for(tmp_path):
     assert 'the run has stood still' in graph.output('idle')
     assert 'the labeler node has spent' in graph.output('stuck')
     assert 'stuck.py' in graph.output('stuck')
+
+
+def test_a_hang_after_the_work_is_done_keeps_the_exit_status(tmp_path):
+    code = (
+        'import ctypes; from rm_learning.ros.signals import leaving\n'
+        'with leaving(1, 7): ctypes.PyDLL(None).sleep(999)'  # It holds the interpreter's lock.
+    )
+    with Graph(tmp_path) as graph:
+        graph.run('hung', '-c', code)
+        assert graph.statuses(['hung']) == {'hung': 7}
 
 
 def test_a_stuck_node_does_not_ignore_sigterm(tmp_path):
@@ -222,21 +232,14 @@ def test_the_simulator_hosts_the_users_environment_and_truncation_bootstraps(cli
 
 
 def test_nodes_declare_parameters_and_publish_for_ros_tools(tmp_path):
-    import rclpy
     from diagnostic_msgs.msg import DiagnosticArray
     from rcl_interfaces.srv import DescribeParameters
-    from rclpy.executors import SingleThreadedExecutor
     from sensor_msgs.msg import Image
     from std_msgs.msg import Float64, Int32
 
-    context, heard = rclpy.Context(), {}
-    context.init()
-    with Graph(tmp_path) as graph, ExitStack() as stack:
-        stack.callback(context.shutdown)
-        node = rclpy.create_node('observer', namespace=graph.namespace, context=context)
-        stack.callback(node.destroy_node)
-        executor = SingleThreadedExecutor(context=context)
-        executor.add_node(node)
+    heard = {}
+    with Graph(tmp_path) as graph, Probe(graph.namespace) as probe:
+        node = probe.node
         for topic, kind in {'view': Image, 'reward': Float64, 'machine_state': Int32}.items():
             node.create_subscription(kind, topic, lambda m, t=topic: heard.update({t: m}), 1)
         node.create_subscription(
@@ -248,10 +251,10 @@ def test_nodes_declare_parameters_and_publish_for_ros_tools(tmp_path):
                 name, world='vehicle', method='jirp-paper', steps=10**7, use_sim_time='true'
             )
         wanted = {'view', 'reward', 'machine_state', *(f'{graph.namespace}/{n}' for n in NODES)}
-        wait_until(lambda: executor.spin_once(0.1) or wanted <= heard.keys())
+        wait_until(lambda: wanted <= heard.keys())
         assert client.wait_for_service(60)
         answer = client.call_async(DescribeParameters.Request(names=['epsilon']))
-        executor.spin_until_future_complete(answer, 60)
+        wait_until(answer.done)
     (epsilon,) = answer.result().descriptors
     assert epsilon.description
     assert epsilon.floating_point_range[0].to_value == 1
