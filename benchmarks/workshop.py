@@ -90,7 +90,8 @@ def teach(graph: list[str], plan: str, runs: int, out: Path) -> list[rm_learning
             print(command, file=process.stdin, flush=True)
             return next(line for line in process.stderr if re.match(answer, line))
 
-        say('enable', 'enabled')
+        while 'refused' in say('enable', 'enable'):
+            pass
         for _ in range(runs):
             heard = ''
             for skill in plan.split():
