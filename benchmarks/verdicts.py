@@ -7,6 +7,7 @@ import resource
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -21,9 +22,10 @@ from rm_learning.inference import score
 
 SEEDS = range(1000, 1020)
 PEER_SEEDS = SEEDS[:5]
+PEER_TASKS = 8
 PEER_SECONDS = 3
 SIX_SUBGOALS = Path(__file__).parent / 'six-subgoals.yaml'
-MOST_STEPS = 20_000
+MOST_STEPS = 10_000
 
 Word = tuple[str, ...]
 Learner = Callable[[Sequence[Word], Sequence[Word]], Callable[[Word], bool]]
@@ -90,6 +92,7 @@ def peer_cell(learner: Learner, module: str, task: Task) -> str:
     return f'{mean(done):.1%}' + f' ({len(done)} seeds)' * (None in found) if done else 'too slow'
 
 
+@cache
 def measured(task: Task, wrong: float) -> tuple[list[float], list[float]]:
     """The accuracy on new runs, and the CPU seconds, for each seed."""
     accuracies, seconds = [], []
@@ -108,9 +111,13 @@ def task_row(name: str, task: Task) -> list[object]:
         name, f'{task.successes} / {task.failures}', f'{median(clean):.3f}',
         sum(accuracy >= 0.9 for accuracy in clean), f'{median(noisy):.3f}',
         f'{median(seconds):.2f} / {median(slower):.2f}',
-        f'{1 - mean(clean[: len(PEER_SEEDS)]):.1%}',
-        peer_cell(edsm, 'aalpy', task), peer_cell(dfa_identify, 'dfa_identify', task),
     ]  # fmt: skip
+
+
+def peer_row(name: str, task: Task) -> list[object]:
+    ours = 1 - mean(measured(task, 0)[0][: len(PEER_SEEDS)])
+    peers = peer_cell(edsm, 'aalpy', task), peer_cell(dfa_identify, 'dfa_identify', task)
+    return [name, f'{ours:.1%}', *peers]
 
 
 def growth_row(name: str, wrong: float) -> list[object]:
@@ -145,10 +152,13 @@ def steps_row(seeds: Sequence[int]) -> list[object]:
 if __name__ == '__main__':
     table(
         ['task', 'successes / failures', 'median accuracy', 'seeds of 20 at 0.9',
-         'median with 5% wrong', 'CPU s, clean / 5% wrong',
-         'errors: `infer`', 'EDSM', 'dfa-identify'],
+         'median with 5% wrong', 'CPU s, clean / 5% wrong'],
         (task_row(*entry) for entry in TASKS.items()),
     )  # fmt: skip
+    table(
+        ['new runs judged wrongly', '`infer`', 'AALpy EDSM', 'dfa-identify'],
+        (peer_row(*entry) for entry in list(TASKS.items())[:PEER_TASKS]),
+    )
     table(
         ['task', 'wrong verdicts', '1,000 runs, CPU s', '10,000 runs', 'ratio'],
         [growth_row('either way', 0), growth_row('hazard', 0.05), growth_row('left open', 0.05)],
