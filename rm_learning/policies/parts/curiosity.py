@@ -15,11 +15,13 @@ from rm_learning.compiled import Floats
 from rm_learning.machine import Mask
 from rm_learning.policies.parts.experience import Experience
 from rm_learning.policies.parts.facts import bits_of
+from rm_learning.policies.parts.model import Rule
 from rm_learning.policies.parts.world import Place, World, possible
 
 _NEARBY = 80  # Situations that are looked at.
 _ASIDE = 0.1  # What a doubt is worth if no success has used its rule.
-_UNDOING = 0.6
+_UNDOING = 1.0  # How likely an action is to undo an effect, against its promise elsewhere.
+_UNRIPE = 0.25
 _WEIGHED_PARTS = 10
 
 
@@ -96,7 +98,49 @@ class Curiosity:
         here = (weights / total).astype(np.float32)[:, bits]
         mass = (here[:, :, None, :] @ untried @ here[:, :, :, None])[:, :, 0, 0]
         novelty: Floats = mass.T * promise
+        known = {rule.action for rule in world.model.rules}
+        idle = [action for action in range(len(promise)) if action not in known]
+        novelty[:, idle] *= _ripeness(world, places)[:, None]
+        for rule in _not_undone(world):
+            changed, fact = facts.around(rule.sets), rule.sets.bit_length() - 1
+            beside = [c.needs for c in rule.conditions if c.chosen and not c.needs & changed]
+            other = next((n.bit_length() - 1 for n in beside if n.bit_count() == 1), fact)
+            there = [not (rule.sets | 1 << other) & ~place.facts for place in places]
+            novelty += np.outer(there, unknown[self._tries[:, fact, other]] * promise * _UNDOING)
         return novelty
+
+
+def _not_undone(world: World) -> list[Rule]:
+    """The rules with a part that no other rule changes. What can be done can often be undone."""
+    made = reduce(or_, (rule.sets for rule in world.model.rules), 0)
+    lone = sum(of for of in world.facts.of_part.values() if (made & of).bit_count() == 1)
+    return [rule for rule in world.model.rules if rule.sets & lone & ~world.events]
+
+
+def _ripeness(world: World, places: list[Place]) -> Floats:
+    """How well each place suits an action that has never done anything.
+
+    It is a good sign if a part that has never changed names the robot's place, as an object's
+    place does. It is a bad one if a like action has just used such a chance, as by picking.
+    """
+    facts, rules = world.facts, world.model.rules
+    changing = facts.around(reduce(or_, (rule.sets for rule in rules), 0))
+    spent = reduce(or_, (rule.sets for rule in rules if rule.same), 0)
+    widest = max(facts.of_part, key=lambda part: facts.of_part[part].bit_count() * (part >= 0))
+    twins = [
+        twin
+        for part, of in facts.of_part.items()
+        if part >= 0 and part != widest and not of & changing
+        for twin in facts.twins(widest, part)
+        if isinstance(facts.listed[twin.bit_length() - 1][1], str)
+    ]
+    return np.array(
+        [
+            (_UNRIPE if spent & place.facts else 1.0)
+            * (1 / _UNRIPE if any(twin & place.facts == twin for twin in twins) else 1.0)
+            for place in places
+        ]
+    )
 
 
 def _expectations(world: World, experience: Experience) -> tuple[Floats, Floats]:
@@ -121,15 +165,13 @@ def _expectations(world: World, experience: Experience) -> tuple[Floats, Floats]
             total = mine.sum(axis=1, keepdims=True)
             rows[:, values] += total - (mine**2).sum(axis=1, keepdims=True) / (total + 0.1)
             rows[-1, values] += 0.3 * (len(values) - 2) / len(facts.listed) ** 0.5 + 0.01
-    made = reduce(or_, (rule.sets for rule in world.model.rules), 0)
-    for of in facts.of_part.values():
-        if (made & of).bit_count() == 1:  # What has been done can probably be undone.
-            rows[-1, (made & of).bit_length() - 1] += _UNDOING
     tried = np.array(list(map(len, experience.by_action)))
     # An action with one effect often has no other, least of all if that needs next to nothing.
     more = np.where(found == 1, 0.003 + own.sum(axis=1).clip(0, 1) ** 5, found + 1)
     more[[rule.action for rule in world.model.rules if rule.same]] /= 30
     weights = (rows[:-1] + rows[-1] / np.sqrt(1 + found[:, None])) ** 2
+    if not experience.successes:  # Then any new effect may be the task: go by the yield so far.
+        more *= np.where(found > 1, 12 * (found / (2 + tried)) ** 2, 1)
     return weights, more / (2 + np.sqrt(tried) / 2 + found)
 
 

@@ -46,7 +46,7 @@ class Experience:
         self.by_action: list[list[Move]] = [[] for _ in range(actions)]
         self.masked: list[dict[int, None]] = [{} for _ in range(actions)]
         self.seen: dict[Observation, int] = {}
-        self.steps, self.best_reward = 0, 0.0
+        self.steps, self.successes, self.best_reward = 0, 0, 0.0
         self.situation, self._parts, self._own = 0, parts_of(None), True
 
     def begin(
@@ -71,6 +71,7 @@ class Experience:
         if self._own:
             self.episodes[-1].moves.append(move)
             self.best_reward = max(self.best_reward, step.reward)
+            self.successes += self.won(step)
         return move
 
     def _arrive(self, observation: Observation, mask: Mask | None) -> None:
