@@ -7,6 +7,7 @@ chance, and a condition is chosen if the misses that it explains outweigh its pr
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +21,22 @@ from rm_learning.policies.parts.model import Condition
 _NEEDED, _CHANGED, _EXCHANGED = 0.06, 0.25, 0.7
 _SHARED = 2.0  # What is added if all the action's other effects need that part.
 _PER_VALUE = 0.2  # The factor for each further value with which it has happened.
+_NEARBY = 0.3
 _ONE_VALUE_BARS = 0.01
 _IN_ONE_CASE = 0.002
 _SAME_VALUE = 1.5
 _NEGLIGIBLE = 0.015
+
+
+class Hints(NamedTuple):
+    """What other rules suggest.
+
+    `siblings` has what each other effect of the same action needs. `nearby` has, for a fact such as
+    a place, the values of the one part that is changed there, such as a cupboard's door.
+    """
+
+    siblings: Sequence[Sequence[int]] = ()
+    nearby: Mapping[int, int] = MappingProxyType({})
 
 
 class Found(NamedTuple):
@@ -46,16 +59,13 @@ def find_conditions(
     hits: Collection[int],
     misses: Mapping[int, float],
     changed: int,
-    siblings: Sequence[Sequence[int]],
+    hints: Hints,
     surprise: Callable[[Floats], Floats],
 ) -> Found:
-    """`surprise` gives the nats that it costs to leave misses of some weight to chance.
-
-    `siblings` has what each other effect of the same action needs, which is a guide.
-    """
+    """`surprise` gives the nats that it costs to leave misses of some weight to chance."""
     seen, width = reduce(or_, hits), len(facts.listed)
     parts = {part: of for part, of in facts.of_part.items() if of & seen and part >= 0}
-    listed = list(_candidates(parts, hits, reduce(or_, misses, 0), changed, siblings))
+    listed = list(_candidates(parts, hits, reduce(or_, misses, 0), changed, hints))
     pairs = list(_equal_parts(facts, parts, hits, changed))
     rows, weights = as_rows(misses, width).astype(np.float32), np.array([*misses.values()], float)
     when, needs = (
@@ -82,16 +92,20 @@ def _candidates(
     hits: Collection[int],
     missed: int,
     changed: int,
-    siblings: Sequence[Sequence[int]],
+    hints: Hints,
 ) -> Iterator[tuple[int, int, float]]:
     """Each condition's `when`, its `needs` and its prior odds."""
     seen = reduce(or_, hits)
+    for fact, values in hints.nearby.items():
+        had = reduce(or_, (hit & values for hit in hits if hit & fact), 0)
+        if had.bit_count() == 1 and not (values & changed or fact & changed):
+            yield fact, had, _NEARBY
     for values in parts.values():
         had = seen & values
         odds = _NEEDED if not values & changed else _CHANGED if changed == values else _EXCHANGED
-        alike = sum(any(needs & values for needs in sibling) for sibling in siblings)
-        alike += sum(had in sibling for sibling in siblings)
-        odds += _SHARED * alike**2 / (1 + len(siblings)) ** 2
+        alike = sum(any(needs & values for needs in sibling) for sibling in hints.siblings)
+        alike += sum(had in sibling for sibling in hints.siblings)
+        odds += _SHARED * alike**2 / (1 + len(hints.siblings)) ** 2
         yield 0, had, odds * _PER_VALUE ** (had.bit_count() - 1)
         for bit in bits_of(values & missed & ~had):
             yield 1 << bit, 0, _ONE_VALUE_BARS * _PER_VALUE ** (had.bit_count() == 1)

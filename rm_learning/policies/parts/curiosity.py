@@ -92,8 +92,10 @@ class Curiosity:
         parts.sort(key=lambda of: -weights[:, list(bits_of(of))].max())
         parts = parts[:_WEIGHED_PARTS]
         bits = np.array([[(p.facts & of).bit_length() - 1 for of in parts] for p in places])
-        unknown = (0.02 + 1.3 * min(failures, 0.5)) ** np.arange(101, dtype=np.float32)
-        untried = unknown[self._tries[:, bits[:, :, None], bits[:, None, :]]]
+        slips = np.full(len(promise), 0.02 + 1.3 * min(failures, 0.5), np.float32)
+        for rule in world.model.rules:
+            slips[rule.action] = max(slips[rule.action], min(0.6, 1 - rule.chance))
+        untried = slips[:, None, None, None] ** self._tries[:, bits[:, :, None], bits[:, None, :]]
         total = sum(weights[:, list(bits_of(of))].max(axis=1, keepdims=True) for of in parts)
         here = (weights / total).astype(np.float32)[:, bits]
         mass = (here[:, :, None, :] @ untried @ here[:, :, :, None])[:, :, 0, 0]
@@ -106,7 +108,7 @@ class Curiosity:
             beside = [c.needs for c in rule.conditions if c.chosen and not c.needs & changed]
             other = next((n.bit_length() - 1 for n in beside if n.bit_count() == 1), fact)
             there = [not (rule.sets | 1 << other) & ~place.facts for place in places]
-            novelty += np.outer(there, unknown[self._tries[:, fact, other]] * promise * _UNDOING)
+            novelty += np.outer(there, slips ** self._tries[:, fact, other] * promise * _UNDOING)
         return novelty
 
 
@@ -172,6 +174,8 @@ def _expectations(world: World, experience: Experience) -> tuple[Floats, Floats]
     weights = (rows[:-1] + rows[-1] / np.sqrt(1 + found[:, None])) ** 2
     if not experience.successes:  # Then any new effect may be the task: go by the yield so far.
         more *= np.where(found > 1, 12 * (found / (2 + tried)) ** 2, 1)
+    else:  # The task can be done without the actions that have never done anything.
+        more[found == 0] /= 1 + tried[found == 0] / 10
     return weights, more / (2 + np.sqrt(tried) / 2 + found)
 
 

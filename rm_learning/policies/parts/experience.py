@@ -11,7 +11,7 @@ import numpy as np
 
 from rm_learning.compiled import Floats
 from rm_learning.machine import Label, Mask, Observation, Step
-from rm_learning.policies.parts.conditions import find_conditions
+from rm_learning.policies.parts.conditions import Hints, find_conditions
 from rm_learning.policies.parts.facts import EVENT, FAILED, Facts, bits_of, parts_of
 from rm_learning.policies.parts.model import Condition, Reading, Rule
 
@@ -106,7 +106,7 @@ class Experience:
             if (effect := self.effect(move, reading)) or _level(move, reading, 0) != 0:
                 tried[move.before & kept, effect].append(move)
         masked = [situation & kept for situation in self.masked[action]]
-        rules = []
+        rules, nearby = [], self._nearby(old)
         for sets in dict.fromkeys(effect for _, effect in tried if effect):
             hits: dict[int, list[Move]] = {}
             misses = dict.fromkeys((s for s in masked[-_MOST_MISSES:] if sets & ~s), _MASKED)
@@ -120,8 +120,19 @@ class Experience:
             usual = [
                 [c.needs for c in rule.conditions if c.chosen and not c.when] for rule in others
             ]
-            rules.append(self._rule(sets, hits, misses, idle, usual, reading, failures))
+            rules.append(
+                self._rule(sets, hits, misses, idle, Hints(usual, nearby), reading, failures)
+            )
         return rules
+
+    def _nearby(self, rules: Sequence[Rule]) -> dict[int, int]:
+        """As `Hints.nearby`."""
+        changed = defaultdict(set)
+        for rule in (rule for rule in rules if rule.sets.bit_count() == 1):
+            for each in rule.conditions:
+                if each.chosen and not each.when and each.needs.bit_count() == 1:
+                    changed[each.needs].add(self.facts.around(rule.sets))
+        return {fact: min(parts) for fact, parts in changed.items() if len(parts) == 1}
 
     def _rule(
         self,
@@ -129,7 +140,7 @@ class Experience:
         hits: dict[int, list[Move]],
         misses: dict[int, float],
         idle: list[Move],
-        usual: list[list[int]],
+        hints: Hints,
         reading: Reading,
         failures: float,
     ) -> Rule:
@@ -145,7 +156,7 @@ class Experience:
         changed = self.facts.around(sets)
         if len(misses) > _MOST_MISSES:
             misses = _nearest(misses, hits)
-        found = find_conditions(self.facts, hits, misses, changed, usual, surprise)
+        found = find_conditions(self.facts, hits, misses, changed, hints, surprise)
         sources = defaultdict(list)
         for move in moves:
             sources[move.before & changed].append(move)
@@ -198,7 +209,9 @@ class Experience:
         if not hits:
             return None
         clashes = sum(misses.pop(hit, 0) == _UNPAID for hit in hits)
-        found = find_conditions(self.facts, hits, _nearest(misses, hits), changed, (), np.positive)
+        found = find_conditions(
+            self.facts, hits, _nearest(misses, hits), changed, Hints(), np.positive
+        )
         cases = sum(each.chosen and bool(each.when and each.needs) for each in found.conditions)
         return None if clashes + max(0, cases - 2) > len(hits) // 8 else found.conditions
 
