@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import count
+from operator import itemgetter
 from typing import NamedTuple
 
 from rm_learning.policies.parts.world import Effect, Place, World, possible
@@ -14,8 +15,7 @@ from rm_learning.policies.parts.world import Effect, Place, World, possible
 Plan = list[tuple[Place, Effect]]
 Barred = Callable[[Place, Effect], bool]
 
-_WEIGHT = 1.6
-_GREEDIER_AFTER, _MOST_EXPANSIONS = 200, 600
+_QUICK, _GREEDY, _CAREFUL = (2.2, 700), (5.0, 500), (1.25, 300)  # The guide's weight; expansions.
 _REFILL_COST = 2.0
 
 
@@ -112,10 +112,12 @@ class Search:
 
     def plan(self, start: Place, barred: Barred) -> Plan | None:
         """A way to finish that has nothing `barred`, if one is found within a bounded search."""
-        for weight, work in (_WEIGHT, _GREEDIER_AFTER), (3 * _WEIGHT, _MOST_EXPANSIONS):
-            if effects := self._search(start, barred, weight, work):
-                return self._shortened(start, effects, barred)
-        return None
+        first = self._search(start, barred, *_QUICK) or self._search(start, barred, *_GREEDY)
+        if not first:
+            return None
+        second = self._search(start, barred, *_CAREFUL) if self.world.caution else []
+        plans = [self._shortened(start, effects, barred) for effects in (first, second) if effects]
+        return min(plans, key=itemgetter(0))[1]
 
     def _search(self, start: Place, barred: Barred, weight: float, work: int) -> list[Effect]:
         follow, ticket = self.world.follow, count()
@@ -154,7 +156,9 @@ class Search:
                     return total, plan
         return math.inf, plan
 
-    def _shortened(self, start: Place, effects: list[Effect], barred: Barred) -> Plan:
+    def _shortened(
+        self, start: Place, effects: list[Effect], barred: Barred
+    ) -> tuple[float, Plan]:
         """Leave out each step that the plan does better without."""
         cost, plan = self.walk(start, effects, barred)
         skipped = 0
@@ -164,7 +168,7 @@ class Search:
                 cost, plan = other
             else:
                 skipped += 1
-        return plan
+        return cost, plan
 
 
 def _effects_to(node: _Node) -> list[Effect]:

@@ -9,7 +9,7 @@ from rm_learning.machine import EMPTY, Guard, Label, Observation, RewardMachine
 from rm_learning.policies.parts.facts import EVENT, FAILED, Facts, parts_of
 from rm_learning.policies.parts.model import Condition, Model, Rule
 
-_LEAST_COST = 0.1  # Of the quickest action, where the mean costs 1.
+_LEAST_COST = 0.3  # Added to each try, in units of the mean time, so that none is free.
 _FAILURE_COST = 50.0
 _DOUBT_COST = 4.0
 _RARE = 0.1  # No plan counts on an effect with less chance than this.
