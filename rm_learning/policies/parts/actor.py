@@ -11,12 +11,12 @@ from rm_learning.machine.trace_files import format_trace, parse_traces
 from rm_learning.policies.contract import Actor, Hypothesis, Saved, Task
 from rm_learning.policies.history import History
 from rm_learning.policies.parts.curiosity import Curiosity
-from rm_learning.policies.parts.experience import Experience, Move, survey
+from rm_learning.policies.parts.experience import FactLog, FactMove, survey
 from rm_learning.policies.parts.facts import Facts
 from rm_learning.policies.parts.model import Model
 from rm_learning.policies.parts.policy import PartsPolicy
 from rm_learning.policies.parts.search import Search
-from rm_learning.policies.parts.world import Effect, Place, World, possible
+from rm_learning.policies.parts.world import Effect, PartsWorld, PlanState, possible
 
 _GROWTH = 1.15  # Of the steps, or of an action's tries, until they are looked at again.
 _WORTHWHILE = 0.002
@@ -57,7 +57,7 @@ class PartsActor(Actor):
 
     def __init__(self, task: Task, history: History) -> None:
         self._task, self._history = task, history
-        self.experience, self._curiosity = Experience(task.actions), Curiosity(task.actions)
+        self.experience, self._curiosity = FactLog(task.actions), Curiosity(task.actions)
         self.model, self._machine = Model(), RewardMachine()
         self._now = _Practice(fitted=[0] * task.actions)
         self.elsewhere: list[Trace] = []
@@ -86,7 +86,7 @@ class PartsActor(Actor):
                 for step in steps_of(trace):
                     self._record(step)
 
-    def _record(self, step: Step) -> Move:
+    def _record(self, step: Step) -> FactMove:
         move = self.experience.record(step)
         self._curiosity.record(move.before, step.action)
         return move
@@ -123,9 +123,9 @@ class PartsActor(Actor):
             self._built = key, Search(self._world(bold=False))
         return self._built[1]
 
-    def _world(self, bold: bool) -> World:
+    def _world(self, bold: bool) -> PartsWorld:
         facts, never = self.experience.facts, self._task.never
-        return World(facts, self.model, self._machine, never, caution=bold, bold=bold)
+        return PartsWorld(facts, self.model, self._machine, never, caution=bold, bold=bold)
 
     def _random(self) -> Random:
         return Random(self.experience.steps << 32 | self._task.seed)
@@ -157,12 +157,12 @@ class PartsActor(Actor):
             self._decide(world, place, allowed)
         return now.route[0][1] if now.route else self._random().randrange(self._task.actions)
 
-    def _decide(self, world: World, place: Place, allowed: Mask | None) -> None:
+    def _decide(self, world: PartsWorld, place: PlanState, allowed: Mask | None) -> None:
         now, seen = self._now, self.experience.seen
         known = {seen.get(at, 0) & world.kept: mask for at, mask in self._history.allowed.items()}
         masks = (known | {place.facts: allowed}).get
 
-        def barred(place: Place, effect: Effect) -> bool:
+        def barred(place: PlanState, effect: Effect) -> bool:
             mask = masks(place.facts)
             return bool(mask and not mask[effect.rule.action])
 

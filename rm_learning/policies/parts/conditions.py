@@ -31,15 +31,15 @@ _NEGLIGIBLE = 0.015
 class Hints(NamedTuple):
     """What other rules suggest.
 
-    `siblings` has what each other effect of the same action needs. `nearby` has, for a fact such as
-    a place, the values of the one part that is changed there, such as a cupboard's door.
+    `siblings` has what each other effect of the same action needs. `nearby` has, for a fact such
+    as a place, the values of the one part that is changed there, such as a cupboard's door.
     """
 
     siblings: Sequence[Sequence[int]] = ()
     nearby: Mapping[int, int] = MappingProxyType({})
 
 
-class Found(NamedTuple):
+class FoundConditions(NamedTuple):
     """The conditions, two parts that must be equal, and the misses left to chance."""
 
     conditions: list[Condition]
@@ -61,7 +61,7 @@ def find_conditions(
     changed: int,
     hints: Hints,
     surprise: Callable[[Floats], Floats],
-) -> Found:
+) -> FoundConditions:
     """`surprise` gives the nats that it costs to leave misses of some weight to chance."""
     seen, width = reduce(or_, hits), len(facts.listed)
     parts = {part: of for part, of in facts.of_part.items() if of & seen and part >= 0}
@@ -84,7 +84,7 @@ def find_conditions(
         if number in chosen or beliefs[number] > _NEGLIGIBLE
     ]
     same = next((pairs[number - len(listed)] for number in chosen if number >= len(listed)), None)
-    return Found(conditions, same, float(weights @ ~broken[chosen].any(axis=0)))
+    return FoundConditions(conditions, same, float(weights @ ~broken[chosen].any(axis=0)))
 
 
 def _candidates(

@@ -13,10 +13,10 @@ import numpy as np
 
 from rm_learning.compiled import Floats
 from rm_learning.machine import Mask
-from rm_learning.policies.parts.experience import Experience
+from rm_learning.policies.parts.experience import FactLog
 from rm_learning.policies.parts.facts import bits_of
-from rm_learning.policies.parts.model import Rule
-from rm_learning.policies.parts.world import Place, World, possible
+from rm_learning.policies.parts.model import ActionRule
+from rm_learning.policies.parts.world import PartsWorld, PlanState, possible
 
 _NEARBY = 80  # Situations that are looked at.
 _ASIDE = 0.1  # What a doubt is worth if no success has used its rule.
@@ -25,7 +25,7 @@ _UNRIPE = 0.25
 _WEIGHED_PARTS = 10
 
 
-class Experiment(NamedTuple):
+class Tryout(NamedTuple):
     """The action to take with each set of facts in turn. The last is the try itself."""
 
     steps: list[tuple[int, int]]
@@ -56,14 +56,14 @@ class Curiosity:
 
     def design(
         self,
-        world: World,
-        experience: Experience,
-        start: Place,
+        world: PartsWorld,
+        experience: FactLog,
+        start: PlanState,
         masks: Callable[[int], Mask | None],
         used: Collection[tuple[int, int]],
         failures: float,
         random: Random,
-    ) -> Experiment | None:
+    ) -> Tryout | None:
         """The best experiment from `start`. `used` has the rules that successes have used."""
         ways = _nearby(world, start, masks)
         places, ignored = list(ways), experience.situation & ~world.kept
@@ -79,10 +79,10 @@ class Curiosity:
         worth *= np.random.default_rng(random.getrandbits(32)).uniform(0.9, 1.1, worth.shape)
         row, action = divmod(int(worth.argmax()), worth.shape[1])
         steps = [*ways[places[row]][1], (places[row].facts, action)]
-        return Experiment(steps, float(worth.max())) if worth.max() > 0 else None
+        return Tryout(steps, float(worth.max())) if worth.max() > 0 else None
 
     def _novelty(
-        self, world: World, experience: Experience, places: list[Place], failures: float
+        self, world: PartsWorld, experience: FactLog, places: list[PlanState], failures: float
     ) -> Floats:
         """About the chance of a new effect, by [place, action]."""
         facts = world.facts
@@ -112,14 +112,14 @@ class Curiosity:
         return novelty
 
 
-def _not_undone(world: World) -> list[Rule]:
+def _not_undone(world: PartsWorld) -> list[ActionRule]:
     """The rules with a part that no other rule changes. What can be done can often be undone."""
     made = reduce(or_, (rule.sets for rule in world.model.rules), 0)
     lone = sum(of for of in world.facts.of_part.values() if (made & of).bit_count() == 1)
     return [rule for rule in world.model.rules if rule.sets & lone & ~world.events]
 
 
-def _ripeness(world: World, places: list[Place]) -> Floats:
+def _ripeness(world: PartsWorld, places: list[PlanState]) -> Floats:
     """How well each place suits an action that has never done anything.
 
     It is a good sign if a part that has never changed names the robot's place, as an object's
@@ -145,7 +145,7 @@ def _ripeness(world: World, places: list[Place]) -> Floats:
     )
 
 
-def _expectations(world: World, experience: Experience) -> tuple[Floats, Floats]:
+def _expectations(world: PartsWorld, experience: FactLog) -> tuple[Floats, Floats]:
     """By [action, fact], how likely a new effect is to need it; and by action, to exist."""
     facts, actions = world.facts, len(experience.by_action)
     needed, found = np.zeros((actions, len(facts.listed))), np.zeros(actions)
@@ -180,7 +180,7 @@ def _expectations(world: World, experience: Experience) -> tuple[Floats, Floats]
 
 
 def _doubts(
-    world: World, places: list[Place], used: Collection[tuple[int, int]], actions: int
+    world: PartsWorld, places: list[PlanState], used: Collection[tuple[int, int]], actions: int
 ) -> Floats:
     """How unsure it is whether known effects can be had, by [place, action]."""
     worth = np.zeros((len(places), actions))
@@ -201,12 +201,14 @@ def _doubts(
 
 
 def _nearby(
-    world: World, start: Place, masks: Callable[[int], Mask | None]
-) -> dict[Place, tuple[float, list[tuple[int, int]]]]:
+    world: PartsWorld, start: PlanState, masks: Callable[[int], Mask | None]
+) -> dict[PlanState, tuple[float, list[tuple[int, int]]]]:
     """The nearest places that do not finish the task, each with its cost and the way there."""
-    ways: dict[Place, tuple[float, list[tuple[int, int]]]] = {}
+    ways: dict[PlanState, tuple[float, list[tuple[int, int]]]] = {}
     ticket, met = count(), set()
-    queue: list[tuple[float, int, Place, list[tuple[int, int]]]] = [(0.0, next(ticket), start, [])]
+    queue: list[tuple[float, int, PlanState, list[tuple[int, int]]]] = [
+        (0.0, next(ticket), start, [])
+    ]
     while queue and len(ways) < _NEARBY:
         cost, _, place, way = heappop(queue)
         if place.facts in met:

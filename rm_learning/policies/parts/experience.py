@@ -13,14 +13,14 @@ from rm_learning.compiled import Floats
 from rm_learning.machine import Label, Mask, Observation, Step
 from rm_learning.policies.parts.conditions import Hints, find_conditions
 from rm_learning.policies.parts.facts import EVENT, FAILED, Facts, bits_of, parts_of
-from rm_learning.policies.parts.model import Condition, Reading, Rule
+from rm_learning.policies.parts.model import ActionRule, Condition, PartRoles
 
 _MASKED = 3.0  # A masked action counts as so many failures.
 _MOST_MISSES, _MOST_HITS = 400, 100  # The latest distinct situations, which bounds the work.
 _UNPAID, _UNJUDGED = 8.0, 2.0  # Nats against a goal that holds on a step of either kind.
 
 
-class Move(NamedTuple):
+class FactMove(NamedTuple):
     """A step between two sets of facts. `levels` are the parts before and after it."""
 
     before: int
@@ -29,21 +29,21 @@ class Move(NamedTuple):
     levels: tuple[tuple[Observation, ...], tuple[Observation, ...]]
 
 
-class Episode(NamedTuple):
+class FactEpisode(NamedTuple):
     """If it was `shown` by a person, its verdict may have come some steps after the goal."""
 
     start: Observation
-    moves: list[Move]
+    moves: list[FactMove]
     shown: bool
 
 
-class Experience:
+class FactLog:
     """All steps, by episode and by action. Those of other tasks are in no episode."""
 
     def __init__(self, actions: int) -> None:
         self.facts = Facts()
-        self.episodes: list[Episode] = []
-        self.by_action: list[list[Move]] = [[] for _ in range(actions)]
+        self.episodes: list[FactEpisode] = []
+        self.by_action: list[list[FactMove]] = [[] for _ in range(actions)]
         self.masked: list[dict[int, None]] = [{} for _ in range(actions)]
         self.seen: dict[Observation, int] = {}
         self.steps, self.successes, self.best_reward = 0, 0, 0.0
@@ -55,17 +55,17 @@ class Experience:
         """Start an episode, of this task if it is the run's `own`."""
         self._own = own
         if self._own:
-            self.episodes.append(Episode(observation, [], shown))
+            self.episodes.append(FactEpisode(observation, [], shown))
         self._arrive(observation, mask)
 
-    def record(self, step: Step) -> Move:
+    def record(self, step: Step) -> FactMove:
         """Take in a step."""
         before, parts = self.situation, self._parts
         self._arrive(step.observation, None if step.terminated else step.mask)
         for name in sorted(step.label):
             self.facts.add(EVENT, name)
         step = step if self._own else step._replace(terminated=False)
-        move = Move(before, self.situation, step, (parts, self._parts))
+        move = FactMove(before, self.situation, step, (parts, self._parts))
         self.by_action[step.action].append(move)
         self.steps += 1
         if self._own:
@@ -86,11 +86,11 @@ class Experience:
         """By the verdict, or else by a reward near the best."""
         return 0 < step.reward > 0.6 * self.best_reward if step.success is None else step.success
 
-    def kept(self, reading: Reading) -> int:
+    def kept(self, reading: PartRoles) -> int:
         """The facts that rules speak of."""
         return ~sum(self.facts.of_part[part] for part in reading.ignored)
 
-    def effect(self, move: Move, reading: Reading) -> int:
+    def effect(self, move: FactMove, reading: PartRoles) -> int:
         """The facts that a step made true. A failure on an empty gauge is the gauge's doing."""
         step = move.step
         events = sum(self.facts.get(EVENT, name) for name in reading.events if name in step.label)
@@ -98,8 +98,8 @@ class Experience:
         return move.after & ~move.before & self.kept(reading) | events | FAILED * failed
 
     def rules(
-        self, action: int, reading: Reading, failures: float, old: Sequence[Rule]
-    ) -> list[Rule]:
+        self, action: int, reading: PartRoles, failures: float, old: Sequence[ActionRule]
+    ) -> list[ActionRule]:
         """A rule for each effect of an action, in a world with this share of random `failures`."""
         kept, tried = self.kept(reading), defaultdict(list)
         for move in self.by_action[action]:
@@ -108,7 +108,7 @@ class Experience:
         masked = [situation & kept for situation in self.masked[action]]
         rules, nearby = [], self._nearby(old)
         for sets in dict.fromkeys(effect for _, effect in tried if effect):
-            hits: dict[int, list[Move]] = {}
+            hits: dict[int, list[FactMove]] = {}
             misses = dict.fromkeys((s for s in masked[-_MOST_MISSES:] if sets & ~s), _MASKED)
             for (before, effect), moves in tried.items():
                 if effect and effect == sets & ~before:
@@ -125,7 +125,7 @@ class Experience:
             )
         return rules
 
-    def _nearby(self, rules: Sequence[Rule]) -> dict[int, int]:
+    def _nearby(self, rules: Sequence[ActionRule]) -> dict[int, int]:
         """As `Hints.nearby`."""
         changed = defaultdict(set)
         for rule in (rule for rule in rules if rule.sets.bit_count() == 1):
@@ -137,13 +137,13 @@ class Experience:
     def _rule(
         self,
         sets: int,
-        hits: dict[int, list[Move]],
+        hits: dict[int, list[FactMove]],
         misses: dict[int, float],
-        idle: list[Move],
+        idle: list[FactMove],
         hints: Hints,
-        reading: Reading,
+        reading: PartRoles,
         failures: float,
-    ) -> Rule:
+    ) -> ActionRule:
         moves = [move for alike in hits.values() for move in alike]
         good, bad = 3.0 + len(moves), 0.25 + 4 * failures
 
@@ -167,7 +167,7 @@ class Experience:
             and (after := _level(move, reading, 1)) is not None
         ]
         refills = [after for before, after in falls if after > before]
-        return Rule(
+        return ActionRule(
             action=moves[0].step.action,
             sets=sets,
             conditions=found.conditions,
@@ -175,12 +175,13 @@ class Experience:
             chance=good / (good + bad + found.unexplained),
             seconds=_seconds([*moves, *idle]),
             seconds_from=[(s, time) for s, its in sources.items() if (time := _seconds(its))],
+            penalty=fmean(max(0.0, -move.step.reward) for move in moves) / (self.best_reward or 1),
             drain=(0.5 + sum(max(0, before - after) for before, after in falls))
             / (1 + len(falls)),
             refill=fmean(refills) if refills else None,
         )
 
-    def failures(self, reading: Reading) -> float:
+    def failures(self, reading: PartRoles) -> float:
         """The share of tries that did nothing where the same action has also done something."""
         kept, idle, total = self.kept(reading), 0, 1
         for moves in self.by_action:
@@ -190,7 +191,7 @@ class Experience:
             total += len(tries)
         return idle / total
 
-    def goal(self, reading: Reading) -> list[Condition] | None:
+    def goal(self, reading: PartRoles) -> list[Condition] | None:
         """The conditions of success. None before any, or if the parts do not tell it."""
         kept, changed = self.kept(reading), 0
         hits: dict[int, None] = {}
@@ -224,18 +225,18 @@ def _nearest(misses: dict[int, float], hits: Iterable[int]) -> dict[int, float]:
     return {miss: misses[miss] for miss in order[:_MOST_MISSES] + spread}
 
 
-def _level(move: Move, reading: Reading, side: int) -> int | None:
+def _level(move: FactMove, reading: PartRoles, side: int) -> int | None:
     parts, gauge = move.levels[side], reading.gauge
     level = parts[gauge] if gauge is not None and gauge < len(parts) else None
     return level if isinstance(level, int) else None
 
 
-def _seconds(moves: Iterable[Move]) -> float | None:
+def _seconds(moves: Iterable[FactMove]) -> float | None:
     known = [move.step.duration for move in moves if move.step.duration is not None]
     return fmean(known) if known else None
 
 
-def survey(experience: Experience, propositions: Label) -> Reading:
+def survey(experience: FactLog, propositions: Label) -> PartRoles:
     """Find which parts drift, which is a gauge, and which show the `propositions`."""
     changes: dict[int, dict[int, list[tuple[Observation, Observation]]]] = {}
     for action, moves in enumerate(experience.by_action):
@@ -256,7 +257,7 @@ def survey(experience: Experience, propositions: Label) -> Reading:
     if 2 * len(ignored) > len(changes):  # Then it is the actions that move them.
         ignored, gauge = [], None
     shown = dict(_shown(experience, propositions, ignored))
-    return Reading(
+    return PartRoles(
         ignored=ignored, gauge=gauge, shown=shown, events=sorted(propositions - shown.keys())
     )
 
@@ -273,7 +274,7 @@ def _is_even(changes: dict[int, int], tries: Sequence[int]) -> bool:
 
 
 def _shown(
-    experience: Experience, propositions: Label, ignored: list[int]
+    experience: FactLog, propositions: Label, ignored: list[int]
 ) -> Iterator[tuple[str, int]]:
     steps = Counter((m.after, m.step.label) for moves in experience.by_action for m in moves)
     for name in sorted(propositions):

@@ -12,8 +12,8 @@ FactSet = Annotated[
     PlainSerializer(hex, when_used='json'),
     Field(ge=0),
 ]
-Chance = Annotated[float, Field(ge=0, le=1)]
-Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Likelihood = Annotated[float, Field(ge=0, le=1)]
+_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Condition(NamedTuple):
@@ -24,17 +24,18 @@ class Condition(NamedTuple):
 
     when: FactSet
     needs: FactSet
-    belief: Chance
+    belief: _Likelihood
     chosen: bool
 
 
-class Rule(Schema):
+class ActionRule(Schema):
     """Where its conditions are met, `action` makes the facts `sets` true with some `chance`.
 
     Attributes:
         same: Two parts that must have the same value, as the robot's place and an object's.
         seconds: How long a try takes, if that is known.
         seconds_from: The same, by what the changed parts were before.
+        penalty: What it costs in reward, as a share of what success pays.
         drain: How far a try lowers the gauge.
         refill: Where success leaves the gauge, if it raises it.
     """
@@ -44,13 +45,14 @@ class Rule(Schema):
     conditions: list[Condition]
     same: tuple[int, int] | None = None
     chance: float = Field(gt=0, lt=1)
-    seconds: Seconds | None = None
-    seconds_from: list[tuple[FactSet, Seconds]] = Field([])
-    drain: Seconds = 0.0
-    refill: Seconds | None = None
+    seconds: _Amount | None = None
+    seconds_from: list[tuple[FactSet, _Amount]] = Field([])
+    penalty: _Amount = 0.0
+    drain: _Amount = 0.0
+    refill: _Amount | None = None
 
 
-class Reading(Schema):
+class PartRoles(Schema):
     """How steps are read.
 
     Attributes:
@@ -69,6 +71,6 @@ class Reading(Schema):
 class Model(Schema):
     """`goal` has the conditions of success. It is None if the machine says what success is."""
 
-    reading: Reading = Reading()
-    rules: list[Rule] = Field([])
+    reading: PartRoles = PartRoles()
+    rules: list[ActionRule] = Field([])
     goal: list[Condition] | None = None

@@ -12,8 +12,8 @@ from rm_learning.policies.contract import Agent, ChoosingAgent, Policy, Saved
 from rm_learning.policies.listing import LabelMemory, Listing, PolicySituation, require_listable
 from rm_learning.policies.parts.facts import Facts, bits_of, parts_of
 from rm_learning.policies.parts.model import Model
-from rm_learning.policies.parts.search import Barred, Plan, Search
-from rm_learning.policies.parts.world import Effect, Place, World
+from rm_learning.policies.parts.search import Barred, PlannedSteps, Search
+from rm_learning.policies.parts.world import Effect, PartsWorld, PlanState
 
 _SUSPECT = 0.25  # The odds of chance against a doubt, below which the doubt is heeded.
 _GIVE_UP = 1e-4  # A run of failures that is less likely than this is no chance.
@@ -21,7 +21,7 @@ _MOST_PLANS = 10_000
 _MOST_MIXTURES = 1000
 
 
-def _nothing(place: Place, effect: Effect) -> bool:
+def _nothing(place: PlanState, effect: Effect) -> bool:
     return False
 
 
@@ -43,15 +43,15 @@ class PartsPolicy(Policy):
     ) -> None:
         self.facts, self.model, self.machine = facts, model, machine
         self.never, self.starts = never, starts
-        self._plans: dict[Place, Plan | None] = {}
+        self._plans: dict[PlanState, PlannedSteps | None] = {}
 
     @cached_property
-    def world(self) -> World:
-        return World(self.facts, self.model, self.machine, self.never)
+    def world(self) -> PartsWorld:
+        return PartsWorld(self.facts, self.model, self.machine, self.never)
 
     @cached_property
     def _searches(self) -> tuple[Search, Search]:
-        bold = World(self.facts, self.model, self.machine, self.never, bold=True)
+        bold = PartsWorld(self.facts, self.model, self.machine, self.never, bold=True)
         return Search(self.world), Search(bold)
 
     @cached_property
@@ -62,7 +62,7 @@ class PartsPolicy(Policy):
         model = self.model.model_copy(update={'goal': goal})
         return PartsPolicy(self.facts, model, self.machine, self.never, ())
 
-    def plan(self, place: Place, barred: Barred = _nothing) -> Plan | None:
+    def plan(self, place: PlanState, barred: Barred = _nothing) -> PlannedSteps | None:
         """A way to finish. Where the task seems done, it meets a doubt about the goal too."""
         if self.world.at_goal(place.facts):
             return self._stricter.plan(place, barred) if self.world.goal_doubts else None
@@ -73,7 +73,7 @@ class PartsPolicy(Policy):
         plan = self._plans[place]
         return self._search(place, barred) if plan and any(barred(*s) for s in plan) else plan
 
-    def _search(self, place: Place, barred: Barred) -> Plan | None:
+    def _search(self, place: PlanState, barred: Barred) -> PlannedSteps | None:
         return next(filter(None, (search.plan(place, barred) for search in self._searches)), None)
 
     def agent(self) -> Agent:
@@ -98,7 +98,7 @@ class PartsPolicy(Policy):
         starts = dict.fromkeys([*self.starts, *islice(self._mixed_starts(), _MOST_MIXTURES)])
         waiting = [(world.place(start, self.machine.initial), start) for start in starts]
         goals: set[Observation] = set()
-        routes: dict[Place, Effect] = {}
+        routes: dict[PlanState, Effect] = {}
         met: set[tuple[int, int]] = set()
         for place, shape in waiting:
             if place[:2] in met:
@@ -146,7 +146,7 @@ class PartsPolicy(Policy):
         return cls(facts, model, RewardMachine.from_document(saved['machine']), never, starts)
 
 
-def rest_of(plan: Plan | None, place: Place) -> Plan | None:
+def rest_of(plan: PlannedSteps | None, place: PlanState) -> PlannedSteps | None:
     """What is left of a plan at `place`, unless that is off it, or its gauge is too low."""
     for number, (expected, _) in reversed(list(enumerate(plan or ()))):
         if plan and expected[:2] == place[:2]:
@@ -164,15 +164,15 @@ class _PlanningAgent(ChoosingAgent):
     def reset(self, observation: Observation, label: Label) -> None:
         self._state = self._policy.machine.initial
         self._place = self._world.place(observation, self._state)
-        self._plan: Plan | None = None
+        self._plan: PlannedSteps | None = None
         self._tried: Effect | None = None
-        self._lost: tuple[Place, Mask | None] | None = None
+        self._lost: tuple[PlanState, Mask | None] | None = None
         self._failures: Counter[tuple[int, int]] = Counter()
         self._masks: dict[int, Mask] = {}
         self._suspected: dict[tuple[int, int], list[int]] = {}
         self._hopeless: set[tuple[int, int]] = set()
 
-    def _barred(self, place: Place, effect: Effect) -> bool:
+    def _barred(self, place: PlanState, effect: Effect) -> bool:
         action, mask = effect.rule.action, self._masks.get(place.facts)
         if mask and (action >= len(mask) or not mask[action]):
             return True

@@ -10,10 +10,10 @@ from itertools import count
 from operator import itemgetter
 from typing import NamedTuple
 
-from rm_learning.policies.parts.world import Effect, Place, World, possible
+from rm_learning.policies.parts.world import Effect, PartsWorld, PlanState, possible
 
-Plan = list[tuple[Place, Effect]]
-Barred = Callable[[Place, Effect], bool]
+PlannedSteps = list[tuple[PlanState, Effect]]
+Barred = Callable[[PlanState, Effect], bool]
 
 _QUICK, _GREEDY, _CAREFUL = (2.2, 700), (5.0, 500), (1.25, 300)  # The guide's weight; expansions.
 _REFILL_COST = 2.0
@@ -29,7 +29,7 @@ class _Relaxed(NamedTuple):
 
 class _Node(NamedTuple):
     cost: float
-    place: Place
+    place: PlanState
     won: bool
     effect: Effect | None
     before: '_Node | None'
@@ -38,7 +38,7 @@ class _Node(NamedTuple):
 class Search:
     """Finds plans in one world. A plan depends only on the arguments of `plan`."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: PartsWorld) -> None:
         self.world, first = world, len(world.facts.listed)
         self._won, self._first_state = 1 << first, 2 << first
         task = list(self._task())
@@ -72,7 +72,7 @@ class Search:
                 sets = self._won if won else first << edge.target
                 yield _Relaxed((first << edge.source, *needs), sets, 0.0, 0.0, -1)
 
-    def _guess(self, place: Place) -> tuple[float, set[int]]:
+    def _guess(self, place: PlanState) -> tuple[float, set[int]]:
         """About what it costs to finish, and the effects that seem to help."""
         facts = place.facts | self._first_state << place.state
         if facts not in self._guesses:
@@ -110,7 +110,7 @@ class Search:
         cost, drain = math.fsum(e.cost for e in used), math.fsum(e.drain for e in used)
         return cost, drain, {each.identity for each in used}
 
-    def plan(self, start: Place, barred: Barred) -> Plan | None:
+    def plan(self, start: PlanState, barred: Barred) -> PlannedSteps | None:
         """A way to finish that has nothing `barred`, if one is found within a bounded search."""
         first = self._search(start, barred, *_QUICK) or self._search(start, barred, *_GREEDY)
         if not first:
@@ -119,7 +119,7 @@ class Search:
         plans = [self._shortened(start, effects, barred) for effects in (first, second) if effects]
         return min(plans, key=itemgetter(0))[1]
 
-    def _search(self, start: Place, barred: Barred, weight: float, work: int) -> list[Effect]:
+    def _search(self, start: PlanState, barred: Barred, weight: float, work: int) -> list[Effect]:
         follow, ticket = self.world.follow, count()
         queue = [(0.0, next(ticket), _Node(0.0, start, False, None, None))]
         levels: dict[tuple[int, int], float] = {}
@@ -144,7 +144,9 @@ class Search:
                     heappush(queue, (child.cost + weight * left, next(ticket), child))
         return []
 
-    def walk(self, place: Place, effects: Sequence[Effect], barred: Barred) -> tuple[float, Plan]:
+    def walk(
+        self, place: PlanState, effects: Sequence[Effect], barred: Barred
+    ) -> tuple[float, PlannedSteps]:
         """The cost of finishing by those of `effects` that can be had in turn, and that plan."""
         total, plan = 0.0, []
         for effect in effects:
@@ -157,8 +159,8 @@ class Search:
         return math.inf, plan
 
     def _shortened(
-        self, start: Place, effects: list[Effect], barred: Barred
-    ) -> tuple[float, Plan]:
+        self, start: PlanState, effects: list[Effect], barred: Barred
+    ) -> tuple[float, PlannedSteps]:
         """Leave out each step that the plan does better without."""
         cost, plan = self.walk(start, effects, barred)
         skipped = 0

@@ -1,7 +1,7 @@
 """Whether a world is better learnt part by part, or as a table of whole observations."""
 
 from rm_learning.machine import Observation
-from rm_learning.policies.parts.experience import Experience
+from rm_learning.policies.parts.experience import FactLog
 from rm_learning.policies.parts.facts import parts_of
 from rm_learning.policies.parts.model import Model
 
@@ -16,7 +16,7 @@ def has_many_parts(observation: Observation, actions: int) -> bool:
     return within and parts * actions >= LEAST_SIZE
 
 
-def parts_help(experience: Experience, model: Model) -> bool:
+def parts_help(experience: FactLog, model: Model) -> bool:
     """They do not if effects hardly repeat, or observations differ in length.
 
     Nor do they once a table could be full, if success is rare or rewards come in many sizes.

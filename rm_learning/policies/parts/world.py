@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from rm_learning.machine import EMPTY, Guard, Label, Observation, RewardMachine
 from rm_learning.policies.parts.facts import EVENT, FAILED, Facts, parts_of
-from rm_learning.policies.parts.model import Condition, Model, Rule
+from rm_learning.policies.parts.model import ActionRule, Condition, Model
 
 _LEAST_COST = 0.3  # Added to each try, in units of the mean time, so that none is free.
-_FAILURE_COST = 50.0
+_FAILURE_COST, _PRIZE_WORTH = 50.0, 30.0
 _DOUBT_COST = 4.0
 _RARE = 0.1  # No plan counts on an effect with less chance than this.
 _SURE = 0.9
 _FEW_LEVELS = 1.2  # A gauge's level beyond the next bin is about as risky as this much drain.
 
 
-class Place(NamedTuple):
+class PlanState(NamedTuple):
     """All that a plan depends on: the facts, the machine's state, and the gauge's level."""
 
     facts: int
@@ -34,7 +34,7 @@ class Effect(NamedTuple):
     cost: float
     costs_from: dict[int, float]
     doubts: tuple[tuple[int, float], ...]
-    rule: Rule
+    rule: ActionRule
 
 
 def possible(effects: Iterable[Effect], facts: int) -> Iterator[Effect]:
@@ -48,7 +48,7 @@ def possible(effects: Iterable[Effect], facts: int) -> Iterator[Effect]:
                 yield effect
 
 
-class World:
+class PartsWorld:
     """With `caution`, plans are charged for each doubt that they defy.
 
     A `bold` world holds only the conditions that are nearly sure, and doubts the rest.
@@ -106,7 +106,7 @@ class World:
                 doubts.append((self.clause(each), each.belief))
         return tuple(sorted(needs, key=int.bit_count)), tuple(doubts)
 
-    def _effects(self, rule: Rule) -> Iterator[Effect]:
+    def _effects(self, rule: ActionRule) -> Iterator[Effect]:
         def cost(seconds: float | None) -> float:
             return (1.0 if seconds is None else _LEAST_COST + seconds / self._unit) / rule.chance
 
@@ -117,11 +117,11 @@ class World:
             both = (twin & -twin, twin & twin - 1) if twin else ()
             yield Effect(both + needs, rule.sets, keeps, cost(rule.seconds), costs, doubts, rule)
 
-    def place(self, observation: Observation, state: int) -> Place:
+    def place(self, observation: Observation, state: int) -> PlanState:
         """Where an agent is."""
         parts, gauge = parts_of(observation), self.reading.gauge
         level = parts[gauge] if self.full and gauge is not None and gauge < len(parts) else 0
-        return Place(
+        return PlanState(
             self.facts.read(observation) & self.kept,
             state if self.model.goal is None else 0,
             level if isinstance(level, int) else 0,
@@ -151,7 +151,7 @@ class World:
                 return False
         return self.model.goal is not None
 
-    def follow(self, place: Place, effect: Effect) -> tuple[float, Place, bool] | None:
+    def follow(self, place: PlanState, effect: Effect) -> tuple[float, PlanState, bool] | None:
         """The cost of an effect, where it leads, and whether it wins. None if it is ruled out.
 
         The effect must be `possible`.
@@ -159,6 +159,7 @@ class World:
         facts, state, level = place
         rule, after = effect.rule, facts & effect.keeps | effect.sets
         cost = effect.costs_from.get(facts & ~effect.keeps, effect.cost)
+        cost += _PRIZE_WORTH * rule.penalty
         if self.caution:
             cost += self._doubt(facts, effect.doubts)
         if rule.action in self.risky:
@@ -170,10 +171,13 @@ class World:
         if self.model.goal is None:
             state, reward, ends = self.machine.outcome(state, self.label(after))
             won = 0 < reward > 0.6 * self.prize
-            cost += math.inf if ends and not won else -min(0, reward) / (self.prize or 1) * 10
+            fine = _PRIZE_WORTH * max(0, -reward) / (self.prize or 1)
+            cost += math.inf if ends and not won else fine
         elif won := self.at_goal(after):
             cost += self._doubt(after, self.goal_doubts)
-        return (cost, Place(after & ~self.events, state, level), won) if cost < math.inf else None
+        return (
+            (cost, PlanState(after & ~self.events, state, level), won) if cost < math.inf else None
+        )
 
     def _doubt(self, facts: int, doubts: tuple[tuple[int, float], ...]) -> float:
         total = 0.0
