@@ -36,7 +36,9 @@ class PolicyEvidence:
         self._policy, self._machine = policy, machine
         self.traces = [trace for trace in history.traces() if trace]
         self._open = self.traces[-1] if history.labels else None
-        self.judged = any(trace.success is not None for trace in self.traces)
+        # Demonstrations may have verdicts where the world itself only pays.
+        paid = any(t.success is None and t.terminated and t.rewards[-1] > 0 for t in self.traces)
+        self.judged = not paid and any(trace.success is not None for trace in self.traces)
 
     @cached_property
     def _best(self) -> float:
@@ -56,7 +58,7 @@ class PolicyEvidence:
 
     def succeeded(self, rewards: Sequence[float], ended: bool, verdict: bool | None) -> bool:
         """By the verdict; else by a large last reward, if the task ends so; else by any such."""
-        if self.judged:
+        if self.judged or verdict is not None:
             return bool(verdict)
         if self._prize_ends:
             return ended and rewards[-1] >= _LAST_PRIZE * self._best

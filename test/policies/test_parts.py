@@ -37,6 +37,7 @@ def test_demonstrations_from_one_start_serve_for_others(shown):
     runs = [train(Household(HOUSE), experience=shown, steps=300, seed=seed) for seed in range(3)]
     plays = [play(run, Household(HOUSE, anywhere=True), n) for run in runs for n in range(10)]
     assert sum(each.won for each in plays) >= 27
+    assert sum(run.learnt is False for run in runs) <= 1
     assert (
         sorted(play(run, Household(replace(HOUSE, failures={})), 0).steps for run in runs)[1] == 7
     )
