@@ -204,11 +204,17 @@ class EagerInferrer(Inferrer):
         )  # fmt: skip
         selection.search(settings, Budget())
         best = selection.best
-        if turn and (spare := best.task_cost - turn[1] - _CHANGE_NATS) > 0:
+        alike = best.reading.assumptions.rewards == self._details.assumptions.rewards
+        if turn and alike and (spare := best.task_cost - turn[1] - _CHANGE_NATS) > 0:
             assumed = best.reading.assumptions._replace(since=turn[0])
             afresh = Selection(reader, assumed, RewardMachine())
             afresh.search(settings, Budget())
-            if afresh.best.task_cost + max(0, afresh.best.fit.penalty - best.fit.penalty) < spare:
+            alike = afresh.best.reading.assumptions.rewards == assumed.rewards
+            if (
+                alike
+                and afresh.best.task_cost + max(0, afresh.best.fit.penalty - best.fit.penalty)
+                < spare
+            ):
                 return afresh.best
         return best
 

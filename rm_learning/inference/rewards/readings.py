@@ -133,7 +133,8 @@ class Reader:
         elif marked := timing.end_marked(sample, levels, len(sample) - self.experience.unfinished):
             won = sample.count(prizes) > 0
             lengths = np.diff(sample.starts)
-            if early := np.count_nonzero(won & (lengths < lengths.max())):  # For no known reason.
+            full = (lengths == lengths.max()) & (np.count_nonzero(lengths == lengths.max()) > 1)
+            if early := np.count_nonzero(won & sample.terminated & ~full):  # For no known reason.
                 nats += NOISE_NATS / 2 + early * np.log(lengths.max())
             timely, played = marked, replace(played, terminated=played.terminated & ~won)
         else:
