@@ -16,7 +16,7 @@ from rm_learning.labeling.observation import ObservationMaker
 from rm_learning.labeling.propositions import Propositions
 from rm_learning.labeling.signals import Signals
 from rm_learning.labeling.steps import Event, Signal, Stepper
-from rm_learning.labeling.topics import Reader, Reading, Source
+from rm_learning.labeling.topics import Reading, Source, TopicUse
 from rm_learning.machine import Label
 from rm_learning.machine.verdict_words import spoken_verdict
 from rm_learning.schema import Point
@@ -61,7 +61,7 @@ class Labeler:
         self.on_verdict: Callable[[bool], None] = lambda success: None
         self._frames = Frames()
         self.propositions = Propositions(file, self._frames, keep_history)
-        self._unplaced: dict[Keys, tuple[Detector | Reader, Any, int]] = {}
+        self._unplaced: dict[Keys, tuple[Detector | TopicUse, Any, int]] = {}
         self._observer = ObservationMaker(file, self.propositions, self._frames)
         self._signals = Signals(file, self.propositions, self._signal)
         self._connect()
@@ -349,7 +349,7 @@ class Labeler:
         return changed
 
     def _fail(
-        self, keys: Keys, source: Source, user: Detector | Reader, message: Any, error: Exception
+        self, keys: Keys, source: Source, user: Detector | TopicUse, message: Any, error: Exception
     ) -> None:
         cause = str(error)
         if isinstance(error, NoTransformError):
@@ -367,7 +367,7 @@ class Labeler:
         placed = False
         for keys, (user, pose, since) in list(self._unplaced.items()):
             try:
-                if isinstance(user, Reader):
+                if isinstance(user, TopicUse):
                     user.read(pose)
                 elif (matches := user.test(pose)) is not user.matches:
                     self.propositions.take(user, matches, self.now)
@@ -435,4 +435,4 @@ class Labeler:
         return self.sources.setdefault(topic, Source(topic))
 
     def _listen(self, topic: str, keys: Keys, read: Callable[[Any], Any], path: FieldPath) -> None:
-        self._source(topic).readers.append(Reader(keys, read, path))
+        self._source(topic).readers.append(TopicUse(keys, read, path))

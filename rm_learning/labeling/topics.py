@@ -20,7 +20,7 @@ _SENSORS = ('sensor_msgs/', 'nav_msgs/msg/Odometry')
 _QUIET_AT_REST = ('geometry_msgs/msg/PoseWithCovarianceStamped',)  # AMCL and SLAM estimates
 
 
-class Reader(NamedTuple):
+class TopicUse(NamedTuple):
     """A use of a topic other than a detector. `keys` is its place in the detector file.
 
     `read` returns true if propositions may have changed.
@@ -47,7 +47,7 @@ class Source:
     def __init__(self, topic: str) -> None:
         self.topic = topic
         self.detectors: list[Detector] = []
-        self.readers: list[Reader] = []
+        self.readers: list[TopicUse] = []
         self.readings: list[Reading] = []
         self.survey: AreaWatch | SectorWatch | None = None
         self.optional = True

@@ -11,7 +11,7 @@ AT_ONCE_SECONDS = 1.0
 _FEWEST_ABORTS = 3
 _SPARE_ABORTS = 10
 
-Ending = Literal['succeeded', 'failed', 'interrupted']
+SkillEnding = Literal['succeeded', 'failed', 'interrupted']
 
 
 class Motion(NamedTuple):
@@ -30,7 +30,7 @@ class Attempt:
     motion: Motion | None = None
     elapsed: float = 0.0
     real_seconds: float = 0.0
-    ending: Ending | None = None
+    ending: SkillEnding | None = None
     reason: str = ''
 
     @classmethod

@@ -114,7 +114,7 @@ def _filled(template: Any, key: str, value: Any) -> Any:
     return template.replace(EACH, key) if isinstance(template, str) else template
 
 
-class Reading(Schema):
+class ServiceReading(Schema):
     """A service that is asked after each action. Detectors read its answer as they do a topic."""
 
     service: Topic
@@ -159,7 +159,7 @@ class Actions(Schema):
     goals: dict[Name, Annotated[Goal, BeforeValidator(_as_goal)]] = Field({})
     twists: dict[Name, TimedTwist] = Field({})
     skills: dict[Name, Skill] = Field({})
-    readings: dict[Name, Reading] = Field({})
+    readings: dict[Name, ServiceReading] = Field({})
     reset: Reset = Field(default_factory=Reset)
     stop_on: Name | None = None
     never: Name | None = None

@@ -59,7 +59,7 @@ _REPEAT_SECONDS = 60
 _M = TypeVar('_M', bound=Message)
 
 
-class Result(NamedTuple):
+class GraphResult(NamedTuple):
     """How a graph's work went, for people and for programs."""
 
     text: str
@@ -100,7 +100,7 @@ class GraphNode(Node):
         self.done = self.active = False
         self.run = self.failure = ''
         self.graph_kind, self.peer_timeout = '', PEER_TIMEOUT
-        self.result: Result | None = None
+        self.result: GraphResult | None = None
         self.recorder: Recorder | None = None
         self.dropped = 0
         self._role, self._leads = name, False

@@ -19,7 +19,7 @@ from rm_learning.ros.graphs import discovery_environment
 from rm_learning.ros.signals import SUSPENDING, SignalWatcher, leaving, signal_name
 
 if TYPE_CHECKING:
-    from rm_learning.ros.graph_node import GraphNode, Result
+    from rm_learning.ros.graph_node import GraphNode, GraphResult
 
 PARENT = 'RM_LEARNING_PARENT'
 """The variable that holds the id of the process without which a node should not go on."""
@@ -33,11 +33,11 @@ _PROFILE_VARIABLES = {2: 'FASTRTPS_DEFAULT_PROFILES_FILE', 3: 'FASTDDS_DEFAULT_P
 Maker = str | Callable[[], 'GraphNode']
 """One of this package's nodes by name, or what makes another."""
 
-Report = Callable[['Result | None', int], int]
+Report = Callable[['GraphResult | None', int], int]
 """Shows a result, given the signal that stopped the nodes or 0, and returns the exit status."""
 
 
-def _report(result: 'Result | None', signal_number: int) -> int:
+def _report(result: 'GraphResult | None', signal_number: int) -> int:
     if result:
         print(result.text)
     return 0

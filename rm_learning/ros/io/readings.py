@@ -6,7 +6,7 @@ from typing import Any
 
 from rclpy.node import Node
 
-from rm_learning.robot.skills import Reading
+from rm_learning.robot.skills import ServiceReading
 from rm_learning.ros.graph_node import resolve
 from rm_learning.ros.io.channel import ANSWER_SECONDS
 from rm_learning.ros.io.interfaces import filled, find_type
@@ -15,7 +15,9 @@ from rm_learning.ros.io.interfaces import filled, find_type
 class Readings:
     """After `ask`, `answers` gives what has come, until none is `awaited`."""
 
-    def __init__(self, node: Node, readings: dict[str, Reading], wake: Callable[[], None]) -> None:
+    def __init__(
+        self, node: Node, readings: dict[str, ServiceReading], wake: Callable[[], None]
+    ) -> None:
         self._wake, self._asked = wake, 0.0
         self._clients: dict[str, tuple[Any, Any]] = {}
         self._calls: dict[str, Any] = {}

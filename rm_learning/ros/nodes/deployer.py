@@ -14,7 +14,7 @@ from rm_learning.experiments.run import load_run
 from rm_learning.labeling.robot_file import load_robot
 from rm_learning.machine import Step
 from rm_learning.robot.protocol import Interface, StateMessage
-from rm_learning.ros.graph_node import Result
+from rm_learning.ros.graph_node import GraphResult
 from rm_learning.ros.graphs import NOT_STARTED
 from rm_learning.ros.nodes.pilot import PilotNode
 
@@ -114,6 +114,6 @@ class DeployerNode(PilotNode):
 
     def close(self) -> None:
         super().close()
-        self.result = Result(
+        self.result = GraphResult(
             '{successes} of {jobs} jobs succeeded.'.format(**self._tally), self._tally
         )

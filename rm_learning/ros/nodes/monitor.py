@@ -18,7 +18,7 @@ from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
 from rm_learning.robot.ordering import is_sync_point
 from rm_learning.robot.protocol import HealthMessage, HypothesisMessage, Interface, StateMessage
-from rm_learning.ros.graph_node import LATEST, Result
+from rm_learning.ros.graph_node import LATEST, GraphResult
 from rm_learning.ros.nodes.following import FollowingNode
 from rm_learning.ros.parameters import read_parameters
 from rm_learning.schema import Schema
@@ -179,7 +179,7 @@ class MonitorNode(FollowingNode, Observer):
         if self.done or not self._inferring:
             self.result = self._write_results()
 
-    def _write_results(self) -> Result:
+    def _write_results(self) -> GraphResult:
         folder, steps = self._folder.path, self._history.steps
         if self._answer:
             self._counterexamples = self._answer.misfits
@@ -211,4 +211,4 @@ class MonitorNode(FollowingNode, Observer):
             for name in 'machine.json', 'machine.svg':
                 self._machine.save(folder / name)
             lines.insert(0, f'{self._machine}\n')
-        return Result('\n'.join([*lines, f'Folder: {folder}']), summary)
+        return GraphResult('\n'.join([*lines, f'Folder: {folder}']), summary)

@@ -31,10 +31,6 @@ class PilotNode(FollowingNode):
     def state(self, state: StateMessage) -> None:
         self._heartbeat.state = state
 
-    @property
-    def has_actuator(self) -> bool:
-        return all(client.service_is_ready() for client in self._actuator.values())
-
     def act(self, action: int) -> None:
         self._answer(action=action)
 

@@ -15,7 +15,7 @@ from rm_learning.machine import RewardMachine, Step
 from rm_learning.policies.contract import Hypothesis
 from rm_learning.robot.ordering import WINDOW, is_sync_point
 from rm_learning.robot.protocol import ActionMessage, HypothesisMessage, Interface, StateMessage
-from rm_learning.ros.graph_node import Result
+from rm_learning.ros.graph_node import GraphResult
 from rm_learning.ros.nodes.following import FollowingNode
 from rm_learning.ros.parameters import read_parameters
 
@@ -129,7 +129,7 @@ class PolicyNode(FollowingNode):
 
     def write_results(self) -> None:
         run = self.session.finish()
-        self.result = Result(result_text(run.machine, run.summary), run.summary)
+        self.result = GraphResult(result_text(run.machine, run.summary), run.summary)
 
     def request_stop(self) -> None:
         """Finish once the action under way has been answered, so that the run resumes exactly."""

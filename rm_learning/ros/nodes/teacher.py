@@ -20,7 +20,7 @@ from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
 from rm_learning.robot.lesson import HELP, Command, parse_command
 from rm_learning.robot.protocol import Interface, StateMessage
-from rm_learning.ros.graph_node import Result
+from rm_learning.ros.graph_node import GraphResult
 from rm_learning.ros.nodes.pilot import PilotNode
 from rm_learning.schema import Schema
 
@@ -211,7 +211,7 @@ class TeacherNode(PilotNode):
             summary = {'episodes': len(traces), 'successes': good, 'folder': folder}
             text = f'{len(traces)} runs, {good} of them successes.\n'
             text += f'To practise, give {folder} as `experience`.'
-            self.result = Result(text, summary)
+            self.result = GraphResult(text, summary)
 
 
 def _say(text: str) -> None:

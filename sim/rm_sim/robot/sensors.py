@@ -21,7 +21,7 @@ RANGE_MIN, RANGE_MAX = 0.12, 5.0
 _AMCL_METRES, _AMCL_RADIANS = 0.25, 0.2  # AMCL's defaults: it is silent until the robot has moved.
 
 
-class Channel(NamedTuple):
+class SensorTopic(NamedTuple):
     """A topic's message type, its period in seconds (0 for events), and its QoS."""
 
     kind: Any
@@ -31,11 +31,11 @@ class Channel(NamedTuple):
 
 
 CHANNELS = {
-    'odom': Channel(Odometry, 0.05),
-    'scan': Channel(LaserScan, 0.2, reliable=False),
-    'battery_state': Channel(BatteryState, 1.0),
-    'amcl_pose': Channel(PoseWithCovarianceStamped, 0, latched=True),
-    'reward': Channel(Float32, 0),
+    'odom': SensorTopic(Odometry, 0.05),
+    'scan': SensorTopic(LaserScan, 0.2, reliable=False),
+    'battery_state': SensorTopic(BatteryState, 1.0),
+    'amcl_pose': SensorTopic(PoseWithCovarianceStamped, 0, latched=True),
+    'reward': SensorTopic(Float32, 0),
 }
 
 
