@@ -151,6 +151,18 @@ class PlanSearch:
             yield from plans.rewritten(plan, rewrite)
         if self._runs.events:
             yield from self._additions(plan, good)
+            yield from self._with_a_choice(plan, good)
+
+    def _with_a_choice(self, plan: Plan, good: Bools) -> Iterator[Plan]:
+        """Ask also for one of two new events, if each alone would lose too many successes."""
+        timetable = self.timetable
+        lacking = (timetable.following[:, timetable.begin[good]] > timetable.end[good]).astype(int)
+        lacking[list(plans.events_of(plan))] = 1
+        neither, most = lacking @ lacking.T, _MOST_MISSED * good.sum()
+        needed = neither.diagonal() > most
+        pairs = np.argwhere(np.triu((neither <= most) & needed & needed[:, None])).tolist()
+        for pair in sorted(pairs, key=lambda pair: neither[pair[0], pair[1]])[:2]:
+            yield group(ALL, [plan, group(ANY, pair)])
 
     def _additions(self, plan: Plan, good: Bools) -> Iterator[Plan]:
         """Try every event at every site on all the runs, and yield those that promise most."""
