@@ -130,4 +130,4 @@ def _quitting_pays(evidence: PolicyEvidence, successes: Sequence[Trace], gamma: 
 
     failures = [worth(rewards) for won, rewards in evidence.followed if not won]
     mostly = 2 * len(failures) > len(evidence.followed)
-    return mostly and fmean(failures) >= max(worth(trace.rewards) for trace in successes)
+    return mostly and fmean(failures) > max(worth(trace.rewards) for trace in successes)

@@ -21,6 +21,7 @@ from rm_learning.policies.parts.world import PartsWorld, PlanState, possible
 _NEARBY = 80  # Situations that are looked at.
 _ASIDE = 0.1  # What a doubt is worth if no success has used its rule.
 _UNDOING = 1.0  # How likely an action is to undo an effect, against its promise elsewhere.
+_MOST_PROMISE = 4
 _UNRIPE = 0.25
 _WEIGHED_PARTS = 10
 
@@ -161,11 +162,13 @@ def _expectations(world: PartsWorld, experience: FactLog) -> tuple[Floats, Float
     rows = np.vstack(
         [needed / (1 + found[:, None]), own.sum(axis=0) / (1 + found.clip(0, 1).sum())]
     )
+    widest = max(of.bit_count() for part, of in facts.of_part.items() if part >= 0)
     for part, of in facts.of_part.items():
         if part >= 0:  # If effects need various values of a part, a new one may need any.
             mine = rows[:, values := list(bits_of(of))]
             total = mine.sum(axis=1, keepdims=True)
-            rows[:, values] += total - (mine**2).sum(axis=1, keepdims=True) / (total + 0.1)
+            alike = (mine**2).sum(axis=1, keepdims=True) / (total + 0.1)
+            rows[:, values] += total - alike * (of.bit_count() < widest)
             rows[-1, values] += 0.3 * (len(values) - 2) / len(facts.listed) ** 0.5 + 0.01
     tried = np.array(list(map(len, experience.by_action)))
     # An action with one effect often has no other, least of all if that needs next to nothing.
@@ -175,6 +178,7 @@ def _expectations(world: PartsWorld, experience: FactLog) -> tuple[Floats, Float
     if not experience.successes:  # Then any new effect may be the task: go by the yield so far.
         more *= np.where(found > 1, 12 * (found / (2 + tried)) ** 2, 1)
     else:  # The task can be done without the actions that have never done anything.
+        more = more.clip(0, _MOST_PROMISE)
         more[found == 0] /= 1 + tried[found == 0] / 10
     return weights, more / (2 + np.sqrt(tried) / 2 + found)
 
