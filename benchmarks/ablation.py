@@ -10,11 +10,11 @@ import rm_learning
 from benchmarks import messy
 from benchmarks.report import table
 
-SEEDS = range(2000, 2004)
+SEEDS = range(2000, 2003)
 TASKS = Path(__file__).parent / 'tasks'
-CLEAN = 'vehicle', 'office-3', 'craft-bow', TASKS / 'decoy.yaml', TASKS / 'hidden-failure.yaml'
-CLEAN_STEPS = 5000
-MESSY = {'missed-20': 6000, 'door': 4000, 'late': 4000, 'verdict': 8000, 'strict-patrol': 8000}
+CLEAN = 'vehicle', 'office-3', TASKS / 'hidden-failure.yaml'
+CLEAN_STEPS = 4000
+MESSY = {'missed-20': 3750, 'door': 2500, 'late': 2500, 'strict-patrol': 4000}
 
 _EXPLORATION, _REWARDS = 'rm_learning.policies.exploration', 'rm_learning.inference.rewards'
 PARTS = {

@@ -39,13 +39,14 @@ class Shortcuts:
     """Cuts down the shortest word that has been paid for.
 
     Attributes:
-        lucky: The prizes since the greedy policy last won one from a fresh start.
+        lucky: The prizes since the greedy policy last won one from a fresh start, and a share of
+            its failures.
         tried: The words that have been set out on.
         rest: How many events follow the latest, to finish the task in case it fails.
         word: The latest that was paid. What happened on the way may have been longer.
     """
 
-    lucky: int = 0
+    lucky: float = 0
     tried: list[list[int]] = field(default_factory=list)
     rest: int = 0
     word: list[int] = field(default_factory=list)

@@ -24,6 +24,7 @@ from rm_learning.policies.model.world_model import EVENT, SOURCE
 from rm_learning.schema import Schema
 
 _MOST_VISITS = 4
+_FAILURE = 0.15  # What a greedy round that wins nothing tells, beside a prize won by luck.
 _SPARE_PAIRS = 100  # So that a tiny world still gets some hundreds of steps.
 _SEARCH_FOR_A_PRIZE = 5  # In allowances. Until then, merely saving costs is not worth the while.
 
@@ -111,6 +112,8 @@ class Explorer:
         self._end_round()
         self._cover.start, self._fresh = self._navigator.observation, True
         self._schedule.charged = False
+        if self._shortcuts.lost:
+            self._tests.shortcuts, self._tests.replays = True, 1
 
     def act(self, owed: bool) -> int:
         """The next action. If the hypothesis says that a prize is `owed`, it is to wait."""
@@ -215,6 +218,8 @@ class Explorer:
                 self._shortcuts.lucky = 0
             elif now.fresh and self._delay == AT_THE_END:  # Each guess costs a whole episode.
                 self._shortcuts.give_up()
+            elif self._shortcuts.lucky and not now.paid:
+                self._shortcuts.lucky += _FAILURE
             tests.now, tests.from_start = False, tests.from_start and not now.fresh
         self._round = self._probe = None
         self._visits.clear()
