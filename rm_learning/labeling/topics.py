@@ -143,17 +143,17 @@ class Reading(Source):
     def __init__(self, name: str, source: Source, user: Selective) -> None:
         super().__init__(f'{name} on {source.topic}')
         self.kind, self.latched, self.optional = source.kind, source.latched, False
-        self.user, self._passed_over = user, 0
+        self.user, self._passed_over, self._last_without = user, 0, -NEVER
 
     def follow(self, message: Any, time: int) -> None:
         """Note a message that the user has just been given."""
         if self.user.passed_over != self._passed_over:
-            self._passed_over = self.user.passed_over
+            self._passed_over, self._last_without = self.user.passed_over, time
             return
         if time - self.last > self.patience:
             self.arrive(message, time)
         self.last = time
 
     def silence(self, now: int, since: int) -> str:
-        cause = super().silence(now, since) if self._passed_over else ''
+        cause = super().silence(now, since) if self._last_without > self.last else ''
         return cause and f'{cause}, though the topic has sent other messages'

@@ -66,14 +66,6 @@ class Guard:
     def holds(self, label: AbstractSet[str]) -> bool:
         return any(term.holds(label) for term in self.terms)
 
-    def overlaps(self, other: 'Guard') -> bool:
-        """Whether some label satisfies both guards."""
-        return any(
-            mine.required.isdisjoint(its.forbidden) and mine.forbidden.isdisjoint(its.required)
-            for mine in self.terms
-            for its in other.terms
-        )
-
     def __str__(self) -> str:
         return ' | '.join(map(str, self.terms)) or 'false'
 

@@ -302,3 +302,12 @@ def test_a_joint_with_no_value_says_nothing():
     assert truths("field: 'position[claw]', above: 0.5", *moves) == [True, True, False, False]
     bag = write_bag('run', [(0, '/t', joints(claw=1))])
     assert told(labelled("propositions: {p: {topic: /t, field: 'effort[claw]'}}", bag), 'is empty')
+
+
+def test_an_element_that_came_back_is_not_blamed_for_a_later_pause():
+    rule = "{topic: /t, field: 'detections[id=7].score', above: 0.9, stale_after: 3}"
+    labeler = labeler_of(f'propositions: {{p: {rule}}}')
+    feed(labeler, [(n / 5, '/t', tags(2 if n == 25 else 7)) for n in range(50)])
+    (reading,) = labeler.sources['/t'].readings
+    assert not reading.silence(60 * 10**9, 0)
+    assert labeler.sources['/t'].silence(60 * 10**9, 0)

@@ -34,11 +34,6 @@ def test_any_names_round_trip(guard):
     assert Guard.parse(str(guard)) == guard
 
 
-@given(guards(), guards())
-def test_overlap_means_a_common_label(one, other):
-    assert one.overlaps(other) == any(one.holds(x) and other.holds(x) for x in LABELS)
-
-
 @given(st.text('ab!&|() "\\u', max_size=12))
 def test_any_text_parses_or_is_refused_clearly(text):
     with contextlib.suppress(InputError):
