@@ -8,6 +8,7 @@ from rm_learning.inference.verdicts.end_mark import edge_count
 from rm_learning.inference.verdicts.inferring import VerdictInference
 from rm_learning.machine import RewardMachine, Trace
 
+_ENOUGH_LATE = 3  # One or two rewards can be late for some task by coincidence.
 _NOTE = (
     'the rewards come some steps after what earns them, so each was read as a verdict on its '
     'whole episode, and the machine pays 1 on completion; use strict to fit their timing'
@@ -33,10 +34,11 @@ def or_as_verdicts(
 
 
 def _is_paid_late(machine: RewardMachine, traces: Sequence[Trace]) -> bool:
-    """Whether some rewards come after the machine's, and hardly any before."""
+    """Whether several rewards come after the machine's, and hardly any before."""
     delays = [
         trace.rewards.index(max(trace.rewards)) - ours.index(1)
         for trace in traces
         if any(trace.rewards) and 1 in (ours := machine.run(trace.labels))
     ]
-    return 10 * sum(delay < 0 for delay in delays) < sum(delay > 0 for delay in delays)
+    early, late = sum(delay < 0 for delay in delays), sum(delay > 0 for delay in delays)
+    return late >= _ENOUGH_LATE and late > 10 * early
