@@ -120,6 +120,9 @@ def train(
         'method': method, 'steps': steps, 'seed': seed, 'gamma': gamma,
         'never': str(never) if isinstance(never, Guard) else never,
     }  # fmt: skip
+    for key in 'experience', 'world_model':
+        if paths[key] is not None and key not in given:
+            raise InputError(f'`{key}` must be a path; `save_traces` writes traces to a file')
     if resume and out is False:
         raise InputError('resuming needs the run folder as `out`')
     if callback is not None:

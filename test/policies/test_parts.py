@@ -122,3 +122,60 @@ class Shuffle(Panel):
 
 def test_a_table_takes_over_where_effects_do_not_repeat():
     assert train(Shuffle(), steps=140).greedy.kind != 'parts'
+
+
+class Courier(gymnasium.Env):
+    """Each place has a flag of its own, so nothing shows that a pick needs the parcel's place."""
+
+    PLACES = 'dock', 'kitchen', 'shelf', 'lab'
+    action_space = gymnasium.spaces.Discrete(7)
+    observation_space = gymnasium.spaces.Tuple(
+        [*[gymnasium.spaces.Discrete(2)] * 6, gymnasium.spaces.Text(10)]
+    )
+
+    def reset(self, *, seed=None, options=None):
+        self.place, self.door, self.parcel = 'dock', False, 'shelf'
+        return self.seen(), {}
+
+    def seen(self):
+        flags = *(self.place == each for each in self.PLACES), self.parcel == 'hand', self.door
+        return *map(int, flags), self.parcel
+
+    def step(self, action):
+        if action < 3 or (action == 3 and self.door):
+            self.place = self.PLACES[action]
+        elif action == 4 and self.parcel == self.place:
+            self.parcel = 'hand'
+        elif action == 5 and self.parcel == 'hand':
+            self.parcel = self.place
+        self.door |= action == 6 and self.place == 'kitchen' and self.parcel != 'hand'
+        return self.seen(), float(self.parcel == 'lab'), self.parcel == 'lab', False, {}
+
+
+def test_a_skill_that_keeps_failing_is_tried_elsewhere(tmp_path):
+    def labeler(observation, action, after, info):
+        return {'delivered'} if after[-1] == 'lab' else set()
+
+    def played(actions):
+        seen, rewards = [env.reset()[0]], []
+        for action in actions:
+            observation, reward, *_ = env.step(action)
+            seen.append(observation)
+            rewards.append(reward)
+        trace = rm_learning.Trace.of([['delivered'] * int(r) for r in rewards], rewards)
+        return replace(trace, observations=tuple(seen), actions=actions, terminated=any(rewards))
+
+    env = Courier()
+    runs = '2162435', '542453431563541242032151016454'
+    shown = [played(tuple(map(int, actions))) for actions in runs]
+    with pytest.raises(rm_learning.InputError, match='must be a path'):
+        rm_learning.train(env, labeler, steps=1, experience=shown, out=False)
+    rm_learning.save_traces(shown, path := tmp_path / 'shown.jsonl')
+    run = rm_learning.train(env, labeler, steps=1, experience=path, out=False)
+    agent, actions = run.agent(strict=True), []
+    agent.reset(env.reset()[0])
+    while env.parcel != 'lab' and len(actions) < 30:
+        actions.append(agent.act())
+        agent.observe(seen := env.step(actions[-1])[0], labeler(0, 0, seen, {}))
+    assert env.parcel == 'lab'
+    assert actions.count(4) > 1

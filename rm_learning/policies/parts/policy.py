@@ -16,7 +16,9 @@ from rm_learning.policies.parts.search import Barred, PlannedSteps, Search
 from rm_learning.policies.parts.world import Effect, PartsWorld, PlanState
 
 _SUSPECT = 0.25  # The odds of chance against a doubt, below which the doubt is heeded.
+_TRY_ELSEWHERE = 0.01  # After a run of failures this unlikely, something unknown may be amiss.
 _GIVE_UP = 1e-4  # A run of failures that is less likely than this is no chance.
+_MOST_ELSEWHERE = 5
 _MOST_PLANS = 10_000
 _MOST_MIXTURES = 1000
 
@@ -155,7 +157,7 @@ def rest_of(plan: PlannedSteps | None, place: PlanState) -> PlannedSteps | None:
 
 
 class _PlanningAgent(ChoosingAgent):
-    """Keeps to its plan. For one episode, it gives up on an effect that keeps failing."""
+    """Keeps to its plan. An effect that keeps failing is tried elsewhere, then given up."""
 
     def __init__(self, policy: PartsPolicy) -> None:
         self._policy, self._world = policy, policy.world
@@ -167,9 +169,10 @@ class _PlanningAgent(ChoosingAgent):
         self._plan: PlannedSteps | None = None
         self._tried: Effect | None = None
         self._lost: tuple[PlanState, Mask | None] | None = None
-        self._failures: Counter[tuple[int, int]] = Counter()
+        self._failures: Counter[tuple[int, int, int]] = Counter()
         self._masks: dict[int, Mask] = {}
         self._suspected: dict[tuple[int, int], list[int]] = {}
+        self._failed_at: set[tuple[int, int, int]] = set()
         self._hopeless: set[tuple[int, int]] = set()
 
     def _barred(self, place: PlanState, effect: Effect) -> bool:
@@ -178,7 +181,9 @@ class _PlanningAgent(ChoosingAgent):
             return True
         key = action, effect.sets
         suspected = self._suspected.get(key, ())
-        return key in self._hopeless or not all(clause & place.facts for clause in suspected)
+        if key in self._hopeless or (*key, place.facts) in self._failed_at:
+            return True
+        return not all(clause & place.facts for clause in suspected)
 
     def choose(self, allowed: Mask | None) -> int | None:
         place = self._place
@@ -189,8 +194,9 @@ class _PlanningAgent(ChoosingAgent):
             return None
         if not plan or self._barred(place, plan[0][1]):
             plan = self._policy.plan(place, self._barred)
-        if not plan and self._suspected:
+        if not plan and (self._suspected or self._failed_at):
             self._suspected.clear()
+            self._failed_at.clear()
             plan = self._policy.plan(place, self._barred)
         self._lost = None if plan else (place, allowed)
         self._plan, self._tried = plan, plan[0][1] if plan else None
@@ -203,14 +209,18 @@ class _PlanningAgent(ChoosingAgent):
         if not tried:
             return
         key = tried.rule.action, tried.sets
+        here = *key, before
         happened = self._world.label(tried.sets & self._world.events) <= label
         if self._place.facts != before or (happened and tried.sets & self._world.events):
-            del self._failures[key]
+            del self._failures[here]
             return
-        self._failures[key] += 1
-        chance = max(0.2, 1 - tried.rule.chance) ** self._failures[key]
+        self._failures[here] += 1
+        chance = max(0.2, 1 - tried.rule.chance) ** self._failures[here]
         broken = [(belief, clause) for clause, belief in tried.doubts if not clause & before]
         if chance < _SUSPECT * sum(belief for belief, _ in broken):
             self._suspected.setdefault(key, []).append(max(broken)[1])
-        if chance < _GIVE_UP ** (1 + bool(broken)):
+        if chance < _TRY_ELSEWHERE:
+            self._failed_at.add(here)
+        places = sum(each[:2] == key for each in self._failed_at)
+        if places >= _MOST_ELSEWHERE or chance < _GIVE_UP ** (1 + bool(broken)):
             self._hopeless.add(key)

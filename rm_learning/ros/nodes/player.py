@@ -74,11 +74,12 @@ class PlayerNode(LiveLabeler):
         latest = 0.0
         for trace, times in traces:
             seen = trace.observations or [None] * (len(trace) + 1)
+            masks = [list(mask) if mask else None for mask in trace.masks] or [None] * len(seen)
             for index, (label, time) in enumerate(zip(trace.labels, times, strict=True)):
                 yield self._next + (time - latest if time >= latest else time)
                 latest, last = time, index == len(trace) - 1
                 if not index:
-                    self.publish_start(Start(0, trace.initial_label, seen[0]))
+                    self.publish_start(Start(0, trace.initial_label, seen[0]), mask=masks[0])
                 reward = float(trace.rewards[index]) if trace.rewards else 0.0
                 ends = last and trace.terminated, last and not trace.terminated
                 doubts = trace.confidences[index] if trace.confidences else SURE
@@ -86,6 +87,8 @@ class PlayerNode(LiveLabeler):
                     Step(0, label, reward, seen[index + 1], *ends, doubts),
                     action=trace.actions[index] if trace.actions else 0,
                     success=trace.success if last else None,
+                    duration=trace.durations[index] if trace.durations else None,
+                    mask=masks[index + 1],
                 )
 
     def _messages(self, files: BagFiles, file: DetectorFile) -> Playing:
