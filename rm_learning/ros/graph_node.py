@@ -301,10 +301,10 @@ class GraphNode(Node):
         self._was_active |= active
         if lost := self._peers.pass_second(publishing, active, self.peer_timeout):
             raise InputError(f'{lost}, so the run stops')
-        if self.graph_kind in _NEVER_IDLE and self._peers.idle > self.peer_timeout + 1:
+        stuck = self.graph_kind in _NEVER_IDLE and self._peers.idle > self.peer_timeout + 1
+        if stuck and (awaited := self.awaited() or ' or '.join(names.values())):
             raise InputError(
                 f'the run has stood still for {self._peers.idle} s: the {self._role} node waits '
-                f'for {self.awaited() or " or ".join(names.values())}, and has dropped '
-                f'{self.dropped} messages'
+                f'for {awaited}, and has dropped {self.dropped} messages'
             )
         return [f'waiting for the {p} node on {names[p]}' for p in names if not publishing[p]]

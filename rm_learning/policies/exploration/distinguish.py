@@ -6,31 +6,77 @@ from itertools import chain
 
 import numpy as np
 
+from rm_learning.compiled import Floats, Ints
 from rm_learning.machine import Label, RewardMachine
 from rm_learning.policies.exploration.journal import Journal
 from rm_learning.policies.exploration.navigator import Navigator
 from rm_learning.policies.exploration.probes import Pursuit, Visits, patience
 from rm_learning.policies.exploration.routes import BARRED, GOAL
+from rm_learning.policies.exploration.seek import letters
 from rm_learning.policies.planning.planner import ENDS, by_event
 
 _MOST_PAIRS = 400
 _FIRST_PARTS = 8
 _LUCKY_PRIZES = 7
 _MOST_TRIED = 200
+_DRAWS = 20
 
 
 def dispute(navigator: Navigator, journal: Journal, rival: RewardMachine) -> Pursuit | None:
     """Head for a step that `rival` pays otherwise than the hypothesis does."""
-    plan, labels = navigator.planner.tables, navigator.model.events.items_seen
-    events, states = plan.targets.shape
-    if states * len(rival) > _MOST_PAIRS:
-        return None
-    theirs, rewards = (table[:, :, None] for table in by_event(rival, labels[:events]))
-    ours = plan.targets[:, None, :]
-    targets = np.where((ours == ENDS) | (theirs == ENDS), BARRED, theirs * states + ours)
-    targets[plan.rewards[:, None, :] != rewards] = GOAL
+    labels = navigator.model.events.items_seen[: len(navigator.planner.tables.targets)]
     state = rival.state_after(labels[event] for event, _, _ in journal.episodes[-1])
-    table = targets.astype(np.int32).reshape(events, -1)
+    return _disagreement(navigator, *by_event(rival, labels), state)
+
+
+def mutant(navigator: Navigator, journal: Journal) -> Pursuit | None:
+    """Dispute with the hypothesis itself, with an edge changed that no recent step has tested.
+
+    The edge may lead to any state or to a new dead one, or do what a paying edge does.
+    """
+    plan, below = navigator.planner.tables, navigator.below
+    (events, states), paying = plan.targets.shape, np.argwhere(plan.rewards > 0)
+    choices = letters(navigator) + letters(navigator, whole=True)
+    for _ in range(_DRAWS) if choices and navigator.hopeful else ():
+        targets = np.column_stack((plan.targets, np.full(events, states, np.int32)))
+        rewards = np.column_stack((plan.rewards, np.zeros(events)))
+        edge, target = (choices[below(len(choices))], below(states)), below(states + 2)
+        if target <= states:
+            targets[edge] = np.where(targets[edge] == ENDS, ENDS, target)
+        else:
+            like = tuple(paying[below(len(paying))])
+            targets[edge], rewards[edge] = targets[like], rewards[like]
+        changed = (targets[:, :-1] != plan.targets) | (rewards[:, :-1] != plan.rewards)
+        if changed.any() and _pay_alike(navigator, journal, targets, rewards):
+            return _disagreement(navigator, targets, rewards, navigator.state)
+    return None
+
+
+def _pay_alike(navigator: Navigator, journal: Journal, targets: Ints, rewards: Floats) -> bool:
+    plan = navigator.planner.tables
+    ours, we_pay, theirs, they_pay = (
+        table.tolist() for table in (plan.targets, plan.rewards, targets, rewards)
+    )
+    for episode in journal.episodes:
+        one = other = navigator.initial
+        for event, _, _ in episode:
+            if we_pay[event][one] != they_pay[event][other]:
+                return False
+            one, other = max(0, ours[event][one]), max(0, theirs[event][other])
+    return True
+
+
+def _disagreement(
+    navigator: Navigator, targets: Ints, rewards: Floats, state: int
+) -> Pursuit | None:
+    plan = navigator.planner.tables
+    events, states = plan.targets.shape
+    if states * targets.shape[1] > _MOST_PAIRS:
+        return None
+    ours, theirs = plan.targets[:, None, :], targets[:, :, None]
+    pairs = np.where((ours == ENDS) | (theirs == ENDS), BARRED, theirs * states + ours)
+    pairs[plan.rewards[:, None, :] != rewards[:, :, None]] = GOAL
+    table = pairs.astype(np.int32).reshape(events, -1)
     return Pursuit(patience(navigator, states), table, state * states + navigator.state)
 
 

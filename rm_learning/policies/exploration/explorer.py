@@ -87,6 +87,7 @@ class Explorer:
             'wander': lambda: Wander.of_any_length(navigator),
             'shortcut': self._shortcut,
             'rival': self._rival,
+            'mutant': lambda: distinguish.mutant(navigator, journal),
         }
 
     def adopt(self, others: Sequence[RewardMachine], delay: int) -> None:

@@ -7,6 +7,7 @@ SHARES = {
     'shortcut': (2.0, 1.0),
     'tour': (1.0, 3.0),
     'opening': (0.5, 3.0),
+    'mutant': (1.0, 0.5),
     'recount': (1.0, 1.0),
     'wander': (0.05, 0.1),
 }

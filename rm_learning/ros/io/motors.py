@@ -76,12 +76,12 @@ class Motors:
             self._channel.cancel()
             self._cancelling = True
 
-    def take_over(self) -> bool:
+    def take_over(self, seconds: float = 0.0) -> bool:
         """Stop whatever a dead or frozen actuator has left moving, and say whether it had."""
         if not (leftover := self._record.read()):
             return False
         self._in_charge, self._channel = True, self._channel_of.get(leftover.skill)
-        self._velocity.take_over(leftover.twist_topic)
+        self._velocity.take_over(leftover.twist_topic, seconds)
         self._velocity.stop(at_once=True)
         if self._channel:
             self._channel.take_over(leftover)

@@ -74,7 +74,7 @@ class Velocity:
         self._command: Twist | None = None
         self._held: _Outlet | None = None
         self._zeros: dict[_Outlet, int] = {}
-        self._next_discovery = 0.0
+        self._next_discovery = self._zeros_until = 0.0
 
     @property
     def topics(self) -> list[str]:
@@ -104,8 +104,9 @@ class Velocity:
         command.angular.z = twist.angular
         self._held, self._zeros = self._entry, {}
 
-    def take_over(self, topic: str) -> None:
-        """Another process may have left a twist in force on `topic`."""
+    def take_over(self, topic: str, seconds: float) -> None:
+        """Another process may have left a twist in force on `topic`. Zeros last `seconds`."""
+        self._zeros_until = monotonic() + seconds
         self._held = next((each for each in self._outlets if each.topic == topic), None)
 
     def stop(self, at_once: bool) -> None:
@@ -135,7 +136,8 @@ class Velocity:
         """A twist is over only once zeros have gone to a listener, at its topic or beyond it."""
         for outlet in list(self._zeros):
             outlet.send(Twist())
-            self._zeros[outlet] -= not (outlet.problem and outlet is self._held)
+            unheard = outlet.problem and outlet is self._held
+            self._zeros[outlet] -= not unheard and monotonic() >= self._zeros_until
             if not self._zeros[outlet]:
                 del self._zeros[outlet]
                 if not outlet.problem and self._held and self._reaches(outlet, self._held):

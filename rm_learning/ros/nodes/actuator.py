@@ -25,6 +25,7 @@ from rm_learning.ros.io.taps import Tap
 from rm_learning.ros.parameters import read_parameters
 
 _TICK_SECONDS = 0.02
+_DISCOVERY_SECONDS = 3.0  # A new process may find a recorder well before it finds the base.
 _IDLE_SECONDS = 0.25
 _RESTING = (Mode.DISABLED, Mode.AWAITING_RESET)
 _LATE_SECONDS = 0.15
@@ -54,7 +55,7 @@ class ActuatorNode(GraphNode):
         self._enables_itself = graph.graph == 'practice'
         if self._enables_itself:
             require_isolation(self.get_namespace(), self._motors.topics)
-        if self._motors.take_over():
+        if self._motors.take_over(_DISCOVERY_SECONDS):
             self.get_logger().warning('stopping what an earlier actuator left moving')
         self._motion: Motion | None = None
         self._started: Motion | None = None
