@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import rm_learning
 from rm_learning.compiled import random_stream
 from rm_learning.machine import EMPTY, Edge, Guard, RewardMachine, as_label
 from rm_learning.policies.exploration import distinguish, seek
@@ -127,6 +128,11 @@ def test_a_dispute_ends_on_a_step_that_the_rival_pays_otherwise():
     ring = Ring('.a.b..c', machine_of((0, 'b', 1), (1, 'c', 1, 1)))
     rival = machine_of((0, 'b', 1), (1, 'c | a', 1, 1))
     assert ring.walk(distinguish.dispute(ring.navigator, Journal(), rival)) == 'a.b.a'
+
+
+def test_the_rules_that_the_best_route_never_meets_are_learnt_too():
+    runs = (rm_learning.train('vehicle', steps=5000, seed=seed, out=False) for seed in range(8))
+    assert sum(run.summary['machine_is_right'] for run in runs) >= 7
 
 
 def test_the_way_back_is_guessed_and_a_one_way_door_overrules_the_guess():
