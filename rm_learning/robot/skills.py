@@ -23,7 +23,7 @@ class Goal(Schema):
 
     region: Name | None = None
     at: Point | None = None
-    degrees: float = 0
+    degrees: float = 0.0
     frame: str | None = None
     requires: Name | None = None
 
@@ -37,9 +37,9 @@ class Goal(Schema):
 class TimedTwist(Schema):
     """A velocity command, in metres and radians per second, that is held for a time."""
 
-    linear: float = 0
-    lateral: float = 0
-    angular: float = 0
+    linear: float = 0.0
+    lateral: float = 0.0
+    angular: float = 0.0
     seconds: float = Field(gt=0, le=MAX_TWIST_SECONDS)
     requires: Name | None = None
 
