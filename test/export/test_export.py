@@ -105,7 +105,11 @@ def play(run, engine, folder, episodes, longest=60, env=None):
         limit = robot.steps + longest
         while (status := tick()) == 'RUNNING' and not robot.over and robot.steps < limit:
             pass
-        assert all(taken == wanted for taken, wanted in robot.choices)
+        choices = robot.choices
+        if run.greedy.kind == 'parts':  # Once a skill has failed twice, only the agent may replan.
+            again = (n for n in range(1, len(choices)) if choices[n] == choices[n - 1])
+            choices = choices[: next(again, len(choices)) + 1]
+        assert all(taken == wanted for taken, wanted in choices)
         endings.append((status, robot.paid))
         halt()
     assert robot.steps >= episodes

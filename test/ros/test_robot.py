@@ -99,7 +99,9 @@ class Rig:
         wait_until(lambda: self.goal == EXECUTING or self.twist not in (None, Twist()))
 
     def await_stop(self):
-        wait_until(lambda: self.twist == Twist() and self.goal in (None, CANCELED))
+        """A process that has only sent goals, and only just begun, may not have met the probe."""
+        stops = [(Twist(), None), (Twist(), CANCELED), (None, CANCELED)]
+        wait_until(lambda: (self.twist, self.goal) in stops)
 
     @property
     def goals(self):
@@ -181,6 +183,7 @@ def test_stale_input_stops_the_robot_until_it_is_enabled_again(rig):
     rig.drive()
     rig.sensing = False
     rig.await_stop()
+    wait_until(lambda: rig.twist == Twist())
     assert 'door has been silent' in rig.status
     assert not rig.probe.call('enable').success
     rig.sensing = True
