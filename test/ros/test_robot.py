@@ -23,7 +23,10 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Bool, Empty
 
+from rm_learning.robot.skills import Actions
 from rm_learning.ros.graphs import ROBOT_NODES
+from rm_learning.ros.io.motion_record import Leftover
+from rm_learning.ros.io.nav2 import Nav2Channel
 from ros.probe import Probe
 
 EXECUTING, CANCELED = GoalStatus.STATUS_EXECUTING, GoalStatus.STATUS_CANCELED
@@ -239,6 +242,21 @@ def test_a_goal_that_the_navigator_loses_in_a_restart_does_not_block_the_next(ri
     count = len(rig.goals)
     rig.drive()
     wait_until(lambda: len(rig.goals) > count)
+
+
+def test_a_take_over_does_not_take_the_goal_before_for_the_one_to_stop():
+    def goal(status, nanoseconds):
+        made = GoalStatus(status=status)
+        made.goal_info.stamp = Time(seconds=100, nanoseconds=nanoseconds).to_msg()
+        return made
+
+    before = {b'a' * 16: goal(CANCELED, 0)}
+    with Probe('/take_over') as probe:
+        channel = Nav2Channel(probe.node, Actions(goals={'lab': [1, 1]}), lambda: None)
+        channel.hear(before)
+        channel.take_over(Leftover(skill='lab', goal_sent=100.5))
+        channel.hear(before | {b'b' * 16: goal(EXECUTING, 7 * 10**8)})
+        assert (channel.key, channel.busy) == (b'b' * 16, True)
 
 
 def test_the_brake_stops_the_robot_of_a_frozen_actuator(rig):

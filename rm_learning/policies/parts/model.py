@@ -9,7 +9,7 @@ from rm_learning.schema import Schema
 FactSet = Annotated[
     int,
     BeforeValidator(lambda facts: int(facts, 16) if isinstance(facts, str) else facts),
-    PlainSerializer(hex, when_used='json'),
+    PlainSerializer(lambda facts: f'{facts:#x}', when_used='json'),
     Field(ge=0),
 ]
 _Likelihood = Annotated[float, Field(ge=0, le=1)]

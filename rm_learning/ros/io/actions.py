@@ -82,6 +82,7 @@ class GoalTracker(Channel):
 
     def take_over(self, leftover: Leftover) -> None:
         super().take_over(leftover)
+        self._read_statuses()
         known, self.known = self.known, {}
         self.begin(bytes.fromhex(leftover.goal_id) or None)
         self.hear(known)
@@ -94,8 +95,7 @@ class GoalTracker(Channel):
 
     def poll(self) -> str:
         was_busy = self.busy
-        for statuses, _ in self._statuses.drain():
-            self.hear({bytes(goal.goal_info.goal_id.uuid): goal for goal in statuses.status_list})
+        self._read_statuses()
         if self._acceptance and self._acceptance.done():
             handle, self._acceptance = self._acceptance.result(), None
             if not handle.accepted:
@@ -120,6 +120,10 @@ class GoalTracker(Channel):
                 self.status = GoalStatus.STATUS_UNKNOWN
             self._acceptance = self._outcome = None
         return self._conclude(None) if was_busy else ''
+
+    def _read_statuses(self) -> None:
+        for statuses, _ in self._statuses.drain():
+            self.hear({bytes(goal.goal_info.goal_id.uuid): goal for goal in statuses.status_list})
 
     def refused(self) -> str:
         return f'{self.server} refused the goal; is it active?'

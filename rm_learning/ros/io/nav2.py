@@ -98,7 +98,9 @@ class Nav2Channel(GoalTracker):
             for stamp, key in sorted((stamps[key], key) for key in goals.keys() - self.known):
                 active = goals[key].status in ACTIVE
                 # A latched list may come late, so a goal that ended long before is not ours.
-                if stamp > self._latest or not (active or stamp >= self._sent - _CLOCK_SKEW):
+                # After a take-over, one that has ended may be the one before, and needs no stop.
+                just_ended = self._latest == math.inf and stamp >= self._sent - _CLOCK_SKEW
+                if stamp > self._latest or not (active or just_ended):
                     continue
                 if self.key is None:
                     self.key = key
