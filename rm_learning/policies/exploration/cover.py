@@ -6,7 +6,7 @@ import numpy as np
 
 from rm_learning.policies.exploration.journal import Journal
 from rm_learning.policies.exploration.navigator import Navigator
-from rm_learning.policies.exploration.probes import Frontier, patience
+from rm_learning.policies.exploration.probes import Frontier
 from rm_learning.policies.model.world_model import TARGET
 
 _FRONTIER_PULL, _RECOUNT_PULL = 0.5, 2.0  # Towards the greedy route, per step away from it.
@@ -44,11 +44,11 @@ class Cover:
         probe = self._tries(navigator, self.level, _RECOUNT_PULL)
         if probe.act(navigator) is None:
             probe.level = self.level = self.level * 3 // 2
-        navigator.route = []
+        navigator.drop_route()
         return probe
 
     def _tries(self, navigator: Navigator, level: int, pull: float) -> Frontier:
         navigator.centre_on(self.start, pull)
         noise = navigator.model.noise
         lead = 0 if noise < _NOISY else level + 1 + (noise > _VERY_NOISY)
-        return Frontier(patience(navigator, 1), level, lead)
+        return Frontier(navigator.patience(1), level, lead)

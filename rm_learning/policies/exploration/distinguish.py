@@ -8,9 +8,9 @@ import numpy as np
 
 from rm_learning.compiled import Floats, Ints
 from rm_learning.machine import Label, RewardMachine
+from rm_learning.policies.exploration.guide import Guide
 from rm_learning.policies.exploration.journal import Journal
-from rm_learning.policies.exploration.navigator import Navigator
-from rm_learning.policies.exploration.probes import Pursuit, Visits, patience
+from rm_learning.policies.exploration.probes import Pursuit, Visits
 from rm_learning.policies.exploration.routes import BARRED, GOAL
 from rm_learning.policies.exploration.seek import letters
 from rm_learning.policies.planning.planner import ENDS, by_event
@@ -22,43 +22,40 @@ _MOST_TRIED = 200
 _DRAWS = 20
 
 
-def dispute(navigator: Navigator, journal: Journal, rival: RewardMachine) -> Pursuit | None:
+def dispute(guide: Guide, journal: Journal, rival: RewardMachine) -> Pursuit | None:
     """Head for a step that `rival` pays otherwise than the hypothesis does."""
-    labels = navigator.model.events.items_seen[: len(navigator.planner.tables.targets)]
+    labels = guide.labels[: len(guide.edges[0])]
     state = rival.state_after(labels[event] for event, _, _ in journal.episodes[-1])
-    return _disagreement(navigator, *by_event(rival, labels), state)
+    return _disagreement(guide, *by_event(rival, labels), state)
 
 
-def mutant(navigator: Navigator, journal: Journal) -> Pursuit | None:
+def mutant(guide: Guide, journal: Journal) -> Pursuit | None:
     """Dispute with the hypothesis itself, with an edge changed that no recent step has tested.
 
     The edge may lead to any state or to a new dead one, or do what a paying edge does.
     """
-    plan, below = navigator.planner.tables, navigator.below
-    (events, states), paying = plan.targets.shape, np.argwhere(plan.rewards > 0)
-    choices = letters(navigator) + letters(navigator, whole=True)
-    for _ in range(_DRAWS) if choices and navigator.hopeful else ():
-        targets = np.column_stack((plan.targets, np.full(events, states, np.int32)))
-        rewards = np.column_stack((plan.rewards, np.zeros(events)))
+    (ours, we_pay), below = guide.edges, guide.below
+    (events, states), paying = ours.shape, np.argwhere(we_pay > 0)
+    choices = letters(guide) + letters(guide, whole=True)
+    for _ in range(_DRAWS) if choices and guide.hopeful else ():
+        targets = np.column_stack((ours, np.full(events, states, np.int32)))
+        rewards = np.column_stack((we_pay, np.zeros(events)))
         edge, target = (choices[below(len(choices))], below(states)), below(states + 2)
         if target <= states:
             targets[edge] = np.where(targets[edge] == ENDS, ENDS, target)
         else:
             like = tuple(paying[below(len(paying))])
             targets[edge], rewards[edge] = targets[like], rewards[like]
-        changed = (targets[:, :-1] != plan.targets) | (rewards[:, :-1] != plan.rewards)
-        if changed.any() and _pay_alike(navigator, journal, targets, rewards):
-            return _disagreement(navigator, targets, rewards, navigator.state)
+        changed = (targets[:, :-1] != ours) | (rewards[:, :-1] != we_pay)
+        if changed.any() and _pay_alike(guide, journal, targets, rewards):
+            return _disagreement(guide, targets, rewards, guide.state)
     return None
 
 
-def _pay_alike(navigator: Navigator, journal: Journal, targets: Ints, rewards: Floats) -> bool:
-    plan = navigator.planner.tables
-    ours, we_pay, theirs, they_pay = (
-        table.tolist() for table in (plan.targets, plan.rewards, targets, rewards)
-    )
+def _pay_alike(guide: Guide, journal: Journal, targets: Ints, rewards: Floats) -> bool:
+    ours, we_pay, theirs, they_pay = (table.tolist() for table in (*guide.edges, targets, rewards))
     for episode in journal.episodes:
-        one = other = navigator.initial
+        one = other = guide.initial
         for event, _, _ in episode:
             if we_pay[event][one] != they_pay[event][other]:
                 return False
@@ -66,18 +63,16 @@ def _pay_alike(navigator: Navigator, journal: Journal, targets: Ints, rewards: F
     return True
 
 
-def _disagreement(
-    navigator: Navigator, targets: Ints, rewards: Floats, state: int
-) -> Pursuit | None:
-    plan = navigator.planner.tables
-    events, states = plan.targets.shape
+def _disagreement(guide: Guide, targets: Ints, rewards: Floats, state: int) -> Pursuit | None:
+    ours, we_pay = guide.edges
+    events, states = ours.shape
     if states * targets.shape[1] > _MOST_PAIRS:
         return None
-    ours, theirs = plan.targets[:, None, :], targets[:, :, None]
+    ours, theirs = ours[:, None, :], targets[:, :, None]
     pairs = np.where((ours == ENDS) | (theirs == ENDS), BARRED, theirs * states + ours)
-    pairs[plan.rewards[:, None, :] != rewards[:, :, None]] = GOAL
+    pairs[we_pay[:, None, :] != rewards[:, :, None]] = GOAL
     table = pairs.astype(np.int32).reshape(events, -1)
-    return Pursuit(patience(navigator, states), table, state * states + navigator.state)
+    return Pursuit(guide.patience(states), table, state * states + guide.state)
 
 
 @dataclass
@@ -110,21 +105,21 @@ class Shortcuts:
         words = [events for events, paid in journal.stretches() if paid]
         return min(filter(None, [self.word, *reversed(words)]), key=len, default=[])
 
-    def probe(self, navigator: Navigator, journal: Journal, late: bool) -> Visits | None:
+    def probe(self, guide: Guide, journal: Journal, late: bool) -> Visits | None:
         """The next cut that no unpaid word has ruled out by holding it as a subsequence.
 
         Unless it is lost, it takes the word of the hypothesis for the events that are not needed.
         """
         word = self.shortest(journal)
-        known = None if self.lost else needed(navigator, word)
+        known = None if self.lost else needed(guide, word)
         unpaid = [w[: len(w) - paid] for w, paid in journal.stretches() if not (paid and late)]
         for cut, place in _cuts(word):
             ruled_out = (all(event in left for event in cut) for left in map(iter, unpaid))
-            fresh = cut and cut not in self.tried and needed(navigator, cut) != known
+            fresh = cut and cut not in self.tried and needed(guide, cut) != known
             if fresh and not any(ruled_out):
                 rest = word[place:] if self.lost and not late else []
                 self.tried, self.rest = [*self.tried[-_MOST_TRIED:], cut], len(rest)
-                return spell(navigator, cut + rest, None if self.lost else navigator.read)
+                return spell(guide, cut + rest, None if self.lost else guide.read)
         return None
 
 
@@ -136,22 +131,20 @@ def _cuts(word: list[int]) -> Iterator[tuple[list[int], int]]:
     return chain(((word[:start] + word[end:], start) for start, end in parts), swaps)
 
 
-def needed(navigator: Navigator, word: list[int]) -> list[int]:
+def needed(guide: Guide, word: list[int]) -> list[int]:
     """The events of `word` that move the hypothesis, or that it pays for."""
-    plan, state, kept = navigator.planner.tables, navigator.initial, []
+    (targets, rewards), state, kept = guide.edges, guide.initial, []
     for event in word:
-        target = int(plan.targets[event, state])
-        if target != state or plan.rewards[event, state] > 0:
+        target = int(targets[event, state])
+        if target != state or rewards[event, state] > 0:
             kept.append(event)
         state = state if target == ENDS else target
     return kept
 
 
-def spell(navigator: Navigator, word: Sequence[int], read: Label | None) -> Visits:
+def spell(guide: Guide, word: Sequence[int], read: Label | None) -> Visits:
     """Make `word`'s events happen in order, and no others, as far as `read` tells them apart."""
-    labels = [
-        label if read is None else label & read for label in navigator.model.events.items_seen
-    ]
+    labels = [label if read is None else label & read for label in guide.labels]
     stages = [
         [
             [e for e, label in enumerate(labels) if label == labels[event]]
@@ -161,4 +154,4 @@ def spell(navigator: Navigator, word: Sequence[int], read: Label | None) -> Visi
         for event in word
     ]
     shunned = [event for event, label in enumerate(labels) if label]
-    return Visits(patience(navigator, len(word)), stages, shunned, bold=len(word))
+    return Visits(guide.patience(len(word)), stages, shunned, bold=len(word))

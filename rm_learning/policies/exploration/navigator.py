@@ -1,10 +1,12 @@
-"""Steers a probe: where the agent stands, what it should keep off, and the route it is on."""
+"""Steers a probe through the world model: where the agent stands, and the route it is on."""
 
 import numpy as np
 
-from rm_learning.compiled import Bools, Ints, Stream, below
+from rm_learning.compiled import Bools, Floats, Ints, Stream
+from rm_learning.machine import Label, RewardMachine
 from rm_learning.policies.contract import Saved
-from rm_learning.policies.exploration.routes import BARRED, RouteQuery, distances, find_route
+from rm_learning.policies.exploration.guide import Guide
+from rm_learning.policies.exploration.routes import RouteQuery, distances, find_route
 from rm_learning.policies.model.world_model import EVENT, MOVE, TARGET
 from rm_learning.policies.numbering import grown
 from rm_learning.policies.planning.planner import Planner
@@ -14,28 +16,19 @@ _LONG_ROUTE = 25
 _REJOINS = 16  # One slip in so many gets a new search all the same, in case the route is at fault.
 _WORK_PER_STEP, _WORK_AT_ONCE, _WORK_IN_HAND = 150, 15_000, 150_000
 
-HAZARD_TOLL = 40
-"""How many steps of detour it is worth to keep off a penalty, or off an edge to a dead state."""
 
-
-class Navigator:
+class Navigator(Guide):
     """Follows the route to a query's nearest goal, searching again only when thrown off it.
 
     Attributes:
-        state: The hypothesis's present state.
         observation: The present observation's number.
-        targets: By [event, hypothesis state]: `BARRED` where the edge ends the episode, else 0.
-        tolls: Likewise, `HAZARD_TOLL` where the edge is costly or gives up all further reward.
-        live: For each hypothesis state, whether a positive reward can still follow.
-        hopeful: Whether one can from the `initial` state.
-        read: The propositions that the hypothesis reads.
         remoteness: For each observation, the reluctance to try an unsettled action there.
         wanted: By [observation, action]: whether it is to be tried once more.
     """
 
     def __init__(self, planner: Planner, stream: Stream) -> None:
-        self.planner, self.model, self.stream = planner, planner.model, stream
-        self.state = self.observation = 0
+        super().__init__(stream)
+        self.planner, self.model, self.observation = planner, planner.model, 0
         self._work = _WORK_IN_HAND
         self._work_step = 0
         self.remoteness: Ints = np.zeros(1, np.int32)
@@ -43,17 +36,35 @@ class Navigator:
         self.route: list[list[int]] = []
         self._behind = [0, 0, 0]  # The route's last step taken.
 
-    def survey(self) -> None:
-        """Read the hypothesis off the planner, after it or the known events have changed."""
-        targets, rewards = self.planner.tables.targets, self.planner.tables.rewards
-        self.live: Bools = np.asarray((rewards > 0).any(axis=0))
-        while ((leads_on := (targets >= 0) & self.live[targets]).any(axis=0) > self.live).any():
-            self.live |= leads_on.any(axis=0)
-        costly = rewards < np.minimum(0, rewards[0])  # Event 0 is the empty label.
-        self.tolls = HAZARD_TOLL * (costly | (self.live & ~leads_on)).astype(np.int32)
-        self.targets = np.where(targets < 0, BARRED, 0).astype(np.int32)
-        self.initial, self.read = self.planner.machine.initial, self.planner.machine.propositions
-        self.hopeful = bool(self.live[self.initial])
+    @property
+    def labels(self) -> list[Label]:
+        return self.model.events.items_seen
+
+    @property
+    def machine(self) -> RewardMachine:
+        return self.planner.machine
+
+    @property
+    def edges(self) -> tuple[Ints, Floats]:
+        return self.planner.tables.targets, self.planner.tables.rewards
+
+    @property
+    def places(self) -> int:
+        return len(self.model.observations)
+
+    def patience(self, legs: int) -> int:
+        return legs * (10 + 4 * int(self.places**0.5))
+
+    def random_action(self) -> int:
+        return self.below(len(self.model.tables.slips))
+
+    def drop_route(self) -> None:
+        self.route = []
+
+    def towards_untried(self, level: int, lead: int) -> int | None:
+        if (action := self.follow()) is not None:
+            return action
+        return self.search(RouteQuery(*self.hazards(), level, lead, self.remoteness, self.wanted))
 
     def want(self, observation: int, action: int | None = None) -> None:
         """Have an action, or any, tried once more."""
@@ -73,13 +84,7 @@ class Navigator:
             self.planner.grow()
             self.survey()
 
-    def hazards(self) -> tuple[Ints, Ints]:
-        """The targets and tolls of a one-state query from the present hypothesis state."""
-        column = slice(self.state, self.state + 1)
-        return self.targets[:, column].copy(), self.tolls[:, column].copy()
-
     def follow(self, state: int = 0) -> int | None:
-        """The route's next action, if the agent and the query's `state` are still on it."""
         route = self.route
         if route and route[-1][0] == state and route[-1][1] == self.observation:
             self._behind = route.pop()
@@ -101,7 +106,6 @@ class Navigator:
         return None
 
     def search(self, query: RouteQuery, state: int = 0) -> int | None:
-        """Take a new route and give its first action; None if no goal can be reached."""
         model, explained = self.model.tables, self.planner.tables.explained
         turn = self.below(len(model.slips))
         self.route = find_route(model, explained, query, state, self.observation, turn).tolist()
@@ -133,10 +137,6 @@ class Navigator:
         origins = np.array([observation for _, observation in passed], np.int32)
         steps = distances(model, origins, len(self.model.observations))
         self.remoteness = (weight * steps).astype(np.int32)
-
-    def below(self, count: int) -> int:
-        """A random integer in [0, count)."""
-        return below(self.stream, count)
 
     def save(self) -> Saved:
         return {

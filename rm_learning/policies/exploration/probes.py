@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rm_learning.compiled import Ints
-from rm_learning.policies.exploration.navigator import Navigator
+from rm_learning.policies.exploration.guide import Guide
 from rm_learning.policies.exploration.routes import GOAL, RouteQuery
 
 Letter = list[int]
@@ -18,24 +18,19 @@ Letter = list[int]
 _SHUNNED_TOLL = 12
 
 
-def patience(navigator: Navigator, legs: int) -> int:
-    """More steps than a probe with so many goals in turn should ever need."""
-    return legs * (10 + 4 * int(len(navigator.model.observations) ** 0.5))
-
-
 @dataclass
 class Probe(ABC):
     """`steps` is how many more it may take."""
 
     steps: int
 
-    def take_step(self, navigator: Navigator) -> int | None:
+    def take_step(self, guide: Guide) -> int | None:
         """The next action, or None when the probe is over."""
         self.steps -= 1
-        return None if self.steps < 0 else self.act(navigator)
+        return None if self.steps < 0 else self.act(guide)
 
     @abstractmethod
-    def act(self, navigator: Navigator) -> int | None:
+    def act(self, guide: Guide) -> int | None:
         """The next action, or None when there is nothing left that it can do."""
 
     def observe(self, event: int) -> bool:
@@ -48,15 +43,15 @@ class Wander(Probe):
     """Acts at random, which gives every attainable trajectory a chance."""
 
     @classmethod
-    def of_any_length(cls, navigator: Navigator) -> 'Wander':
+    def of_any_length(cls, guide: Guide) -> 'Wander':
         """Mostly a short one, but no length is ruled out."""
         steps = 2
-        while navigator.below(3):
+        while guide.below(3):
             steps += min(steps, 8)
         return cls(steps)
 
-    def act(self, navigator: Navigator) -> int:
-        return navigator.below(len(navigator.model.tables.slips))
+    def act(self, guide: Guide) -> int:
+        return guide.random_action()
 
 
 @dataclass
@@ -66,14 +61,8 @@ class Frontier(Probe):
     level: int
     lead: int
 
-    def act(self, navigator: Navigator) -> int | None:
-        action = navigator.follow()
-        if action is None:
-            query = RouteQuery(
-                *navigator.hazards(), self.level, self.lead, navigator.remoteness, navigator.wanted
-            )
-            action = navigator.search(query)
-        return action
+    def act(self, guide: Guide) -> int | None:
+        return guide.towards_untried(self.level, self.lead)
 
 
 @dataclass
@@ -87,16 +76,16 @@ class Visits(Probe):
     shunned: list[int] = field(default_factory=list)
     bold: int = 0
 
-    def act(self, navigator: Navigator) -> int | None:
-        action = navigator.follow()
+    def act(self, guide: Guide) -> int | None:
+        action = guide.follow()
         while action is None and self.stages:
-            targets, tolls = navigator.hazards()
+            targets, tolls = guide.hazards()
             wanted = np.array([event for letter in self.stages[0] for event in letter], np.int64)
             if len(self.stages) > self.bold:
                 wanted = wanted[(targets[wanted, 0] == 0) & (tolls[wanted, 0] == 0)]
             targets[wanted] = GOAL
             tolls[self.shunned] += _SHUNNED_TOLL
-            action = navigator.search(RouteQuery(targets, tolls)) if len(wanted) else None
+            action = guide.search(RouteQuery(targets, tolls)) if len(wanted) else None
             if action is None:
                 del self.stages[0]
         return action
@@ -115,13 +104,13 @@ class Pursuit(Probe):
     targets: Ints
     state: int
 
-    def act(self, navigator: Navigator) -> int | None:
+    def act(self, guide: Guide) -> int | None:
         if self.state < 0:
             return None
-        action = navigator.follow(self.state)
-        if action is None and len(self.targets) == len(navigator.targets):
+        action = guide.follow(self.state)
+        if action is None and len(self.targets) == len(guide.targets):
             query = RouteQuery(self.targets, np.zeros_like(self.targets))
-            action = navigator.search(query, self.state)
+            action = guide.search(query, self.state)
         return action
 
     def observe(self, event: int) -> bool:

@@ -9,9 +9,10 @@ from rm_learning.machine import Label, Mask, Observation, RewardMachine, Trace
 from rm_learning.machine.interpretation import Interpretation, Move, moves_of
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Actor, Hypothesis, Policy, Saved, TablePolicy, Task
-from rm_learning.policies.exploration.explorer import ExplorationOptions, Explorer
+from rm_learning.policies.exploration.explorer import ExplorationOptions
 from rm_learning.policies.exploration.journal import Journal
 from rm_learning.policies.exploration.navigator import Navigator
+from rm_learning.policies.exploration.table_explorer import TableExplorer
 from rm_learning.policies.history import History
 from rm_learning.policies.model.tally import Tally
 from rm_learning.policies.model.world_model import WorldModel
@@ -33,7 +34,7 @@ class ModelBasedActor(Actor):
         self._planner = Planner(self._model, task.gamma)
         self._navigator = Navigator(self._planner, random_stream(task.seed))
         self._journal = Journal()
-        self._explorer = Explorer(self._navigator, self._journal, options)
+        self._explorer = TableExplorer(self._navigator, self._journal, options)
         self._machine, self._world = RewardMachine(), Interpretation()
         self._planner.adopt(self._machine)
         self._tally = Tally(self._planner, self._world)
