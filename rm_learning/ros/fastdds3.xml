@@ -8,6 +8,12 @@
         <locator><udpv4/></locator>
       </defaultUnicastLocatorList>
       <listenSocketBufferSize>4194304</listenSocketBufferSize>
+      <!-- Announce from another thread. Otherwise a node announces itself before it listens,
+           may miss the one reply, and then waits 3 s for the robot's next announcement. -->
+      <builtin><flow_controller_name>discovery</flow_controller_name></builtin>
+      <flow_controller_descriptor_list>
+        <flow_controller_descriptor><name>discovery</name></flow_controller_descriptor>
+      </flow_controller_descriptor_list>
       <!-- Looking up peers' types can crash a node at its start. -->
       <propertiesPolicy>
         <properties>
