@@ -1,4 +1,4 @@
-# Every node takes the same parameters; docs/ros.md lists them. Unset ones keep their defaults.
+# Every node takes the same parameters; `rm-learning settings --ros` lists them.
 /**:
   ros__parameters:
     world: office-1

@@ -1,4 +1,4 @@
-# Every node takes the same parameters; docs/robot-interface.md lists them.
+# Every node takes the same parameters; `rm-learning settings --ros` lists them.
 /**:
   ros__parameters:
     graph: practice

@@ -40,7 +40,7 @@ class Settings(Schema):
         None, description='Where to measure the greedy policy, named like `world`; or none.'
     )
     eval_episodes: int = Field(20, ge=1, le=100_000, description='Episodes for each point there.')
-    machine: str | None = Field(None, description='A machine file or run to start from.')
+    machine: str | None = Field(None, description='A machine file, run or formula to start from.')
     world_model: str | None = Field(
         None, description='A run, trace file or recorded bag that shows how this world moves.'
     )

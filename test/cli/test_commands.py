@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from rm_learning import RewardMachine
+from rm_learning.methods.registry import METHODS
 
 
 def test_train_prints_results_to_stdout_and_progress_to_stderr(cli):
@@ -76,3 +77,22 @@ def test_a_fault_in_the_users_own_code_is_named_with_its_line(cli):
     done = cli('train', 'vehicle', '--labeler=faulty_labels.py:labeler')
     assert done.returncode == 1
     assert done.stderr.endswith("faulty_labels.py:2: KeyError: 'missing'")
+
+
+def test_settings_lists_what_set_accepts_with_defaults(cli):
+    listed = json.loads(cli('settings', 'jirp-paper', '--json').stdout)
+    defaults = {key: about['default'] for group in listed.values() for key, about in group.items()}
+    assert f'batch={defaults["batch"]} ' in cli('settings', 'jirp-paper').stdout
+    given = [f'--set={key}={value}' for key, value in defaults.items() if value is not None]
+    done = cli('train', 'vehicle', '--steps=10', *given, '--set=method=jirp-paper')
+    assert done.returncode == 0, done.stderr
+    assert "did you mean 'lrm'" in cli('settings', 'lrn').stderr
+
+
+@pytest.mark.parametrize('method', METHODS)
+def test_every_setting_is_described(cli, method):
+    done = cli('settings', method, '--json')
+    if 'needs torch' in done.stderr:
+        pytest.skip('needs torch')
+    groups = json.loads(done.stdout).values()
+    assert all(about['description'] for group in groups for about in group.values())
