@@ -63,7 +63,8 @@ class MockRobotNode(GraphNode):
         if graph.render or graph.gif:
             from rm_sim.robot.view import View
 
-            self._view = View(self, graph, plan.settings.steps or 1, self._body, self._sensors)
+            steps = plan.settings.steps or 1
+            self._view = View(self, graph, steps, self._body, self._sensors, self._room)
         period = max(_SLOWEST_TICK / max(graph.mock_speed, 1), _FASTEST_TICK)
         self._stride = period * graph.mock_speed
         self._slowness = max(1 / graph.mock_speed, 1)  # A slow robot's sensors keep their rates.

@@ -11,7 +11,7 @@ from std_srvs.srv import Trigger
 from rm_learning.ros.graph_node import LATEST, GraphNode
 from rm_sim.robot.body import STATIONS, Body, Pose
 
-_LAB_RADIUS = 0.7
+LAB_RADIUS = 0.7
 
 
 class Room:
@@ -21,8 +21,8 @@ class Room:
     """
 
     def __init__(self, node: GraphNode, body: Body, has_door: bool) -> None:
-        self._body, self._has_door = body, has_door
-        self._parcel, self._open = 'shelf', not has_door
+        self._body, self.has_door = body, has_door
+        self.parcel, self.is_open = 'shelf', not has_door
         self._holding = node.create_publisher(Bool, 'gripper/holding', LATEST)
         self._door = node.create_publisher(Bool, 'door/is_open', LATEST)
         node.create_subscription(Empty, 'door/button', self._press, 10)
@@ -36,34 +36,34 @@ class Room:
         self._publish()
 
     def blocks(self, goal: Pose) -> bool:
-        return not self._open and math.dist(goal[:2], STATIONS['lab']) < _LAB_RADIUS
+        return not self.is_open and math.dist(goal[:2], STATIONS['lab']) < LAB_RADIUS
 
     def _serve(self, handle: Callable[[], bool], _: Any, response: Any) -> Any:
-        response.success, response.message = handle(), self._parcel
+        response.success, response.message = handle(), self.parcel
         self._publish()
         return response
 
     def _pick(self) -> bool:
-        if there := self._parcel == self._body.station:
-            self._parcel = 'gripper'
+        if there := self.parcel == self._body.station:
+            self.parcel = 'gripper'
         return there
 
     def _place(self) -> bool:
-        if self._parcel != 'gripper' or not self._body.station:
+        if self.parcel != 'gripper' or not self._body.station:
             return False
-        self._parcel = self._body.station
+        self.parcel = self._body.station
         return True
 
     def _press(self, _: Empty) -> None:
-        self._open |= self._body.station == 'kitchen' and self._parcel != 'gripper'
+        self.is_open |= self._body.station == 'kitchen' and self.parcel != 'gripper'
         self._publish()
 
     def _reset(self) -> bool:
         """As someone would who tidies up, and carries the robot back."""
-        self._parcel, self._open = 'shelf', not self._has_door
+        self.parcel, self.is_open = 'shelf', not self.has_door
         self._body.put_on_dock()
         return True
 
     def _publish(self) -> None:
-        self._holding.publish(Bool(data=self._parcel == 'gripper'))
-        self._door.publish(Bool(data=self._open))
+        self._holding.publish(Bool(data=self.parcel == 'gripper'))
+        self._door.publish(Bool(data=self.is_open))
