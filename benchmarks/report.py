@@ -13,6 +13,7 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a Markdown table and a blank line."""
-    for row in [header, ['---'] * len(header), *rows]:
+    print(f'| {" | ".join(header)} |\n|{"---|" * len(header)}', flush=True)
+    for row in rows:
         print(f'| {" | ".join(map(str, row))} |', flush=True)
     print()

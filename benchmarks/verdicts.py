@@ -1,4 +1,4 @@
-"""Tasks from verdicts: `python -m benchmarks.verdicts` prints the tables of docs/verdicts.md."""
+"""How well tasks are found from verdicts, alone and beside other learners of automata."""
 
 import math
 import multiprocessing

@@ -51,7 +51,7 @@ def check(
     steps: int = 5000,
     seed: int = 0,
 ) -> CheckReport:
-    """Take `steps` random steps, and up to as many again to see whether the seed repeats them."""
+    """Try an environment with random actions. The result has `ok`, `problems` and `notes`."""
     settings = resolve({'seed': seed, 'steps': steps})
     with ExitStack() as stack:
         if isinstance(env, str | os.PathLike):

@@ -24,11 +24,11 @@ from rm_learning.robot.protocol import Interface
 
 
 class Run:
-    """A finished or interrupted run.
+    """What `train` and `load_run` return.
 
     Attributes:
-        machine: The last hypothesis.
-        curve: The learning curve, as in `curve.csv`.
+        machine: The learnt machine.
+        curve, summary, traces: As in the run folder.
         learnt: Whether the task was learnt; None if the run cannot tell.
         ending: That in plain words, with the likely cause and the next step if it was not.
         settings: The resolved settings.
@@ -96,7 +96,7 @@ class Run:
         return actor.policy()
 
     def policy(self, observation: Any, machine_state: int) -> int:
-        """The greedy action in a state of `machine`."""
+        """The greedy action in a state of `machine`. Refused if there is more to remember."""
         if not 0 <= machine_state < len(self.machine):
             raise InputError(f'the machine has no state {machine_state}')
         action = self.greedy.action_in(self.machine, machine_state, seen := self.read(observation))
@@ -105,10 +105,10 @@ class Run:
         return action + self.interface.first_action
 
     def agent(self, strict: bool = False) -> 'RunAgent':
-        """An agent that follows the greedy policy and keeps its memory itself.
+        """Follows the greedy policy, and keeps its own memory.
 
-        Where it does not know what to do, it takes the first allowed action; or, if it is
-        `strict`, raises `NoPlanError`.
+        Call `reset(observation)`, then `act()` and `observe(observation, label)` in turn. Where
+        it is lost it takes the first allowed action, or, if `strict`, raises `NoPlanError`.
         """
         return RunAgent(self, strict)
 

@@ -40,7 +40,7 @@ class Score(NamedTuple):
 
 
 def score(machine: RewardMachine, traces: Sequence[Trace]) -> Score:
-    """Compare the rewards of `machine` with those of `traces`, or else with their verdicts."""
+    """The `accuracy` and `misfits` of `machine` on the rewards, or else verdicts, of `traces`."""
     if has_only_verdicts(traces):
         judged = [trace for trace in traces if verdict_of(trace) is not None]
         wrong, good = wrong_verdicts(machine, traces), sum(bool(verdict_of(t)) for t in judged)

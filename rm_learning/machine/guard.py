@@ -42,7 +42,7 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True, init=False, repr=False)
 class Guard:
-    """A disjunction of terms, kept in one canonical order."""
+    """A condition on a label, such as `coffee & !stairs`. `holds(label)` tests it."""
 
     terms: tuple[Term, ...]
 

@@ -36,7 +36,7 @@ def writer(path: PathLike) -> Callable[['RewardMachine'], bytes]:
 
 @dataclass(frozen=True, init=False)
 class RewardMachine(Automaton):
-    """An immutable Mealy machine from labels to rewards, with its files and pictures."""
+    """An immutable machine that reads labels and pays rewards. `len` counts its states."""
 
     @classmethod
     def from_formula(cls, formula: str) -> 'RewardMachine':

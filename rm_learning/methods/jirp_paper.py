@@ -15,7 +15,10 @@ from rm_learning.schema import Schema
 
 
 class BatchOptions(Schema):
-    """Settings of the paper's inference loop."""
+    """Settings of the paper's inference loop.
+
+    `batch` is below the paper's 100, as 100 office episodes can take most of the paper's budget.
+    """
 
     batch: int = Field(10, ge=1, description='Episodes between inferences; 1 is Algorithm 2.')
     search: str = Field(

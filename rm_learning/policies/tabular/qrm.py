@@ -147,7 +147,12 @@ class QTable:
 
 
 class QrmOptions(Schema):
-    """Settings of tabular QRM."""
+    """Settings of tabular QRM.
+
+    `alpha` is low enough that one slip does not overturn a good action. `initial_value` is far
+    below the value of any real route, so that the first reward outweighs it. These suit rewards
+    of about 1 with no penalties on the way.
+    """
 
     alpha: float = Field(0.2, gt=0, le=1, description='Step size of the update.')
     epsilon: float = Field(0.3, ge=0, le=1, description='Share of random actions.')
