@@ -1,11 +1,13 @@
 """The decorator for numba kernels, and the random numbers that kernels draw."""
 
+import gc
 import hashlib
 import inspect
 import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from time import monotonic
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
@@ -22,6 +24,7 @@ Bools = NDArray[np.bool_]
 Stream = NDArray[np.uint64]
 
 _F = TypeVar('_F', bound=Callable[..., Any])
+_PROGRESS_SECONDS = 3
 
 
 def kernel(function: _F) -> _F:
@@ -42,10 +45,11 @@ def _compiled(function: _F, **options: bool) -> _F:
     # numba names the cache after the function. It opens an old one before it sees that it is old,
     # which fails if a class has moved since, and it overlooks changes to the kernels called.
     function.__qualname__ += f'_{_imported_kernels_digest(function.__module__)}'
+    options |= {'nogil': True, 'no_cfunc_wrapper': True}
     try:
-        return cast('_F', numba.njit(cache=True, nogil=True, **options)(function))
+        return cast('_F', numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-        return cast('_F', numba.njit(nogil=True, **options)(function))
+        return cast('_F', numba.njit(**options)(function))
 
 
 @cache
@@ -63,21 +67,41 @@ def _imported_kernels_digest(module: str) -> str:
     return digest.hexdigest()[:8]
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the pause of a first run, once."""
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Shows the progress of a first run's pauses, and keeps the garbage collector out of them.
 
-    given = False
+    The compiler makes millions of objects, and searching them took a tenth of its time.
+    """
+
+    def __init__(self) -> None:
+        self._depth = self._done = 0
+        self._seconds = self._shown = self._since = 0.0
+        self._collecting = False
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data['dispatcher'].__module__.startswith('rm_'):
-            self.given = True
-            print('Compiling kernels; later runs reuse them.', file=sys.stderr, flush=True)
+        if not started.data['dispatcher'].__module__.startswith('rm_'):
+            return
+        if not self._depth:
+            if not self._done:
+                print('Compiling kernels; later runs reuse them.', file=sys.stderr, flush=True)
+            self._collecting, self._since = gc.isenabled(), monotonic()
+            gc.disable()
+        self._depth += 1
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if not (module := ended.data['dispatcher'].__module__).startswith('rm_'):
+            return
+        self._depth, self._done, now = self._depth - 1, self._done + 1, monotonic()
+        self._seconds, self._since = self._seconds + now - self._since, now
+        if self._collecting and not self._depth:
+            gc.enable()
+        if self._seconds >= self._shown + _PROGRESS_SECONDS:
+            self._shown, part = self._seconds, module.rpartition('.')[0] or module
+            progress = f'{self._done} done in {self._seconds:.0f} s, now those of {part}'
+            print(f'Compiling kernels: {progress}', file=sys.stderr, flush=True)
 
 
-event.register('numba:compile', _CompileNotice())
+event.register('numba:compile', _Compiling())
 
 
 def random_stream(*seeds: int) -> Stream:

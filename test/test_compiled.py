@@ -27,3 +27,17 @@ def test_kernels_give_the_same_answer_when_python_runs_them(job):
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert done.stdout == kernel_jobs.JOBS[job]()
+
+
+def test_compiling_shows_its_progress_and_leaves_the_garbage_collector_on():
+    Path('rm_slow.py').write_text(
+        'import gc, itertools\nfrom rm_learning import compiled\n'
+        'compiled.monotonic = itertools.count(step=10).__next__\n'
+        '@compiled.kernel\ndef wrong(): return object()\n'
+        '@compiled.kernel\ndef right(): return 1\n'
+        'try: wrong()\nexcept Exception: print(right(), gc.isenabled())\n'
+    )
+    command = [sys.executable, '-c', 'import rm_slow']
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout == '1 True\n'
+    assert 'Compiling kernels: 2 done in 20 s' in done.stderr
