@@ -114,6 +114,16 @@ def task_row(name: str, task: Task) -> list[object]:
     ]  # fmt: skip
 
 
+def summary_row(wrong: float) -> list[object]:
+    accuracies, seconds = zip(*(measured(task, wrong) for task in TASKS.values()), strict=True)
+    every = [accuracy for task in accuracies for accuracy in task]
+    return [
+        len(TASKS), f'{wrong:.0%}', f'{min(map(median, accuracies)):.3f}',
+        f'{sum(accuracy >= 0.9 for accuracy in every)} of {len(every)}',
+        f'{max(map(median, seconds)):.2f}',
+    ]  # fmt: skip
+
+
 def peer_row(name: str, task: Task) -> list[object]:
     ours = 1 - mean(measured(task, 0)[0][: len(PEER_SEEDS)])
     peers = peer_cell(edsm, 'aalpy', task), peer_cell(dfa_identify, 'dfa_identify', task)
@@ -154,6 +164,11 @@ if __name__ == '__main__':
         ['task', 'successes / failures', 'median accuracy', 'seeds of 20 at 0.9',
          'median with 5% wrong', 'CPU s, clean / 5% wrong'],
         (task_row(*entry) for entry in TASKS.items()),
+    )  # fmt: skip
+    table(
+        ['tasks', 'wrong verdicts', "worst task's median accuracy", 'samples at 0.9 or more',
+         "slowest task's CPU s"],
+        [summary_row(0), summary_row(0.05)],
     )  # fmt: skip
     table(
         ['new runs judged wrongly', '`infer`', 'AALpy EDSM', 'dfa-identify'],
