@@ -24,7 +24,7 @@ setup(
     packages=find_packages(include=['rm_learning*']) + find_packages('sim'),
     package_dir={'rm_sim': 'sim/rm_sim'},
     package_data={
-        'rm_learning': ['py.typed', 'ros/*.xml'],
+        'rm_learning': ['py.typed', 'ros/*.xml', 'view/web/static/*.*', 'view/web/static/*/*'],
         'rm_sim': ['py.typed', 'data/*', 'data/*/*'],
     },
     data_files=[

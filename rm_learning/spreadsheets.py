@@ -42,13 +42,17 @@ def read_sheets(path: PathLike) -> dict[str, list[Row]]:
     if Path(path).suffix.lower() == '.xlsx':
         return _workbook(path)
     text = read_text(path, MAX_BYTES).replace('\0', '')
-    start = re.sub(r'"[^"]*"', '', text[:20_000]).splitlines()[:50]
-    delimiter = max('\t;,|', key=lambda mark: _evidence([line.count(mark) for line in start]))
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter_of(text), skipinitialspace=True)
     try:
         return {'': _filled((f'{path}:{reader.line_num}', cells) for cells in reader)}
     except csv.Error as error:
         raise InputError(f'{path}:{reader.line_num}: not CSV: {error}') from error
+
+
+def delimiter_of(text: str) -> str:
+    """What parts the cells of a CSV file."""
+    start = re.sub(r'"[^"]*"', '', text[:20_000]).splitlines()[:50]
+    return max('\t;,|', key=lambda mark: _evidence([line.count(mark) for line in start]))
 
 
 def _evidence(counts: Sequence[int]) -> int:

@@ -40,6 +40,8 @@ COMMANDS = {  # In order, each with the file that it writes.
     'show inferred.json --out machine.png': 'machine.png',
     'sweep --world vehicle --method q --seeds 2 --steps 500 --workers 1 --out sweep': 'sweep',
     'plot sweep --out curves.png --title Curves': 'curves.png',
+    'report jirp --out run.html': 'run.html',
+    'report sweep': 'report.html',
     'doctor': '',
 }
 

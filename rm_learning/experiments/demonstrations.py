@@ -9,6 +9,7 @@ from rm_learning.errors import InputError
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.settings import Settings
 from rm_learning.files import PathLike, parse_json, read_text, write_text
+from rm_learning.labeling.run_files import load_marked
 from rm_learning.machine import RewardMachine, Trace, load_traces, save_traces
 
 _SKILLS = 'skills.json'
@@ -49,7 +50,7 @@ def shown_task(settings: Settings) -> RewardMachine | None:
         return None
     from rm_learning.inference import infer
 
-    traces = [replace(trace, rewards=()) for trace in load_traces(settings.experience)]
+    traces = [replace(trace, rewards=()) for trace in load_marked(settings.experience)]
     return infer(traces, seed=settings.seed).machine
 
 

@@ -12,7 +12,8 @@ from rm_learning.errors import InputError
 from rm_learning.experiments.environments import make_env
 from rm_learning.experiments.evaluation import Point
 from rm_learning.experiments.settings import Settings
-from rm_learning.machine import RewardMachine, Trace, load_traces
+from rm_learning.labeling.run_files import load_marked
+from rm_learning.machine import RewardMachine, Trace
 from rm_learning.methods.registry import find_method
 from rm_learning.policies.contract import Hypothesis, Saved, Task
 from rm_learning.policies.history import History
@@ -112,7 +113,7 @@ def load_recording(path: str | None) -> list[Trace]:
             warnings.warn(problem, stacklevel=2)
         traces = list(labelled.traces)
     else:
-        traces = load_traces(path)
+        traces = load_marked(path)
     traces = list(map(_paid, traces))
     for trace in traces:
         if trace.labels and not (trace.actions and trace.observations and trace.rewards):

@@ -211,7 +211,7 @@ class _Watcher(Observer):
     def __init__(
         self, stack: ExitStack, session: Session, env: Env, window: bool, gif: PathLike | None
     ) -> None:
-        from rm_learning.view import LiveView
+        from rm_learning.view.live import LiveView
 
         self._session, self._env, settings = session, env, session.settings
         title = f'{settings.method} on {settings.world or type(env.unwrapped).__name__}'

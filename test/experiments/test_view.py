@@ -9,7 +9,8 @@ from PIL import Image
 
 import rm_learning
 from rm_learning import Edge, Guard, InputError, RewardMachine
-from rm_learning.view import LiveView, live, outputs, style
+from rm_learning.view import live, outputs, style
+from rm_learning.view.live import LiveView
 
 CHAIN = RewardMachine(
     2, [Edge(0, Guard.parse('"a <b> \\\\"'), 1, -1), Edge(1, Guard.parse('é'), 1, 1, True)]

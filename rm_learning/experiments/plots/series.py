@@ -105,6 +105,15 @@ def _run_folder(path: Path, runs: _Runs) -> Iterator[NamedRow]:
         yield row
 
 
+def read_curve(path: Path) -> Curve:
+    """A run's `curve.csv`, which it has even before it has finished."""
+    curve = Curve()
+    for row in read_table(path, ('step',), _NUMERIC):
+        row['method'] = path.name
+        _add_point(curve, row)
+    return curve
+
+
 def _key(row: NamedRow) -> tuple[Series, str]:
     return Series(*map(row.text, Series._fields)), row.text('seed').removesuffix('.0')
 

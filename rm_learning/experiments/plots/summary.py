@@ -41,12 +41,17 @@ class Summary:
     rows: list[dict[str, Any]]
     picture: Path | None = None
 
-    def __str__(self) -> str:
+    def cells(self) -> list[list[str]]:
+        """The headings, and then each row, as text."""
         shown = [key for key in _COLUMNS if any(_has(row, key) for row in self.rows)]
         table = [['world', 'method', *(_COLUMNS[key][0] for key in shown)]]
         for row in self.rows:
             names = row['world'], Series(row['world'], row['method'], row['variant']).label
-            table.append([*map(_escaped, names), *(_cell(row, key) for key in shown)])
+            table.append([*names, *(_cell(row, key) for key in shown)])
+        return table
+
+    def __str__(self) -> str:
+        table = [list(map(_escaped, cells)) for cells in self.cells()]
         widths = [max(3, *map(len, column)) for column in zip(*table, strict=True)]
         table.insert(1, ['-' * (w - 1) + ('-' if i < 2 else ':') for i, w in enumerate(widths)])
         return '\n'.join(_line(cells, widths) for cells in table)

@@ -103,6 +103,10 @@ def judge_by_file(bags_read: Sequence[BagEpisodes], outcomes: Outcomes, as_rewar
     for read, entry in zip(bags_read, entries, strict=True):
         episodes, values = read.episodes, outcomes.values.get(entry or '', [])
         tail = read.has_tail and len(values) == len(episodes) - 1 and not as_rewards
+        own = [outcomes.own_verdict(read.bag.files.path, at) for at in range(len(episodes))]
+        if entry is None and not as_rewards and set(own) != {None}:
+            read.judge(own)
+            continue
         if entry is None:
             name = read.bag.files.path.resolve().name
             cause = f'it is not in {outcomes.path}; {suggest(name, outcomes.values)}'
@@ -111,7 +115,8 @@ def judge_by_file(bags_read: Sequence[BagEpisodes], outcomes: Outcomes, as_rewar
         elif len(values) + tail != len(episodes):
             cause = f'it has {len(episodes)} episodes and {len(values)} outcome(s)'
         elif not as_rewards:
-            read.judge([value > 0 for value in values] + [None] * tail)
+            listed = zip(own, [value > 0 for value in values] + [None] * tail, strict=True)
+            read.judge([verdict if its is None else its for its, verdict in listed])
             continue
         elif any(value and not each.trace for each, value in zip(episodes, values, strict=True)):
             cause = 'it has an outcome, but no step to pay it on'

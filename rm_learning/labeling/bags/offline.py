@@ -32,13 +32,15 @@ MIN_LATE_REWARDS = 3
 class Labelled:
     """What came of some bags. Each problem names its bag, and says what was lost.
 
-    For each trace, `times` has when its steps closed, in seconds since its bag began.
+    For each trace, `times` has when its steps closed, in seconds since its bag began. `bags` has
+    every episode as it was before verdicts were given, and so those too that have none.
     """
 
     traces: list[Trace] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     previews: list[Preview] = field(default_factory=list)
     times: list[tuple[float, ...]] = field(default_factory=list)
+    bags: list[BagEpisodes] = field(default_factory=list, repr=False)
 
 
 def label_bags(
@@ -76,7 +78,9 @@ def label_bags(
         bags_read, labelers = _read_all(bags, file, detectors)
     if pay:
         judging.judge_by_file(bags_read, pay, as_rewards=True)
-    return _gathered(bags_read, labelers, notes + _judge(bags_read, rule, table))
+    unjudged = [replace(read) for read in bags_read]
+    result = _gathered(bags_read, labelers, notes + _judge(bags_read, rule, table))
+    return replace(result, bags=unjudged)
 
 
 def _read_all(

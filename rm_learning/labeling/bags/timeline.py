@@ -13,6 +13,7 @@ from rm_learning.labeling.detector_file import SECOND
 WIDTH, ROW, CHARACTER, MARGIN = 900, 20, 7.5, 16
 MAX_NAME = 40
 MAX_PANELS = 6
+MAX_HEIGHT = 2000
 LANE, TICK = 3, 10
 _BLUE, _GREEN, _RED, _AMBER, _PALE = '#2563a8', '#1a7f37', '#c62828', '#d97706', '#eef2f7'
 _COLOURS = _BLUE, '#e69f00', '#009e73', '#cc79a7', '#56b4e9', '#d55e00', '#7b4fb5', '#8c6d31'
@@ -28,9 +29,10 @@ _SIGNS = {
 def draw_timeline(previews: Sequence[Preview]) -> str:
     """An SVG document: a panel for each of a few bags, or a line for each of many.
 
-    Its size does not grow with their length.
+    Its size does not grow with their length, and bags that do not fit are left out, with a note.
     """
-    many = len(previews) > MAX_PANELS
+    lanes = sum(len(preview.names) + len(_SIGNS) for preview in previews)
+    many = len(previews) > MAX_PANELS or (len(previews) > 1 and lanes * ROW > MAX_HEIGHT)
     rows = [name for preview in previews for name in preview.names] + list(_SIGNS)
     longest = max(map(len, _titles(previews) if many else rows), default=0)
     left = MARGIN + CHARACTER * min(MAX_NAME, longest)
@@ -88,6 +90,10 @@ def _overview(previews: Sequence[Preview]) -> tuple[list[str], int]:
     height = max(LANE * len(names), 12)
     lane = height // max(len(names), 1)
     for index, (preview, title) in enumerate(zip(previews, _titles(previews), strict=True)):
+        if index and top + height + 5 * ROW > MAX_HEIGHT:
+            more = f'{len(previews) - index:,} more bags: `rm-learning report` shows them all'
+            shapes += [*_axis(duration, top + 4), f'<text y="{top + 2 * ROW}">{more}</text>']
+            return shapes, top + 3 * ROW
         if not index % 25:
             shapes += _axis(duration, top)
             top += ROW

@@ -4,7 +4,7 @@ import html
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,10 +25,11 @@ _CAPTION = re.compile(
 )
 
 
-def to_dot(machine: Automaton, names: Sequence[str] = ()) -> str:
+def to_dot(machine: Automaton, names: Sequence[str] = (), numbered: bool = False) -> str:
     """Graphviz source. Edges that end the episode lead to a node named `end`.
 
     With `names`, states are boxes that show them. What a caption leaves out is in `exactly`.
+    If edges are `numbered`, their `id` is their place in `drawn_edges`.
     """
     shape = 'shape=box, style="rounded,filled"' if names else 'shape=circle, style=filled'
     labels = [f' [label="{at}: {_escaped(name)}"]' for at, name in enumerate(names)]
@@ -41,12 +42,13 @@ def to_dot(machine: Automaton, names: Sequence[str] = ()) -> str:
     ]
     if any(edge.ends for edge in machine.edges):
         lines.append('end [shape=doublecircle, style=filled, fontsize=10]')
-    for edge, rank in _drawn_edges(machine):
+    for number, (edge, rank) in enumerate(drawn_edges(machine)):
         colour = '#1a7f37' if edge.reward > 0 else '#c62828' if edge.reward < 0 else '#333333'
         guard, reward = str(edge.guard), f'{edge.reward:.12g}'
         shown = guard[:MAX_CAPTION] + '...' * (len(guard) > MAX_CAPTION)
         caption = _escaped(rank + shown + f' / {reward}' * bool(edge.reward))
         more = f', stays_in={edge.target}' * (edge.ends and edge.target != edge.source)
+        more += f', id={number}' * numbered
         if shown != guard or float(reward) != edge.reward:
             exact = _escaped(f'{rank}{guard} / {edge.reward!r}')
             pieces = re.findall(r'.{1,4000}(?: |$)|\S+', exact)  # Graphviz limits a string's size.
@@ -58,7 +60,7 @@ def to_dot(machine: Automaton, names: Sequence[str] = ()) -> str:
     return 'digraph machine {\n' + ''.join(f'  {line};\n' for line in lines) + '}\n'
 
 
-def _drawn_edges(machine: Automaton) -> Iterator[tuple[Edge, str]]:
+def drawn_edges(machine: Automaton) -> Iterator[tuple[Edge, str]]:
     """Edges whose order does not matter if their guards stay short, or else numbered ones."""
     edges = disjoint_edges(machine)
     if edges is not None and all(len(str(edge.guard)) <= MAX_CAPTION for edge in edges):
@@ -173,9 +175,15 @@ def _graph(text: str) -> Any:
 
 def layout(machine: Automaton, names: Sequence[str] = ()) -> Any:
     """The machine as a pygraphviz graph with positions."""
-    graph = _graph(to_dot(machine, names))
+    engine = 'dot' if len(machine.edges) <= MAX_LAYERED_EDGES else 'twopi'
+    return laid_out(to_dot(machine, names), engine)
+
+
+def laid_out(text: str, engine: str, prepare: Callable[[Any], None] = lambda graph: None) -> Any:
+    """DOT as a pygraphviz graph with positions. `prepare` may first change its attributes."""
+    prepare(graph := _graph(text))
     with _native_warnings_hidden():
-        graph.layout('dot' if len(machine.edges) <= MAX_LAYERED_EDGES else 'twopi')
+        graph.layout(engine)
     return graph
 
 

@@ -18,7 +18,7 @@ from rm_learning.ros.graph_node import GraphNode
 from rm_learning.ros.parameters import GraphSettings
 
 if TYPE_CHECKING:
-    from rm_learning.view import LiveView
+    from rm_learning.view.live import LiveView
 
 _IMAGE_SECONDS = 0.2
 
@@ -61,7 +61,7 @@ class Viewer:
             self._view.close()
 
     def _open(self) -> 'LiveView':
-        from rm_learning.view import LiveView
+        from rm_learning.view.live import LiveView
 
         settings, gif = self._settings, self._graph.gif
         title = f'{settings.method} on {settings.world}'
