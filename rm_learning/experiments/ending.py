@@ -1,6 +1,7 @@
 """Say whether a run learnt its task, and if not, the likely cause and what to do next."""
 
 from collections.abc import Sequence
+from math import floor
 from statistics import fmean
 from typing import NamedTuple
 
@@ -37,9 +38,8 @@ def ending_of(
         if learnt is None
         else 'The task was not learnt'
     )
-    return Ending(
-        learnt, f'{opening}: {finding}. {_advice(evidence, scored, hypothesis, settings)}'
-    )
+    advice = _advice(evidence, scored, hypothesis, settings, learnt is False)
+    return Ending(learnt, f'{opening}: {finding}. {advice}')
 
 
 def _succeeds(rate: float) -> str:
@@ -72,27 +72,36 @@ def _by_episodes(
     guess = f'going by the moves seen, the greedy policy {_succeeds(imagined or 0)}'
     if imagined is not None and imagined < 0.5 and (wins or len(followed) < _FEWEST_EPISODES):
         return False if imagined < RARELY or not wins else None, guess
+    assured = evidence.assured
     if len(followed) < _FEWEST_EPISODES:
         unseen = 'too few attempts have kept to the greedy policy'
-        return None, unseen if imagined is None else f'{guess}, but {unseen} to confirm it'
+        if imagined is None or assured < imagined - RARELY:
+            return None, unseen
+        return None, f'{guess}, but {unseen} to confirm it'
     count = f'the last {len(followed)} attempts that kept to the greedy policy'
     if not wins:
         return False, f'the greedy policy never succeeds, going by {count}'
-    # Those attempts still explore a little, so a near miss proves nothing.
-    learnt = (
-        True if wins >= SUCCESSFUL * len(followed) else None if 2 * wins > len(followed) else False
-    )
-    return learnt, f'{wins} of {count} succeeded'
+    finding = f'{wins} of {count} succeeded'
+    if wins < SUCCESSFUL * len(followed):
+        # Those attempts still explore a little, so a near miss proves nothing.
+        return None if 2 * wins > len(followed) else False, finding
+    if assured < SUCCESSFUL:
+        return None, f'{finding}, but the moves seen suggest only {floor(100 * assured)}%'
+    return True, finding
 
 
 def _advice(
-    evidence: PolicyEvidence, scored: Point | None, hypothesis: Hypothesis, settings: Settings
+    evidence: PolicyEvidence,
+    scored: Point | None,
+    hypothesis: Hypothesis,
+    settings: Settings,
+    fails: bool,
 ) -> str:
-    """The likeliest cause, and the next step."""
+    """The likeliest cause, and the next step. Only a policy that `fails` has `gamma` blamed."""
     method, gamma = settings.find_method()[0], settings.gamma or 0.0
     successes = evidence.successes(evidence.traces)
     raise_gamma = f'Raise `gamma` from {gamma:g} towards 1, or make success pay more.'
-    if not method.continuous and evidence.novelty > 0.5:
+    if not (method.continuous or evidence.generalises) and evidence.novelty > 0.5:
         return (
             f'Most observations are new ({evidence.novelty:.0%} of late), so experience does '
             'not carry over. Give a `state` function that keeps only what matters, or if the '
@@ -108,26 +117,29 @@ def _advice(
             'Exploring never finished the task, so there was nothing to learn it from. Give '
             f'more `steps`,{limit} a good episode as `experience`, or a known `machine`.'
         )
-    quits = bool(scored and (scored.value or 0) >= OPTIMAL)
-    if quits or (
-        not (scored and scored.value is not None) and _quitting_pays(evidence, successes, gamma)
+    value = scored.value if scored else None
+    if fails and (
+        _quitting_pays(evidence, successes, gamma) if value is None else value >= OPTIMAL
     ):
         return f'Quitting pays best: the costs on the way outweigh the reward. {raise_gamma}'
-    if hypothesis.diagnoses:
-        return f'The likely cause: {hypothesis.diagnoses[-1].rstrip(".")}. Check the `labeler`.'
+    longer = '`resume` with more `steps`.'
+    if hypothesis.obstacle:
+        return f'A possible cause: {hypothesis.obstacle.rstrip(".")}. Otherwise, {longer}'
     far = gamma < PLANNING_GAMMA and gamma ** min(map(len, successes)) < RARELY
-    if far and any(min(trace.rewards) < 0 for trace in evidence.traces):
+    if fails and far and any(min(trace.rewards) < 0 for trace in evidence.traces):
         return f'The reward may be too far off to be worth the risks. {raise_gamma}'
     seen = f'{len(successes):,} of {len(evidence.traces):,} episodes succeeded in training'
-    return f'{seen}, so it may only need longer: `resume` with more `steps`.'
+    return f'{seen}, so it may only need longer: {longer}'
 
 
 def _quitting_pays(evidence: PolicyEvidence, successes: Sequence[Trace], gamma: float) -> bool:
-    """Whether the policy's failures return more than any success that has been seen."""
+    """Whether the policy's failures return more than any success, which all had their costs."""
 
     def worth(rewards: Sequence[float]) -> float:
         return sum(gamma**step * reward for step, reward in enumerate(rewards) if reward)
 
     failures = [worth(rewards) for won, rewards in evidence.followed if not won]
-    mostly = 2 * len(failures) > len(evidence.followed)
-    return mostly and fmean(failures) > max(worth(trace.rewards) for trace in successes)
+    if 2 * len(failures) <= len(evidence.followed):
+        return False
+    usual = fmean(failures)
+    return all(min(t.rewards) < 0 and worth(t.rewards) < usual for t in successes)

@@ -1,6 +1,6 @@
 """What a run's own episodes show of its greedy policy. No step is taken to find out."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from random import Random
@@ -15,6 +15,8 @@ from rm_learning.policies.history import History
 EPISODES = 20
 """How many attempts a success rate is taken over."""
 
+_TRIALS = 100
+_TABLES = ('table', 'belief')  # Kinds of policy that know only the observations that they met.
 _AGREEMENT = 0.8  # The share of greedy actions from which an attempt speaks for the policy.
 _LAST_MOVES = 3  # What a failure is put down to.
 _TRIES = 20  # How often those must have been tried, in a world that has chance in it.
@@ -29,11 +31,23 @@ class TaskAttempt(NamedTuple):
     rewards: list[float]
 
 
+class _Trial(NamedTuple):
+    """The policy, tried on the moves seen. It has not `ended` if it came to an untried one.
+
+    A failure is not `clear` if its last moves have hardly been tried.
+    """
+
+    won: bool
+    ended: bool
+    clear: bool
+
+
 class PolicyEvidence:
     """The episodes of `history`, read beside a policy and the machine that it was learnt with."""
 
     def __init__(self, history: History, policy: Policy, machine: RewardMachine) -> None:
         self._policy, self._machine = policy, machine
+        self.generalises = policy.kind not in _TABLES
         self.traces = [trace for trace in history.traces() if trace]
         self._open = self.traces[-1] if history.labels else None
         # Demonstrations may have verdicts where the world itself only pays.
@@ -106,6 +120,28 @@ class PolicyEvidence:
         This finds the loops that exploration hides. It is None if the policy mostly fails on
         moves that have hardly been tried.
         """
+        clear = [trial.won for trial in self._trials if trial.clear]
+        return fmean(clear) if 2 * len(clear) > len(self._trials) else None
+
+    @cached_property
+    def assured(self) -> float:
+        """The share of future episodes in which the moves seen give no reason to doubt success.
+
+        Attempts that kept to the policy flatter it, as it was made from them. A table is lost
+        where it has not been, and the next start is as likely to be such a place as it was for
+        an earlier start to occur in no other episode.
+        """
+        ended = [trial.won for trial in self._trials if trial.ended]
+        share = fmean(ended) if 2 * len(ended) > len(self._trials) else 1.0
+        if self.generalises or len(self.traces) < 2:
+            return share
+        starts = [trace.observations[0] for trace in _latest(self.traces, _MODEL_STEPS)]
+        wanted = set(starts)
+        visits = Counter(each for t in self.traces for each in wanted.intersection(t.observations))
+        return share * fmean(visits[start] > 1 for start in starts)
+
+    @cached_property
+    def _trials(self) -> list[_Trial]:
         outcomes: dict[tuple[int, Observation, int], list[Step]] = defaultdict(list)
         traces = list(_latest(self.traces, _MODEL_STEPS))
         for trace in traces:
@@ -118,8 +154,8 @@ class PolicyEvidence:
         random, left = Random(0), _POLICY_STEPS
         cut = (len(t) for t in traces if not t.terminated and t is not self._open)
         horizon = min(max(cut, default=_LONG_EPISODE), _LONG_EPISODE)
-        results: list[bool | None] = []
-        while traces and left > 0 and len(results) < EPISODES:
+        results: list[_Trial] = []
+        while traces and left > 0 and len(results) < _TRIALS:
             start, agent = random.choice(traces), self._policy.agent()
             state, observation = self._machine.initial, start.observations[0]
             agent.reset(observation, start.initial_label)
@@ -135,9 +171,9 @@ class PolicyEvidence:
                 state, observation = self._machine.outcome(state, step.label)[0], step.observation
                 tell(agent, observation, step.label, step.confidences)
             left -= len(tries)
-            results.append(won if won or min(tries[-_LAST_MOVES:]) >= enough else None)
-        clear = [won for won in results if won is not None]
-        return fmean(clear) if 2 * len(clear) > len(results) else None
+            clear = won or min(tries[-_LAST_MOVES:]) >= enough
+            results.append(_Trial(won, tries[-1] > 0, clear))
+        return results
 
     @cached_property
     def novelty(self) -> float:

@@ -54,9 +54,10 @@ class _Progress(BaseModel):
     log: Log = Log()
     diagnoses: tuple[str, ...] = ()
     error_rates: dict[str, tuple[float, float]] = {}
+    obstacle: str = ''
 
     def hypothesis(self, machine: RewardMachine, details: Saved) -> Hypothesis:
-        return Hypothesis(machine, details, self.diagnoses, self.error_rates)
+        return Hypothesis(machine, details, self.diagnoses, self.error_rates, self.obstacle)
 
 
 class RunFolder:
@@ -160,6 +161,7 @@ class RunFolder:
             log=cache.log,
             diagnoses=hypothesis.diagnoses,
             error_rates=dict(hypothesis.error_rates),
+            obstacle=hypothesis.obstacle,
         ).model_dump()
         saved = {
             'format': FORMAT,

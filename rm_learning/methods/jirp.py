@@ -180,9 +180,9 @@ class EagerInferrer(Inferrer):
             'cost': best.task_cost,
         }
         details = known.model_copy(update=update).model_dump(mode='json')
-        return Hypothesis(
-            machine, details, tuple(_diagnoses(reader, best, world)), _error_rates(reader, best)
-        )
+        obstacles = list(_obstacles(reader, best, world))
+        said, rates = (*_assumptions(best, world), *obstacles), _error_rates(reader, best)
+        return Hypothesis(machine, details, said, rates, ''.join(obstacles[-1:]))
 
     def _given(self, traces: Sequence[Trace]) -> RewardMachine | None:
         """The machine that the run began with, or else the one that its demonstrations show."""
@@ -259,13 +259,16 @@ def _error_rates(reader: Reader, best: Explanation) -> dict[str, tuple[float, fl
     return rates
 
 
-def _diagnoses(reader: Reader, best: Explanation, world: Interpretation) -> Iterator[str]:
+def _assumptions(best: Explanation, world: Interpretation) -> Iterator[str]:
     yield from diagnoses.assumed(best)
     for flag in world.flags:
         until = f' until {flag.off} does' if flag.off else ''
         yield f'some moves change once {flag.on} holds{until}, so the policy remembers that'
     if world.changes:
         yield f'the world has changed, so {len(world.changes):,} of its moves are learnt anew'
+
+
+def _obstacles(reader: Reader, best: Explanation, world: Interpretation) -> Iterator[str]:
     if not world.reach and (odd := diagnoses.odd_values(reader.experience.sample)):
         yield odd
     elif best.fit.penalty:

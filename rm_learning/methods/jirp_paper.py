@@ -81,7 +81,9 @@ class BatchInferrer(Inferrer):
                     )
                     diagnoses = (*diagnoses, diagnosis)
         details = _BatchDetails(sample=sample, checked=len(traces))
-        return Hypothesis(machine, details.model_dump(), diagnoses)
+        return Hypothesis(
+            machine, details.model_dump(), diagnoses, obstacle=''.join(diagnoses[-1:])
+        )
 
 
 def _kind(diagnosis: str) -> str:

@@ -57,12 +57,14 @@ class Hypothesis:
     `details` holds rival machines, prediction sets, the sample's episode indices and the like;
     only the method reads it. `diagnoses` and `error_rates` are for people: what is amiss, and the
     shares of missed and of spurious detections that are estimated for each proposition.
+    `obstacle` is the diagnosis, if any, that the method has no way round.
     """
 
     machine: RewardMachine = field(default_factory=RewardMachine)
     details: Mapping[str, Any] = field(default_factory=dict)
     diagnoses: tuple[str, ...] = ()
     error_rates: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    obstacle: str = ''
 
 
 class Agent(Protocol):

@@ -143,6 +143,7 @@ class HypothesisMessage(Message):
     details: dict[str, Any] = {}
     diagnoses: list[str] = []
     error_rates: dict[str, tuple[float, float]] = {}
+    obstacle: str = ''
     misfits: _Count = 0
     seconds: FiniteFloat = 0.0
 

@@ -1,15 +1,22 @@
 """What a run says of itself, its discount, and stopping once it has settled."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import gymnasium
+import numpy as np
 import pytest
 
-from rm_learning import load_run, train
+from rm_learning import RewardMachine, Trace, load_run, train
+from rm_learning.experiments.ending import ending_of
 from rm_learning.experiments.evaluation import Point, steps_to_optimal
+from rm_learning.experiments.evidence import PolicyEvidence
 from rm_learning.experiments.reporting import result_text
 from rm_learning.experiments.settings import Settings
+from rm_learning.policies.contract import Hypothesis, TablePolicy
+from rm_learning.policies.history import History
 
 SEEDS = range(3)
 COSTLY = """
@@ -107,3 +114,50 @@ def test_a_messy_world_is_scored_in_its_trials(mess):
     assert 0 <= summary['success'] <= 1
     assert (summary['value'] is None) == ('detectors' in mess)
     assert summary['machine_is_right'] is not None
+
+
+class Doors(gymnasium.Env):
+    """Each of many starts has one right action."""
+
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, starts):
+        self.observation_space = gymnasium.spaces.Discrete(starts + 1)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.start = int(self.np_random.integers(1, self.observation_space.n))
+        return self.start, {}
+
+    def step(self, action):
+        return 0, float(action == self.start % 2), True, False, {}
+
+
+@pytest.mark.parametrize(('starts', 'steps'), [(10, 400), (300, 150), (300, 400)])
+def test_starts_that_a_table_has_not_met_count_against_it(starts, steps):
+    for seed in SEEDS:
+        settings = {'method': 'q', 'steps': steps, 'seed': seed, 'out': False, 'progress': False}
+        run = train(Doors(starts), lambda *_: set(), **settings)
+        right = fmean(run.policy(start, 0) == start % 2 for start in range(1, starts + 1))
+        assert bool(run.learnt) == (right >= 0.9)
+
+
+def test_what_the_learner_has_allowed_for_is_not_blamed():
+    def labeler(before, action, after, info):
+        return {'pickup'} if after // 4 % 5 == 4 != before // 4 % 5 else set()
+
+    run = train(gymnasium.make('Taxi-v4'), labeler, steps=1000, out=False, progress=False)
+    assert any('moves have costs' in each for each in run.summary['diagnoses'])
+    assert not run.learnt
+    assert 'moves have costs' not in run.ending
+
+
+def test_gamma_is_not_blamed_where_success_costs_nothing():
+    shown = replace(Trace.of([set(), {'goal'}], [0, 1]), observations=(0, 1, 2), actions=(1, 1))
+    idle = replace(Trace.of([set()] * 2, [0.7, 0.7]), observations=(0, 0, 0), actions=(0, 0))
+    policy = TablePolicy(RewardMachine(), {0: 0}, np.zeros((1, 1), np.int32))
+    history = History([replace(shown, terminated=True), idle, idle, idle])
+    evidence = PolicyEvidence(history, policy, RewardMachine())
+    ending = ending_of(evidence, None, Hypothesis(), Settings(method='q', gamma=0.9))
+    assert ending.learnt is False
+    assert 'gamma' not in ending.words

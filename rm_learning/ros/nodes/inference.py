@@ -101,6 +101,7 @@ class InferenceNode(FollowingNode, Observer):
                 details=dict(hypothesis.details),
                 diagnoses=list(hypothesis.diagnoses),
                 error_rates=dict(hypothesis.error_rates),
+                obstacle=hypothesis.obstacle,
                 misfits=misfits,
                 seconds=self._seconds,
             )

@@ -85,7 +85,11 @@ class PolicyNode(FollowingNode):
             self.drop(error)
             return
         hypothesis = Hypothesis(
-            machine, message.details, tuple(message.diagnoses), message.error_rates
+            machine,
+            message.details,
+            tuple(message.diagnoses),
+            message.error_rates,
+            message.obstacle,
         )
         self._answers.setdefault((message.run, message.sequence), (hypothesis, message.seconds))
         if len(self._answers) > WINDOW:
