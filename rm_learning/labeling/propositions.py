@@ -12,11 +12,11 @@ from rm_learning.labeling.detector_file import NEVER, DetectorFile, nanoseconds
 from rm_learning.labeling.detectors.areas import Area
 from rm_learning.labeling.detectors.contract import Detector, StepConfidence, as_chance
 from rm_learning.labeling.detectors.frames import Frames
+from rm_learning.labeling.detectors.functions import Function
 from rm_learning.labeling.detectors.values import (
     GOAL_STATUSES,
     Bearing,
     Equality,
-    Function,
     GoalResult,
     Nonzero,
     Threshold,

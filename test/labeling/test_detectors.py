@@ -1,5 +1,6 @@
 import math
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import pytest
@@ -241,6 +242,49 @@ def test_a_function_beside_the_file_tests_the_message():
     assert labeler.label == {'odd'}
     feed(labeler, [(1, '/n', 0)])
     assert 'own_checks.py:odd raised ZeroDivisionError' in labeler.stale()[0]
+
+
+def answering(answer, head='def', rule=''):
+    """A labeler whose function has said no, and then `answer`."""
+    name = f'answers_{uuid4().hex}.py'
+    body = f'{head} test(value):\n    return ({answer}) if value else False\n'
+    Path(name).write_text(f'import re\nimport numpy as np\n{body}')
+    labeler = labeler_of(
+        f'propositions: {{p: {{topic: /n, field: data, function: "{name}:test", {rule}}}}}'
+    )
+    feed(labeler, [(0, '/n', 0), (1, '/n', 1)])
+    return labeler
+
+
+@pytest.mark.parametrize(
+    ('answer', 'holds'),
+    [
+        *((each, True) for each in ('np.True_', '2', 'np.array([0.5])', '["cup"]', '[0]')),
+        *((each, False) for each in ('np.False_', '0.0', '[]', '""', 'np.array(0)')),
+        *((each, False) for each in ('np.nan', 'np.float32("nan")', 'np.array([np.nan])')),
+    ],
+)
+def test_a_function_may_answer_with_a_number_or_with_what_it_found(answer, holds):
+    labeler = answering(answer)
+    assert (labeler.label == {'p'}, labeler.faults) == (holds, {})
+
+
+@pytest.mark.parametrize('rule', ['', 'confidence: true', 'confidence: data', 'pulse: true'])
+@pytest.mark.parametrize(
+    'answer',
+    [
+        '"no"', 'b"0"', '"0.9"', 'np.str_("no")', '(False, 0.1)', '{"seen": False}', 'np.zeros(2)',
+        '(x for x in [])', 'map(bool, [])', 'print', 're.match("", "")', 'np.array(["no"])',
+    ],
+)  # fmt: skip
+def test_a_function_whose_answer_is_no_truth_value_is_a_fault(answer, rule):
+    labeler = answering(answer, rule=rule)
+    assert not labeler.label
+    assert ':test returned ' in labeler.stale()[0]
+
+
+def test_an_async_function_is_a_fault():
+    assert 'is async' in answering('True', head='async def').stale()[0]
 
 
 @pytest.mark.parametrize(

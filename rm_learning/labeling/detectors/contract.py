@@ -92,7 +92,7 @@ class Detector:
 
     def passes(self, element: Any) -> bool:
         """Whether one element of an array passes the test."""
-        return bool(element)
+        return bool(element and element == element)
 
     def pass_over(self) -> bool | None:
         """The verdict on a message that says nothing."""
@@ -116,7 +116,7 @@ class Detector:
                 return f'no message has {name!r}; {suggest(name, self.path.names)}'
             cause = 'had no fix, or no reading'
             if self.rule.function:
-                cause = 'made its function return None'
+                cause = 'made its function return None or NaN'
             return f'it is unknown: all {self.passed_over:,} messages {cause}'
         return ''
 

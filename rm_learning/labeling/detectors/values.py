@@ -3,7 +3,6 @@
 import math
 import unicodedata
 from array import array
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -16,7 +15,6 @@ from rm_learning.labeling.detector_file import Proposition
 from rm_learning.labeling.detectors.contract import Detector, Test
 from rm_learning.labeling.detectors.scans import FLOAT32, least_range, sector
 from rm_learning.labeling.fields import (
-    as_recorded,
     elements,
     field_names,
     type_name,
@@ -240,34 +238,3 @@ class Threshold(Detector):
             return least <= farthest and self._between(least)
         valid = ((ranges >= nearest) & (ranges <= farthest)) | np.isinf(ranges)
         return self._any_between(ranges[valid])
-
-
-class Function(Detector):
-    """`function`: the user's own test of the message, or of its field. None says nothing."""
-
-    def __init__(self, name: str, rule: Proposition, function: Callable[[Any], Any]) -> None:
-        super().__init__(name, rule)
-        self._function = function
-
-    def judge(self, message: Any) -> bool | None:
-        answer = self._call(message, bool)
-        return self.pass_over() if answer is None else bool(answer)
-
-    def _chances(self, judge: Test, message: Any) -> list[Any] | None:
-        answer = self._call(message, float if self.rule.only_scores else bool)
-        if answer is None:
-            return None
-        return [answer] if self.rule.only_scores else super()._chances(lambda _: answer, message)
-
-    def _call(self, message: Any, kind: type) -> Any:
-        value = as_recorded(message)
-        if self.rule.field:
-            value = self._get(value)
-            if type(value) is list:
-                value = [item.item() if isinstance(item, np.generic) else item for item in value]
-        try:
-            answer = self._function(value)
-            return None if answer is None else kind(answer)
-        except Exception as error:
-            cause = f'{type(error).__name__}: {error}'
-            raise InputError(f'{self.rule.function} raised {cause}') from error
