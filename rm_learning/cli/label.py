@@ -65,7 +65,10 @@ def _list(paths: list[Path], as_json: bool) -> None:
     from rm_learning.labeling.bags.listing import format_topics, list_topics
     from rm_learning.labeling.bags.reading import Bag
 
-    bags = [Bag(files) for files in find_bags(paths)]
+    found = list(find_bags(paths))
+    if any(not files.files for files in found):  # Topics can be listed however files belong.
+        found = list(find_bags(paths, 'trials'))
+    bags = [Bag(files) for files in found]
     listings = {bag.name: topics for bag in bags if (topics := list_topics(bag))}
     problems = [problem for bag in bags for problem in bag.problems]
     _warn(problems)

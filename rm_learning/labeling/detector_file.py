@@ -287,6 +287,7 @@ class DetectorFile(Schema):
     observation: list[Annotated[Feature, BeforeValidator(_as_feature)]] = Field([])
     transforms: list[Topic] = Field(['/tf', '/tf_static'], min_length=1)
     messages: list[str] = Field([])
+    loose_files: Literal['parts', 'trials'] | None = None
     actions: Any = None
 
     _path: Path = PrivateAttr(Path('detectors'))

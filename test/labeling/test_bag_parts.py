@@ -4,10 +4,14 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rosbags import rosbag1
 
-from bag_making import labelled, told, words, write_bag, write_mcap
+from bag_making import STORE, labelled, told, words, write_bag, write_mcap
 from rm_learning.labeling import is_bag
 
 NAMES = 'names: {topic: /events}'
@@ -107,13 +111,13 @@ def stream(name, start):
     ('first', 'second', 'pause'),
     [
         ('trial_1', 'trial_2', 0.1),
-        ('demo_0', 'demo_1', 0.18),
+        ('demo_0', 'demo_1', 1.5),
         ('run1', 'run2', 0.1),
         ('episode-7_0', 'episode-8_1', 0.1),
         ('good', 'bad', 0.1),
         ('left_0', 'right_0', 0.1),
         ('alice', 'bob', 0.18),
-        ('run_0', 'run_1', 0.6),
+        ('run_0', 'run_1', 1.5),
     ],
 )
 def test_trials_that_are_close_in_time_are_told_apart_by_name_or_by_a_pause(first, second, pause):
@@ -154,3 +158,82 @@ def test_parts_of_one_message_each_go_by_their_names():
     for number, letter in enumerate('abc'):
         part(f'run/run_{number}.mcap', 30 * number, letter)
     assert stories('run') == ['abc']
+
+
+def events(name, *rows):
+    return write_mcap(name, [(time, '/events', word) for time, word in rows])
+
+
+def streams_with_a_hole(folder, series):
+    stream(f'{folder}/{series}_0.mcap', 0)
+    stream(f'{folder}/{series}_1.mcap', 2.5)
+
+
+def events_that_start_over(folder, series):
+    events(f'{folder}/{series}_0.mcap', (0, 'a'), (1.3, 'b'), (4, 'c'))
+    events(f'{folder}/{series}_1.mcap', (4.4, 'a'), (5, 'b'), (7.5, 'c'))
+
+
+def events_with_a_long_silence(folder, series):
+    events(f'{folder}/{series}_0.mcap', (0, 'a'), (1.3, 'b'), (2, 'c'))
+    events(f'{folder}/{series}_1.mcap', (9, 'd'), (9.5, 'e'), (11, 'f'))
+
+
+@pytest.mark.parametrize(
+    ('make', 'folder', 'series'),
+    [
+        (streams_with_a_hole, 'renamed', 'run'),
+        (streams_with_a_hole, 'renamed', 'demo'),
+        (streams_with_a_hole, 'pick', 'pick'),
+        (streams_with_a_hole, 'trial', 'trial'),
+        (events_that_start_over, 'all', 'pick'),
+        (events_that_start_over, 'all', 'demo'),
+        (events_that_start_over, 'pick', 'pick'),
+        (events_with_a_long_silence, 'renamed', 'run'),
+    ],
+)
+def test_files_that_could_be_parts_or_trials_are_not_guessed_at(make, folder, series):
+    make(f'disk/{folder}', series)
+    part('disk/other/one.mcap', 0, 'z')
+    result = labelled(NAMES, 'disk')
+    assert [words(trace.labels) for trace in result.traces] == [['z']]
+    assert told(result, f'{series}_1.mcap begins .*`loose_files: parts`')
+    for answer, count in ('parts', 1), ('trials', 2):
+        result = labelled(f'{NAMES}\nloose_files: {answer}', f'disk/{folder}')
+        assert len(result.traces) == count
+        assert not told(result, 'loose_files')
+
+
+@pytest.mark.parametrize('repeated', [False, True])
+def test_only_a_new_recorder_is_sent_a_latched_message_again(repeated):
+    Path('all').mkdir()
+    for number in range(2):
+        with rosbag1.Writer(f'all/run_{number}.bag') as writer:
+            kind, start = 'std_msgs/msg/String', 10**12 + number * 25 * 10**8
+            fixed = writer.add_connection('/map', kind, typestore=STORE, latching=1)
+            moving = writer.add_connection('/events', kind, typestore=STORE)
+            data = STORE.serialize_ros1(STORE.types[kind]('a'), kind)
+            if repeated or not number:
+                writer.write(fixed, start, data)
+            for n in range(20):
+                writer.write(moving, start + n * 10**8, data)
+    assert stories('all') == (['a' * 20] * 2 if repeated else ['a' * 40])
+
+
+def test_numbered_files_that_lie_far_apart_are_not_split_in_silence():
+    part('renamed/run_0.mcap', 0)
+    part('renamed/run_1.mcap', 600)
+    result = labelled(NAMES, 'renamed')
+    assert len(result.traces) == 2
+    assert told(result, 'does not follow on from run_0.mcap')
+    assert len(labelled(f'{NAMES}\nloose_files: parts', 'renamed').traces) == 1
+
+
+@given(st.lists(st.integers(11, 60), min_size=2, max_size=4), st.randoms(use_true_random=True))
+@settings(max_examples=20, deadline=None)
+def test_a_stream_is_one_recording_wherever_it_is_cut_and_whatever_the_names(sizes, random):
+    folder, time = uuid4().hex, 0
+    for number, size in enumerate(sizes):
+        times = [time := time + random.uniform(0.018, 0.022) for _ in range(size)]
+        events(f'{folder}/{"wxyz"[-number]}.mcap', *((each, 'a') for each in times))
+    assert stories(folder) == ['a' * sum(sizes)]

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 
 from ruamel.yaml import YAML
@@ -10,14 +12,15 @@ from ruamel.yaml.error import YAMLError
 
 from rm_learning.errors import InputError
 from rm_learning.files import PathLike, read_text, reading
-from rm_learning.labeling.bags.parts import (
+from rm_learning.labeling.bags.file_names import (
     STORAGE_FILE,
-    in_order,
-    joined,
     natural,
     numbered,
+    skipped_between,
+    trial_of,
     with_gaps,
 )
+from rm_learning.labeling.bags.parts import LooseFiles, UnclearPartsError, in_order, joined
 
 METADATA = 'metadata.yaml'
 
@@ -45,10 +48,11 @@ def is_bag(path: PathLike) -> bool:
     return False
 
 
-def find_bags(paths: Iterable[PathLike]) -> Iterator[BagFiles]:
+def find_bags(paths: Iterable[PathLike], told: LooseFiles = None) -> Iterator[BagFiles]:
     """The recordings at `paths`: bag folders, folders that hold bags, and storage files.
 
-    A path that holds no bag gives one with no files and a problem.
+    A path that holds no bag, or files that may or may not be one recording, gives one with
+    no files and a problem.
     """
     named = [Path(each).expanduser() for each in paths]
     named = [path.parent if path.name == METADATA else path for path in named]
@@ -60,7 +64,7 @@ def find_bags(paths: Iterable[PathLike]) -> Iterator[BagFiles]:
     for path in named:
         try:
             with reading(path):
-                bags = _bags_at(path, loose)
+                bags = _bags_at(path, loose, told)
         except InputError as error:
             bags = [BagFiles(path, [], problems=[str(error).removeprefix(f'{path}: ')])]
         for bag in bags:
@@ -70,14 +74,16 @@ def find_bags(paths: Iterable[PathLike]) -> Iterator[BagFiles]:
             seen |= files
 
 
-def _bags_at(path: Path, loose: dict[Path, list[Path]]) -> list[BagFiles]:
+def _bags_at(path: Path, loose: dict[Path, list[Path]], told: LooseFiles) -> list[BagFiles]:
     path.stat()
     if path.is_file():
-        return _in_folder(path.parent, loose.pop(path.parent, []), chosen=True)
+        return _in_folder(path.parent, loose.pop(path.parent, []), told, chosen=True)
     if not path.is_dir():
         return [BagFiles(path, [path])]
     errors: list[OSError] = []
-    bags = [bag for place in _folders(path, errors) for bag in _in_folder(*place, chosen=False)]
+    bags = [
+        bag for place in _folders(path, errors) for bag in _in_folder(*place, told, chosen=False)
+    ]
     bags += [BagFiles(Path(each.filename), [], problems=[str(each.strerror)]) for each in errors]
     if not bags:
         raise InputError(f'not a bag: it holds no {METADATA} and no .mcap, .db3 or .bag file')
@@ -100,16 +106,24 @@ def _folders(top: Path, errors: list[OSError]) -> Iterator[tuple[Path, list[Path
         yield Path(folder), [Path(folder, name) for name in sorted(stored - copies, key=natural)]
 
 
-def _in_folder(folder: Path, files: list[Path], chosen: bool) -> list[BagFiles]:
+def _in_folder(folder: Path, files: list[Path], told: LooseFiles, chosen: bool) -> list[BagFiles]:
     """The bags among a folder's `files`: all of them, or those that the user has `chosen`."""
     if chosen and len(files) < 2:
         return [BagFiles(file, [file]) for file in files]
+    try:
+        return _sorted_out(folder, files, told, chosen)
+    except UnclearPartsError as error:
+        return [BagFiles(folder, [], problems=[f'not read: {error}'])]
+
+
+def _sorted_out(folder: Path, files: list[Path], told: LooseFiles, chosen: bool) -> list[BagFiles]:
+    undeclared = partial(_undeclared, folder, told)
     if not (folder / METADATA).is_file():
-        return _undeclared(folder, files, f'no {METADATA}')
+        return undeclared(files, f'no {METADATA}')
     try:
         names, declared = _metadata(folder)
     except (YAMLError, ValueError, LookupError, TypeError, RecursionError):
-        return _undeclared(folder, files, f'{METADATA} is damaged')
+        return undeclared(files, f'{METADATA} is damaged')
     present = {numbered(file): file for file in files}
     listed = [folder / name for name in names]
     listed = [file if file in files else present.pop(numbered(file), file) for file in listed]
@@ -118,17 +132,18 @@ def _in_folder(folder: Path, files: list[Path], chosen: bool) -> list[BagFiles]:
     others = [file for file in files if file not in listed]
     if chosen:
         parts = with_gaps([file for file in listed if file in files])
-        return [BagFiles(folder, parts)] * bool(parts) + _undeclared(folder, others, METADATA)
+        return [BagFiles(folder, parts)] * bool(parts) + undeclared(others, METADATA)
     if others and len(others) == len(files):  # They have been renamed.
         if len(files) != len(listed):
-            return _undeclared(folder, files, f'{METADATA} lists other files')
+            return undeclared(files, f'{METADATA} lists other files')
         return [BagFiles(folder, in_order(files), declared)]
     bag = BagFiles(folder, listed, declared, [f'{METADATA} lists no files'] * (not listed))
     bags = [bag]
     series = {numbered(file)[0] for file in listed}
     kin = [file for file in files if numbered(file)[0] in series]
     groups = [kin, [file for file in others if file not in kin]] if others else []
-    for parts in (each for group in groups for each in joined(group, folder.resolve().name)):
+    own = folder.resolve().name
+    for parts in (each for group in groups for each in joined(group, own, told)):
         extra = [file for file in parts if file in others]
         if not any(file in listed for file in parts):
             note = f'it is no part of the bag that {METADATA} describes, and is read by itself'
@@ -140,23 +155,33 @@ def _in_folder(folder: Path, files: list[Path], chosen: bool) -> list[BagFiles]:
     return bags
 
 
-def _undeclared(folder: Path, files: list[Path], lack: str) -> list[BagFiles]:
+def _undeclared(folder: Path, told: LooseFiles, files: list[Path], lack: str) -> list[BagFiles]:
     own = folder.resolve().name
-    recordings, bags = joined(files, own), []
+    recordings, bags = joined(files, own, told), []
     for parts in recordings:
-        stem, number = numbered(parts[0])
+        stem = numbered(parts[0])[0]
         ros1 = '.bag' in parts[0].suffixes
         notes = []
         if len(parts) > 1:
             notes.append(f'{len(parts)} files follow on from each other, and are one recording')
             notes[0] = f'{lack}; ' * (not ros1) + notes[0]
-        elif stem == own and number > 0 and len(recordings) > 1:
-            notes.append('it does not follow on from the file before it, and is read by itself')
         elif 'damaged' in lack or (stem == own and not ros1 and len(recordings) == 1):
             notes.append(f'{lack}; its one file is read without it')
         whole = len(recordings) == 1 and (len(parts) > 1 or bool(notes) or stem == own)
         bags.append(BagFiles(folder if whole else parts[0], parts, problems=notes))
+    for earlier, later in pairwise(() if told else bags):
+        if _named_as_parts(earlier.files[-1], later.files[0], own):
+            later.problems.append(
+                f'it does not follow on from {earlier.files[-1].name}, so such files are read '
+                'apart; to join them, say `loose_files: parts` in the detector file'
+            )
+            break
     return bags
+
+
+def _named_as_parts(earlier: Path, later: Path, folder_name: str) -> bool:
+    trials = trial_of(earlier) != trial_of(later) and numbered(later)[0] != folder_name
+    return skipped_between(earlier, later) == 0 and not trials
 
 
 def _metadata(folder: Path) -> tuple[list[str], dict[str, int]]:

@@ -66,7 +66,8 @@ def label_bags(
     if file and pay and pay.numbers <= {0, 1}:
         file = file.model_copy(update={'reward': file.reward.model_copy(update={'file': None})})
         table, pay = table or (None if rule else pay), None
-    bags, notes = list(find_bags([paths] if isinstance(paths, str | Path) else paths)), []
+    named = [paths] if isinstance(paths, str | Path) else paths
+    bags, notes = list(find_bags(named, file.loose_files if file else None)), []
     bags_read, labelers = _read_all(bags, file, detectors)
     if file and not (rule or table) and _rewards_are_verdicts(file, labelers):
         rule = VerdictRule(topic=file.reward.topic, field=file.reward.field)

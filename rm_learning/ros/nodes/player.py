@@ -32,7 +32,6 @@ class PlayerNode(LiveLabeler):
         super().__init__(followers=('inference', 'monitor'))
         if not self.graph.bag:
             raise InputError('name the bag to replay, with bag:=PATH or --bag PATH')
-        self._bags = list(find_bags([self.graph.bag]))
         self._began: float | None = None
         self._next = 0.0
         self._playing = self._choose()
@@ -52,7 +51,8 @@ class PlayerNode(LiveLabeler):
         plain = all(trace.success is None and not trace.actions for trace in traces)
         if file and plain and not (file.reward.file or labelled.problems):
             # Labelling them again as they play shows the detectors' states and the regions.
-            return chain.from_iterable(self._messages(bag, file) for bag in self._bags)
+            bags = find_bags([self.graph.bag or ''], file.loose_files)
+            return chain.from_iterable(self._messages(bag, file) for bag in bags)
         return self._traces(zip(labelled.traces, labelled.times, strict=True))
 
     def _on_hypothesis(self, message: HypothesisMessage) -> None:
