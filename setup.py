@@ -36,6 +36,7 @@ setup(
     ],
     # Each floor is a release that .ci/run installs and tries.
     install_requires=[
+        'aiohttp>=3.9.4',
         'backports.zstd>=1.0; python_version < "3.14"',
         'coverage>=7.6.1',  # numba fails to import beside an older one, such as Ubuntu's.
         'filelock>=3.12',
@@ -72,6 +73,7 @@ setup(
             'minigrid',
             'mypy>=2.5',
             'packaging',
+            'playwright',
             'pre-commit',
             'psutil',
             'py_trees',

@@ -12,7 +12,7 @@ from rm_learning.imports import blame_user_code
 
 COMMANDS = (
     'train', 'graph', 'robot', 'play', 'check', 'infer', 'show', 'score', 'explain', 'diff',
-    'label', 'report', 'export', 'sweep', 'plot', 'reproduce', 'settings', 'doctor',
+    'label', 'report', 'view', 'export', 'sweep', 'plot', 'reproduce', 'settings', 'doctor',
 )  # fmt: skip
 
 

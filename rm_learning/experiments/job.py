@@ -38,26 +38,26 @@ class Job:
             both = f'({before}) | ({never})' if before else never
             run.settings = run.settings.model_copy(update={'never': both})
         self.ends_itself = self.pays = False
-        self._machine, self._agent = run.machine, run.agent(strict=True)
+        self.machine, self._agent = run.machine, run.agent(strict=True)
         lengths = sorted(len(t) for t in run.traces if t.success or sum(t.rewards) > 0) or [0]
         self._limit = limit or max(_PATIENCE * lengths[len(lengths) // 2], _FEWEST_SKILLS)
-        self._labels: list[Label] = []
+        self.labels: list[Label] = []
 
     def follow(self, step: Step, first: bool) -> int | JobReport:
         """Take in the start or a step, and return the next action, or how the job has ended."""
         label = dict.fromkeys(step.label, 1.0) | dict(step.confidences)
         if first:
-            self._labels = []
+            self.labels = []
             self._agent.reset(step.observation, step.label, step.mask)
         else:
-            self._labels.append(step.label)
+            self.labels.append(step.label)
             self._agent.observe(step.observation, label, step.mask)
         over = step.terminated or step.truncated
         if over or not (first or self.ends_itself):
-            done = self._machine.accepts(self._labels)
+            done = self.machine.accepts(self.labels)
             if (step.reward > 0 and (done or step.terminated)) if self.pays else done:
                 return self.report(True, '')
-        if over or len(self._labels) >= self._limit:
+        if over or len(self.labels) >= self._limit:
             cause = 'the episode ended' if step.terminated else 'the episode was cut'
             return self._failure(cause if over else 'it reached `episode_limit`')
         try:
@@ -66,8 +66,8 @@ class Job:
             return self._failure(str(error))
 
     def report(self, success: bool, cause: str) -> JobReport:
-        return JobReport(success=success, skills=len(self._labels), cause=cause)
+        return JobReport(success=success, skills=len(self.labels), cause=cause)
 
     def _failure(self, cause: str) -> JobReport:
-        explanation = self._machine.explain(self._labels)
+        explanation = self.machine.explain(self.labels)
         return self.report(False, cause + f'; {explanation.brief}' * (not explanation.success))

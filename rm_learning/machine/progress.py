@@ -160,6 +160,14 @@ class Progress:
             standing = moves[events[-1]]
         return tuple(events)
 
+    def status(self, standing: Standing) -> Explanation:
+        """What can be said of a standing without knowing the way there."""
+        if needs := self.needs(standing):
+            return Explanation('unfinished', needs=needs)
+        if standing.succeeded:
+            return Explanation('succeeded')
+        return Explanation('spoilt', cause='an earlier step')
+
     def cause(self, standing: Standing, label: Label) -> str:
         """The event that the machine sees in a label."""
         row = self._machine.outgoing[standing.state]

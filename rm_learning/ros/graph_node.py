@@ -87,6 +87,7 @@ class GraphNode(Node):
 
     Attributes:
         run: The id of the run that it takes part in. Messages of any other are dropped.
+        each_second: What else to call as it reports to `/diagnostics`.
         active: Whether it has got anywhere in this second.
         failure: Why the process should end with a failing status, though its work was done.
         longest_call: How many times `peer_timeout` it may spend on one message.
@@ -103,7 +104,8 @@ class GraphNode(Node):
         self.result: GraphResult | None = None
         self.recorder: Recorder | None = None
         self.dropped = 0
-        self._role, self._leads = name, False
+        self.role, self._leads = name, False
+        self.each_second: list[Callable[[], None]] = []
         self._outputs: list[Any] = []
         self._needed: set[str] = set()
         self._early: deque[Callable[[], None]] = deque(maxlen=DEPTH)
@@ -138,7 +140,7 @@ class GraphNode(Node):
         """Say that this node publishes the states of `run`."""
         self._leads = True
         self._join(run)
-        self._beacon.send(Presence(node=self._role, run=run, active=True))
+        self._beacon.send(Presence(node=self.role, run=run, active=True))
 
     def read_presence(self) -> None:
         """Hear from the other nodes."""
@@ -223,7 +225,7 @@ class GraphNode(Node):
     def on_signal(self, name: str) -> None:
         """Called in another thread, before the process ends or is suspended."""
         for signal in name, '':  # The second keeps the first from those who join later.
-            self._beacon.send(Presence(node=self._role, run=self.run * self._leads, signal=signal))
+            self._beacon.send(Presence(node=self.role, run=self.run * self._leads, signal=signal))
 
     def on_peer_signal(self, cause: str) -> None:
         """Another node is about to end or be suspended."""
@@ -259,13 +261,15 @@ class GraphNode(Node):
         if (seconds := self._call_seconds) is not None:
             self._call_seconds = seconds + 1
             if seconds > self.longest_call * self.peer_timeout:
-                give_up(f'the {self._role} node has spent {seconds} s on one message')
+                give_up(f'the {self.role} node has spent {seconds} s on one message')
         active, self._busy = self._was_active or (self._busy and not self.done), True
         self._was_active = False
-        return Presence(node=self._role, run=self.run * self._leads, active=active)
+        return Presence(node=self.role, run=self.run * self._leads, active=active)
 
     def _every_second(self) -> None:
         self._age += 1
+        for call in self.each_second:
+            call()
         self.read_presence()
         problems = [*self._check_peers(), *self.problems()]
         now = self.get_clock().now()
@@ -304,7 +308,7 @@ class GraphNode(Node):
         stuck = self.graph_kind in _NEVER_IDLE and self._peers.idle > self.peer_timeout + 1
         if stuck and (awaited := self.awaited() or ' or '.join(names.values())):
             raise InputError(
-                f'the run has stood still for {self._peers.idle} s: the {self._role} node waits '
+                f'the run has stood still for {self._peers.idle} s: the {self.role} node waits '
                 f'for {awaited}, and has dropped {self.dropped} messages'
             )
         return [f'waiting for the {p} node on {names[p]}' for p in names if not publishing[p]]

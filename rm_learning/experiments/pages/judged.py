@@ -1,17 +1,16 @@
 """Episodes that can be given verdicts, and the machines that explain them."""
 
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from rm_learning.errors import InputError
+from rm_learning.experiments.pages.marker import Marker
 from rm_learning.experiments.pages.subject import Request, Subject
 from rm_learning.inference import infer
 from rm_learning.inference.verdicts.agreement import has_only_verdicts, verdict_of
-from rm_learning.labeling.marking import save_marks
-from rm_learning.labeling.outcomes import Outcomes, key_of, keys_of
+from rm_learning.labeling.outcomes import Outcomes
 from rm_learning.machine import RewardMachine, Trace
 from rm_learning.view.web.charts import episode_charts
 from rm_learning.view.web.content import Content, Episode, TitledMachine
@@ -20,11 +19,16 @@ _QUESTIONS = 3
 
 
 class Judged(Subject):
-    """A subclass reads the episodes, and gives each the path by which `outcomes` can name it."""
+    """A subclass reads the episodes, and gives each the path by which `outcomes` can name it.
+
+    Attributes:
+        in_use: A graph's machine, which stands in for the one that its folder has so far.
+    """
 
     def __init__(self, request: Request, outcomes: Path) -> None:
         self.request, self.outcomes = request, outcomes
         self.paths: dict[str, Path] = {}
+        self.in_use: TitledMachine | None = None
         self._given = RewardMachine.load(request.machine) if request.machine else None
         self._inferred: dict[bool, tuple[Sequence[Trace], TitledMachine]] = {}
 
@@ -43,40 +47,30 @@ class Judged(Subject):
         traces = [episode.trace for episode in content.episodes]
         paid = any(any(trace.rewards) for trace in traces)
         for each in content.episodes:
-            each.outcome = verdict_of(each.trace) if paid else each.trace.success
-        if self._given:
-            content.machines.insert(0, TitledMachine(f'{self.request.machine}', self._given))
+            by_pay = paid and not each.under_way
+            each.outcome = verdict_of(each.trace) if by_pay else each.trace.success
         only_verdicts = has_only_verdicts(traces)
+        if self.in_use:
+            notes = [note for each in content.machines for note in each.notes]
+            content.machines = [self.in_use._replace(from_verdicts=only_verdicts, notes=notes)]
+        if self._given:
+            given = TitledMachine(str(self.request.machine), self._given, only_verdicts)
+            content.machines.insert(0, given)
         if not (content.machines or only_verdicts) and any(trace.rewards for trace in traces):
             self._infer(content, [trace for trace in traces if trace.rewards], False)
         if marked or (only_verdicts and not content.machines):
             self._infer(content, _with_only_verdicts(content.episodes), True)
-        if traces and not content.machines:
+        if not content.machines:
             content.no_machine = (
-                'No machine yet: it takes rewards, or at least one run marked as a success. '
-                '`rm-learning view` lets you mark runs.'
+                'No machine yet: it takes rewards, or a run that is marked as a success, '
+                'as with the \u2713 buttons of `rm-learning view`.'
             )
         content.charts += episode_charts(content.episodes)
         return content
 
-    def mark(self, name: str, verdict: bool | None) -> None:
-        """Save a verdict on the episode of this name, or with None take it back."""
-        if name not in self.paths:
-            raise InputError(f'there is no episode {name!r:.80} any more')
-        listing = Outcomes(self.outcomes, to_fill=True)
-        marks = ({} if listing.values else self.first_marks()) | {name: verdict}
-        uses = Counter(key for path in self.paths.values() for key in set(keys_of(path)))
-        save_marks(self.outcomes, {self._entry(n, listing, uses): v for n, v in marks.items()})
-
-    def _entry(self, name: str, listing: Outcomes, uses: Counter[str]) -> str:
-        """The name that the file has for this episode alone, or else one that it can have."""
-        path = self.paths[name]
-        listed = next((key for key in keys_of(path) if key in listing.slots), None)
-        if listed and uses[listed] == 1:
-            return listing.slots[listed][0].name
-        tails = [Path(*path.parts[start:]).as_posix() for start in range(len(path.parts))]
-        fitting = [t for t in tails if t.endswith(name) and uses[key_of(t)] == 1]
-        return (fitting or tails[:1])[-1]
+    def marker(self) -> Marker:
+        paths = {name: path.as_posix() for name, path in self.paths.items()}
+        return Marker(self.outcomes, paths, self.first_marks())
 
     def _infer(self, content: Content, traces: Sequence[Trace], from_verdicts: bool) -> None:
         if from_verdicts and not any(trace.success for trace in traces):

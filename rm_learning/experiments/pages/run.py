@@ -1,6 +1,5 @@
 """The page of a run folder, which may still be growing."""
 
-from dataclasses import replace
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,8 @@ from rm_learning.machine import RewardMachine, Trace
 from rm_learning.machine.formats.event_log import LoggedRun
 from rm_learning.machine.trace_files import is_cut_short, parse_traces
 from rm_learning.view.web.content import Chart, Content, Episode, Line, TitledMachine
+
+OWN_MACHINE = "The run's machine"
 
 _PIECES, _MACHINE, _CURVE = 'episode.jsonl', 'machine.json', 'curve.csv'
 _SETTINGS, _SKILLS, _SUMMARY = 'settings.json', 'skills.json', 'summary.json'
@@ -35,6 +36,7 @@ class RunPage(Judged):
     def __init__(self, request: Request) -> None:
         self._folder = request.path
         super().__init__(request, request.outcomes or self._folder / OWN_FILE)
+        self._before: list[Episode] = []
         self._lines: list[bytes] = []
         self._stored: list[tuple[FiledRun, Episode]] = []
 
@@ -46,16 +48,24 @@ class RunPage(Judged):
         content = Content(
             self._folder.resolve().name, no_episodes='No episode has been stored yet.'
         )
+        content.grows, pieces = True, self._lines_of(_PIECES)  # A run writes its pieces last.
         self._read_traces(content)
-        pairs = self._stored + [self._pair(trace, len(self._stored) + 1) for trace in self._open()]
+        pairs = self._stored + [
+            self._pair(trace, len(self._stored) + 1) for trace in self._open(pieces)
+        ]
+        for _, last in pairs[len(self._stored) :]:
+            last.under_way = not last.trace.terminated
         runs, episodes = [run for run, _ in pairs], [episode for _, episode in pairs]
+        if listing and self._unmark_discarded(episodes, listing):
+            listing = Outcomes(self.outcomes, to_fill=True)
+        self._before = episodes
         traces = run_files.judged(runs, listing, self.request.all_succeeded)
         content.episodes = judge(episodes, traces)
         self.paths = {e.name: episode_path(self._folder / TRACES, r.number) for r, e in pairs}
         if (file := self._folder / _MACHINE).exists():
             diagnoses = (self._json(_PROGRESS) or self._json(_SUMMARY)).get('diagnoses', ())
             machine = RewardMachine.load(file)
-            content.machines.append(TitledMachine("The run's machine", machine, notes=diagnoses))
+            content.machines.append(TitledMachine(OWN_MACHINE, machine, notes=diagnoses))
         self._describe(content)
         curve = read_curve(file) if (file := self._folder / _CURVE).exists() else None
         for metric, measure in METRICS.items():
@@ -63,6 +73,19 @@ class RunPage(Judged):
                 line = Line('value', points[0].tolist(), points[1].tolist())
                 content.charts.append(Chart(measure, 'step', [line]))
         return content
+
+    def _unmark_discarded(self, episodes: list[Episode], listing: Outcomes) -> bool:
+        """The next episode takes the number of a discarded one, and must not take its verdict."""
+        number = len(self._before)
+        if not number or listing.own_verdict(self._folder / TRACES, number) is None:
+            return False
+        last, same_number = self._before[-1], episodes[number - 1 : number]
+        if len(episodes) < number - 1 or any(
+            each.trace.labels[: len(last.trace)] == last.trace.labels for each in same_number
+        ):
+            return False
+        self.marker().mark(last.name, None)
+        return True
 
     def _read_traces(self, content: Content) -> None:
         lines = [line for line in self._lines_of(TRACES) if line.strip()]
@@ -76,9 +99,9 @@ class RunPage(Judged):
         self._stored[same:] = [self._pair(trace, at) for at, trace in enumerate(new, same + 1)]
         self._lines = lines
 
-    def _open(self) -> list[Trace]:
+    def _open(self, lines: list[bytes]) -> list[Trace]:
         """The episode under way, unless it has just been added to the others."""
-        texts = [line.decode(errors='replace') for line in self._lines_of(_PIECES)]
+        texts = [line.decode(errors='replace') for line in lines]
         texts, file = [text for text in texts if text.endswith('\n')], self._folder / _PIECES
         pieces = list(parse_traces(texts, file, limits=False))
         if not any(pieces) or parse_json(texts[0], file).get('episode') != len(self._stored):
@@ -87,7 +110,7 @@ class RunPage(Judged):
             name: tuple(chain.from_iterable(getattr(piece, name) for piece in pieces))
             for name in ('labels', 'rewards', 'actions')
         }
-        return [replace(Trace(**columns), success=pieces[-1].success)]
+        return [Trace(**columns, terminated=pieces[-1].terminated, success=pieces[-1].success)]
 
     def _pair(self, trace: Trace, number: int) -> tuple[FiledRun, Episode]:
         run = FiledRun(self._folder, number, LoggedRun('', trace, ()))
@@ -97,7 +120,7 @@ class RunPage(Judged):
         stored, summary = self._json(_SETTINGS), self._json(_SUMMARY)
         facts = stored.get('settings', {})
         content.facts = {
-            k: str(facts[k]) for k in ('world', 'method', 'seed') if facts.get(k, '') != ''
+            k: str(facts[k]) for k in ('world', 'method', 'seed') if facts.get(k) not in (None, '')
         }
         if since := summary.get('steps_to_optimal'):
             content.facts['optimal since step'] = f'{since:,}'

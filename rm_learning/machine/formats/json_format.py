@@ -1,5 +1,6 @@
 """The JSON form of a machine."""
 
+import hashlib
 import json
 from typing import Annotated, Any
 
@@ -61,6 +62,11 @@ def automaton_of(document: Any, source: object) -> Automaton:
         return Automaton(checked.states, edges, checked.initial, checked.names)
     except InputError as error:
         raise InputError(f'{source}: {error}') from error
+
+
+def fingerprint(machine: Automaton) -> str:
+    """The same for equal machines, in any process."""
+    return hashlib.sha256(to_json(machine).encode()).hexdigest()[:16]
 
 
 def to_json(machine: Automaton) -> str:

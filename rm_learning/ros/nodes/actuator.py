@@ -13,6 +13,7 @@ from std_srvs.srv import Trigger
 from rm_learning.errors import InputError
 from rm_learning.labeling.robot_file import load_robot
 from rm_learning.robot.attempts import Motion
+from rm_learning.robot.glance import Glance
 from rm_learning.robot.lifecycle import Mode
 from rm_learning.robot.protocol import ActionMessage, HealthMessage, StateMessage, decode
 from rm_learning.robot.skills import Actions
@@ -20,6 +21,7 @@ from rm_learning.robot.supervisor import RefusedError, Situation, Supervisor
 from rm_learning.ros.graph_node import NO_CLOCK, GraphNode, set_period
 from rm_learning.ros.graphs import SERVICES, require_isolation
 from rm_learning.ros.io.brake_line import BrakeLine
+from rm_learning.ros.io.glances import Glances
 from rm_learning.ros.io.motors import Motors
 from rm_learning.ros.io.taps import Tap
 from rm_learning.ros.parameters import read_parameters
@@ -71,6 +73,7 @@ class ActuatorNode(GraphNode):
             self.create_service(Trigger, f'~/{name}', serve)
         self._brake = BrakeLine(actions, graph.watchdog, sys.argv[1:])
         self._idle_seconds = min(_IDLE_SECONDS, graph.watchdog / 4)
+        Glances(self, self._glance)
         self._timer = self.every(_TICK_SECONDS, self._poll)
 
     def _on_state(self, state: StateMessage) -> None:
@@ -164,6 +167,11 @@ class ActuatorNode(GraphNode):
 
     def status(self) -> dict[str, object]:
         return {'status': self._supervisor.status()}
+
+    def _glance(self) -> Glance:
+        supervisor = self._supervisor
+        skill = supervisor.motion.skill if supervisor.motion else ''
+        return Glance(mode=supervisor.mode.name, status=supervisor.status(), skill=skill)
 
     def problems(self) -> list[str]:
         return [self._supervisor.status()] * (self._supervisor.mode is Mode.DISABLED)

@@ -13,9 +13,11 @@ from rm_learning.experiments.job import Job, JobReport
 from rm_learning.experiments.run import load_run
 from rm_learning.labeling.robot_file import load_robot
 from rm_learning.machine import Step
+from rm_learning.robot.glance import Glance
 from rm_learning.robot.protocol import Interface, StateMessage
 from rm_learning.ros.graph_node import GraphResult
 from rm_learning.ros.graphs import NOT_STARTED
+from rm_learning.ros.io.glances import Glances
 from rm_learning.ros.nodes.pilot import PilotNode
 
 _CHECK_SECONDS = 0.5
@@ -40,6 +42,7 @@ class DeployerNode(PilotNode):
         self._begun = False
         self._report: JobReport | None = None
         self._tally = {'jobs': 0, 'successes': 0}
+        self._glances, self._last_job = Glances(self, self._glance), ''
         self._jobs = self.create_publisher(String, 'jobs', 100)
         self.create_service(Trigger, '~/run', self._run, callback_group=ReentrantCallbackGroup())
         self._checking = self.every(_CHECK_SECONDS, self._check_actuator)
@@ -105,9 +108,14 @@ class DeployerNode(PilotNode):
 
     def _reply(self, success: bool, message: str) -> None:
         self._checking.cancel()
+        self._last_job = message
         if answer := self._answer_to:
             self._answer_to = None
             answer.set_result((success, message))
+
+    def _glance(self) -> Glance:
+        episode = self._glances.episode(self._job.labels, self._job.machine)
+        return Glance(episode=episode, job=self._last_job)
 
     def status(self) -> dict[str, object]:
         return {**self._tally}

@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 
 from rm_learning.labeling.detector_file import DetectorFile, load_detectors
+from rm_learning.labeling.detectors.readout import readout
 from rm_learning.labeling.labeler import Labeler
 from rm_learning.labeling.steps import Event, Step
+from rm_learning.robot.glance import DetectorGlance, Glance
 from rm_learning.robot.outbox import MAX_WAITING
 from rm_learning.robot.protocol import STOPPED, Interface
+from rm_learning.ros.io.glances import Glances
 from rm_learning.ros.io.senses import Feed, Senses
 from rm_learning.ros.nodes.live_labeler import LiveLabeler, watching
 
@@ -30,6 +33,8 @@ class DetectorNode(LiveLabeler):
             )
         topics = [topic for topic in self.labeler.topics if self.is_topic(topic)]
         self.senses = Senses(self, topics, self._advertise)
+        self.last_read: dict[str, object] = {}
+        self.glances = Glances(self, self._glance)
         self.open(interface)
         self.timer = self.every(POLL_SECONDS, self.poll)
 
@@ -53,6 +58,7 @@ class DetectorNode(LiveLabeler):
             except RuntimeError:
                 self.drop(f'{feed.topic}: it does not decode as the {feed.kind} installed here')
                 continue
+            self.last_read[feed.name] = message
             if events := labeler.feed(feed.name, message, time):
                 self.publish_events(events)
         if self.senses.now is not None:
@@ -94,6 +100,23 @@ class DetectorNode(LiveLabeler):
 
     def status(self) -> dict[str, object]:
         return {**super().status(), 'lost events': self._lost}
+
+    def _glance(self) -> Glance:
+        values = {
+            detector.name: readout(detector, self.last_read[topic])
+            for topic, source in self.labeler.sources.items()
+            if topic in self.last_read
+            for detector in source.detectors
+        }
+        detectors = [
+            DetectorGlance(
+                name=name, topic=topic, holds=holds, value=values.get(name, ''), problem=stale,
+                age=age and round(max(age, 0), 1),
+            )
+            for name, topic, holds, age, stale in self.labeler.status()
+        ]  # fmt: skip
+        problems = [*filter(None, dict.fromkeys(self.problems()))]
+        return Glance(detectors=detectors, problems=problems)
 
     def close(self) -> None:
         super().close()

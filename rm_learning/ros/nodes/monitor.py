@@ -16,9 +16,11 @@ from rm_learning.machine.trace_files import format_trace
 from rm_learning.methods.driver import Driver, Observer
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
+from rm_learning.robot.glance import Glance
 from rm_learning.robot.ordering import is_sync_point
 from rm_learning.robot.protocol import HealthMessage, HypothesisMessage, Interface, StateMessage
 from rm_learning.ros.graph_node import LATEST, GraphResult
+from rm_learning.ros.io.glances import Glances
 from rm_learning.ros.nodes.following import FollowingNode
 from rm_learning.ros.parameters import read_parameters
 from rm_learning.schema import Schema
@@ -58,6 +60,8 @@ class MonitorNode(FollowingNode, Observer):
         self._predictions = self.create_publisher(Float64, 'predicted_reward', 100)
         self._explanations = self.create_publisher(String, 'explanation', LATEST)
         self._surprises = self.create_publisher(String, 'counterexamples', 100)
+        self._glances = Glances(self, self._glance)
+        self._has_machine = bool(given) or self._inferring
         self._send_health = self.output('health')
         if self._inferring:
             self.listen('hypothesis', HypothesisMessage, self._on_hypothesis)
@@ -163,6 +167,10 @@ class MonitorNode(FollowingNode, Observer):
         self._last = state
         answered = self._answer and self._answer.place() == state.place()
         self.done = bool(answered or not self._inferring)
+
+    def _glance(self) -> Glance:
+        machine = self._machine if self._has_machine else None
+        return Glance(episode=self._glances.episode(self._history.labels, machine))
 
     def status(self) -> dict[str, object]:
         return {

@@ -13,9 +13,11 @@ from rm_learning.experiments.session import Session
 from rm_learning.experiments.snapshot import first_snapshot
 from rm_learning.machine import RewardMachine, Step
 from rm_learning.policies.contract import Hypothesis
+from rm_learning.robot.glance import Glance
 from rm_learning.robot.ordering import WINDOW, is_sync_point
 from rm_learning.robot.protocol import ActionMessage, HypothesisMessage, Interface, StateMessage
 from rm_learning.ros.graph_node import GraphResult
+from rm_learning.ros.io.glances import Glances
 from rm_learning.ros.nodes.following import FollowingNode
 from rm_learning.ros.parameters import read_parameters
 
@@ -36,6 +38,7 @@ class PolicyNode(FollowingNode):
         self._points_sent = 0
         self._send = self.output('action')
         self._machine_states = self.create_publisher(Int32, 'machine_state', 100)
+        self._glances = Glances(self, self._glance)
         self.listen('hypothesis', HypothesisMessage, self._on_hypothesis)
 
     @property
@@ -138,6 +141,10 @@ class PolicyNode(FollowingNode):
     def request_stop(self) -> None:
         """Finish once the action under way has been answered, so that the run resumes exactly."""
         self._stopping = True
+
+    def _glance(self) -> Glance:
+        now = self._session.driver if self._session else self._start
+        return Glance(episode=self._glances.episode(now.history.labels, now.hypothesis.machine))
 
     def status(self) -> dict[str, object]:
         now = self._session or self._start

@@ -92,6 +92,7 @@ class RobotLabelerNode(DetectorNode):
             fields: dict[str, Any] = dict(zip(('problem', 'alarm', 'ending'), news, strict=True))
             self._send_health(HealthMessage(**self.latest.place(), node='labeler', **fields))
         busy = self.running or self._resetting or self._start_asked is not None
+        busy |= self.glances.watched
         set_period(
             self.timer, POLL_SECONDS if busy else min(_IDLE_SECONDS, self.graph.watchdog / 4)
         )
@@ -103,6 +104,7 @@ class RobotLabelerNode(DetectorNode):
         now, readings = self.now(), self._readings
         for name, answer in readings.answers():
             if name in self.labeler.sources:
+                self.last_read[name] = answer
                 self.publish_events(self.labeler.feed(name, answer, now))
                 if self.recorder:
                     kind = (

@@ -18,9 +18,11 @@ from rm_learning.machine import Step, format_label
 from rm_learning.methods.driver import Driver
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.history import History
+from rm_learning.robot.glance import Glance
 from rm_learning.robot.lesson import HELP, Command, parse_command
 from rm_learning.robot.protocol import Interface, StateMessage
 from rm_learning.ros.graph_node import GraphResult
+from rm_learning.ros.io.glances import Glances
 from rm_learning.ros.nodes.pilot import PilotNode
 from rm_learning.schema import Schema
 
@@ -50,6 +52,7 @@ class TeacherNode(PilotNode):
             with reading(source):
                 stream = sys.stdin if source == '-' else Path(source).open(encoding='utf-8-sig')  # noqa: SIM115
             threading.Thread(target=self._read, args=[stream], daemon=True).start()
+        self._glances = Glances(self, self._glance)
         self.every(_POLL_SECONDS, self._poll)
 
     def open(self, interface: Interface) -> None:
@@ -194,6 +197,15 @@ class TeacherNode(PilotNode):
             verdict = 'success' if self._history.success else 'failure'
             number, skills = len(self._shown.traces), len(self._history.labels)
             _say(f'Kept run {number}: a {verdict} of {skills} skills.')
+
+    def _glance(self) -> Glance:
+        names, mask = self._interface.action_names, self.state and self.state.mask
+        glance = Glance(episode=self._glances.episode(self._history.labels, None))
+        glance.skills = dict(zip(names, mask or [True] * len(names), strict=True))
+        if not (self._commands or self._working or self._asking):
+            running = self._driver.running
+            glance.awaits = 'verdict' if self._needs_verdict else 'skill' if running else ''
+        return glance
 
     def _list(self) -> None:
         _say(

@@ -31,6 +31,7 @@ class Episode:
     trace: Trace
     times: Sequence[float] | Sequence[str] = ()
     outcome: bool | None = None
+    under_way: bool = False
 
     @cached_property
     def reward(self) -> float | None:
@@ -92,7 +93,12 @@ class Chart(NamedTuple):
 
 @dataclass
 class Content:
-    """Everything on a page. `table` begins with its headings."""
+    """Everything on a page.
+
+    Attributes:
+        grows: Whether episodes are added at the end, so that a live page lists the latest first.
+        table: A sweep's results, beginning with their headings.
+    """
 
     title: str
     summary: str = ''
@@ -102,6 +108,8 @@ class Content:
     no_machine: str = 'There is no machine.'
     episodes: list[Episode] = field(default_factory=list)
     no_episodes: str = 'There are no episodes.'
+    grows: bool = False
+    hypotheses: Sequence[str] = ()
     actions: Sequence[str] = ()
     charts: list[Chart] = field(default_factory=list)
     table: list[list[str]] = field(default_factory=list)

@@ -52,6 +52,8 @@ class Composer:
             'no_machine': content.no_machine,
             'no_episodes': content.no_episodes,
             'thinned': thinned * (len(rows) < len(episodes)),
+            'grows': content.grows,
+            'hypotheses': content.hypotheses,
             'actions': content.actions,
             'charts': list(map(chart_document, content.charts)),
             'table': content.table,
@@ -95,6 +97,7 @@ def _rows(episodes: Sequence[Episode], judgements: Sequence[Sequence[Any]]) -> l
             'reward': episode.reward,
             'verdict': episode.trace.success,
             'outcome': episode.outcome,
+            'under_way': episode.under_way,
             'steps': episode.steps,
             'by': [its[at] for its in judgements],
         })  # fmt: skip

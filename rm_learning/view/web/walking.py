@@ -1,6 +1,5 @@
 """Follow episodes through a machine, so that the page only has to look up each step."""
 
-import hashlib
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from rm_learning.machine.automaton import Automaton
 from rm_learning.machine.formats import dot_format, json_format
 from rm_learning.machine.progress import Explanation, Standing
 from rm_learning.machine.wording import is_wordy
-from rm_learning.view.web.content import Episode, compact, packed
+from rm_learning.view.web.content import Episode, packed
 from rm_learning.view.web.drawing import layouts
 
 STRIP = 32
@@ -58,11 +57,6 @@ class _Place(dict[Label, tuple[int, '_Place']]):
         return found
 
 
-def fingerprint(machine: RewardMachine) -> str:
-    """The same for equal machines, in any process."""
-    return hashlib.sha256(compact(json_format.to_document(machine)).encode()).hexdigest()[:16]
-
-
 class Walker:
     """Edges are numbered as they are drawn. Move 0 stands for the start."""
 
@@ -84,14 +78,18 @@ class Walker:
 
     def document(self) -> dict[str, Any]:
         """The machine for the page, with the moves of all episodes that have been walked."""
-        moves = [[*move[:3], *self._words_and_hue(move.standing)] for move in self._moves]
+        ends = {at for at, edge in enumerate(self._drawn.edges) if edge.ends}
+        moves = [
+            [edge, 'end' if edge in ends else state, pays, *self._words_and_hue(standing)]
+            for edge, state, pays, standing in self._moves
+        ]
         return {**self._constant, 'moves': moves}
 
     @cached_property
     def _constant(self) -> dict[str, Any]:
         machine, names = self.machine, self.machine.state_names
         return {
-            'fingerprint': fingerprint(machine),
+            'fingerprint': json_format.fingerprint(machine),
             'is_task': self._progress.is_a_task,
             'task': machine.sentences,
             'propositions': sorted(machine.propositions),
@@ -118,7 +116,10 @@ class Walker:
 
     def _words_and_hue(self, standing: Standing) -> tuple[str, int]:
         if standing not in self._looks:
-            status, hue = self._status(standing), _OTHER_HUES[standing.state % len(_OTHER_HUES)]
+            status, hue = (
+                self._progress.status(standing),
+                _OTHER_HUES[standing.state % len(_OTHER_HUES)],
+            )
             hue = (
                 {'succeeded': _GREEN, 'spoilt': _RED}.get(status.status, hue)
                 if self._progress.is_a_task
@@ -165,17 +166,10 @@ class Walker:
             mispaid,
         )
 
-    def _status(self, standing: Standing) -> Explanation:
-        if standing.succeeded:
-            return Explanation('succeeded')
-        if needs := self._progress.needs(standing):
-            return Explanation('unfinished', needs=needs)
-        return Explanation('spoilt', cause='an earlier step')
-
     def _told(self, episode: Episode, numbers: list[int]) -> str:
         """How the episode ended, as `explain` says it."""
         progress, standings = self._progress, {n: self._moves[n].standing for n in set(numbers)}
-        last = self._status(standings[numbers[-1]])
+        last = self._progress.status(standings[numbers[-1]])
         if last.status == 'unfinished' or not progress.is_a_task:
             return last.brief * progress.is_a_task
         left = progress.distance(standings[numbers[-1]])

@@ -13,6 +13,7 @@ class EpisodeList {
   constructor(page) {
     this.page = page;
     this.kind = 'All';
+    this.pending = new Map(); // Verdicts that are saved, and not yet in the document.
     this.pager = new Pager('episode-pages', 8, () => this.draw());
     byId('search').oninput = () => this.refilter();
     byId('edges').onchange = ({ target }) => page.chooseEdge(target.value ? Number(target.value) : null);
@@ -58,7 +59,8 @@ class EpisodeList {
 
   row(episode) {
     const { page } = this;
-    const { name, verdict, outcome, reward } = episode;
+    const { name, outcome, reward } = episode;
+    const verdict = this.pending.has(name) ? this.pending.get(name) : episode.verdict;
     const judgement = page.judgement(episode);
     const badge = (text, kind) => make('span', { class: `badge ${kind}` }, text);
     const paid = reward === null ? '' : `, reward ${brief(reward)}`;
@@ -72,6 +74,7 @@ class EpisodeList {
         {},
         make('b', { class: 'text', title: name }, name),
         Boolean(judgement?.misfit) && badge('misfit', 'doubt'),
+        episode.under_way && badge('under way', ''),
         verdict === null && outcome === true && badge('paid', 'good'),
         verdict !== null && !this.mark && badge(verdict ? 'success' : 'failure', verdict ? 'good' : 'bad'),
       ),

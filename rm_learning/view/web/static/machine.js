@@ -63,6 +63,7 @@ class MachineView {
     place.append(this.svg);
     this.resize(Math.max(SMALLEST_SCALE, this.fitOf(layout)));
     this.reveal(this.svg.querySelector('.start'));
+    place.classList.toggle('framed', this.scale > this.fitOf(layout));
     const marks = this.marks;
     this.marks = {};
     this.mark(marks);
