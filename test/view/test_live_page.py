@@ -9,7 +9,7 @@ from serving import Served, expect
 
 
 def test_marking_bags_changes_the_machine_and_the_outcomes_file(page):
-    for number, word in enumerate(['xaby', 'yaxb', 'axyb', 'ayxb', 'xby', 'yxb']):
+    for number, word in enumerate(['xaxy', 'yyax', 'axyx', 'yxxa', 'xxy', 'yxyx']):
         write_mcap(f'bags/{number}.mcap', [(t, '/e', letter) for t, letter in enumerate(word)])
     (file := Path('o.yaml')).write_text('# Mine\n')
     with Served(
@@ -22,7 +22,7 @@ def test_marking_bags_changes_the_machine_and_the_outcomes_file(page):
             page.get_by_label(f'{number}.mcap is a {word}').dblclick()
         expect(page.locator('#kinds')).to_contain_text('Failures 2')
         expect(page.locator('.mark[aria-pressed=true]')).to_have_count(6)
-        expect(page.locator('#task li').first).to_contain_text('a')
+        expect(page.locator('#task li').first).to_have_text('a')
         expect(page.locator('#hypotheses')).to_contain_text('states')
         assert file.read_text().startswith('# Mine\n0.mcap: success\n')
 

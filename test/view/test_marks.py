@@ -27,7 +27,8 @@ ROUNDS = 'names: {topic: /events}\nepisode: {ends_on: z}'
         (
             'o.csv',
             '\ufeffTrials;;\r\n\r\nNotes;Result;Bag\r\n"x;\ny";PASS;a\r\n é ;fail; b\r\n',
-            '\ufeffTrials;;\r\n\r\nNotes;Result;Bag\r\n"x;\ny";fail;a\r\n é ;fail; b\r\n;pass;new\r\n',
+            '\ufeffTrials;;\r\n\r\nNotes;Result;Bag\r\n"x;\ny";fail;a\r\n é ;fail; b\r\n'
+            ';pass;new\r\n',
         ),
         ('o.tsv', 'bag\tsuccess\na\t\nb\tyes\n', 'bag\tsuccess\na\tno\nb\tyes\nnew\tyes\n'),
         (
