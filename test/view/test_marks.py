@@ -26,9 +26,8 @@ ROUNDS = 'names: {topic: /events}\nepisode: {ends_on: z}'
         ('o.csv', 'a,1\nb,0', 'a,0\nb,0\nnew,1\n'),
         (
             'o.csv',
-            '\ufeffTrials;;\r\n\r\nNotes;Result;Bag\r\n"x;\ny";PASS;a\r\n é ;fail; b\r\n',
-            '\ufeffTrials;;\r\n\r\nNotes;Result;Bag\r\n"x;\ny";fail;a\r\n é ;fail; b\r\n'
-            ';pass;new\r\n',
+            '\ufeffT;;\r\n\r\nNotes;Result;Bag\r\n"x;\ny";PASS;a\r\n é ;fail; b\r\n',
+            '\ufeffT;;\r\n\r\nNotes;Result;Bag\r\n"x;\ny";fail;a\r\n é ;fail; b\r\n;pass;new\r\n',
         ),
         ('o.tsv', 'bag\tsuccess\na\t\nb\tyes\n', 'bag\tsuccess\na\tno\nb\tyes\nnew\tyes\n'),
         (

@@ -13,8 +13,8 @@ from rm_learning.machine.formats.display import describe
 from rm_learning.view.web.content import Content, TitledMachine
 from rm_learning.view.web.document import Composer
 
-_REST = 20
-"""Between two looks at files, it rests this many times as long as the look took."""
+_SHARE, _CREDIT_SECONDS = 0.05, 5
+"""Following files takes this share of a core, averaged over about so long."""
 
 _HYPOTHESES = 50
 
@@ -51,7 +51,8 @@ class Editor:
         judged = subject if isinstance(subject, Judged) else None
         if subject and time.monotonic() >= self._next_look:
             self._stamp = subject.stamp()
-            self._next_look = time.monotonic() + _REST * (time.process_time() - began)
+            self._rest_after(time.process_time() - began)
+            began = time.process_time()
         marks = judged and stamp_of([judged.outcomes])
         made_of = self._stamp, marks, self._in_use, self._folder
         if made_of == self._made_of:
@@ -69,8 +70,12 @@ class Editor:
         )
         # The lesser of two costs, since one may include importing or compiling.
         self._costs = [self._costs[-1], time.process_time() - began]
-        self._next_look = time.monotonic() + _REST * min(self._costs)
+        self._rest_after(min(self._costs))
         return edition
+
+    def _rest_after(self, work: float) -> None:
+        now = time.monotonic()
+        self._next_look = max(min(self._next_look, now), now - _CREDIT_SECONDS) + work / _SHARE
 
     def _without_folder(self) -> Content:
         elsewhere = f'They are in {self._folder}, on another computer: run this command there.'
