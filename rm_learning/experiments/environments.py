@@ -136,13 +136,16 @@ def open_simulation(
     for name, function in ('state', state), ('reward', reward):
         if function:
             require_arguments(function, 1, f'a {name} function takes one argument')
-    simulation = Simulation(env, settings.seed, state, reward, settings.episode_limit)
+    arrays = find_method(settings.method).takes_arrays
+    simulation = Simulation(env, settings.seed, state, reward, settings.episode_limit, arrays)
     if not state and not find_method(settings.method).continuous:
         observations.require_discrete(env.observation_space)
     interface = Interface(
         actions=simulation.actions,
         first_action=simulation.first_action,
-        features=() if state else observations.features(env.observation_space),
+        features=() if state or arrays else observations.features(env.observation_space),
+        blocks=observations.blocks(env.observation_space) if arrays and not state else (),
+        box=simulation.box,
         default_steps=getattr(env.unwrapped, 'default_steps', DEFAULT_STEPS),
         default_gamma=getattr(env.unwrapped, 'default_gamma', None),
         solved=_is_solved(own_world(env, settings)),

@@ -114,10 +114,10 @@ def open_evaluator(
     if require_env(eval_env).unwrapped is env.unwrapped:
         raise InputError('eval_env is the environment being trained on: give a second one')
     labeler = environments.find_labeler(
-        functions.eval_labeler or _copied(functions.labeler or settings.labeler, env, eval_env),
+        functions.eval_labeler or copied(functions.labeler or settings.labeler, env, eval_env),
         eval_env,
     )
-    state = _copied(functions.state, env, eval_env) if _reads(functions.state, env) else None
+    state = copied(functions.state, env, eval_env) if _reads(functions.state, env) else None
     state = state or functions.state  # It may number what it sees, so it is shared if it can be.
     if _reads(labeler, env):
         raise InputError(
@@ -134,7 +134,7 @@ def open_evaluator(
     simulation, its = environments.open_simulation(
         eval_env, settings.model_copy(update=apart), state, functions.reward
     )
-    if (its.actions, len(its.features)) != (interface.actions, len(interface.features)):
+    if _form(its) != _form(interface):
         raise InputError(
             f'eval_env has actions {eval_env.action_space} and observations '
             f'{eval_env.observation_space!s:.80}, unlike the training environment: wrap both alike'
@@ -142,7 +142,12 @@ def open_evaluator(
     return EnvEvaluator(Loop(simulation, Labelling(labeler)), settings.eval_episodes)
 
 
-def _copied(function: Any, env: Env, eval_env: Env) -> Any:
+def _form(interface: Interface) -> object:
+    shapes = [block.shape for block in interface.blocks]
+    return interface.actions, interface.box, len(interface.features), shapes
+
+
+def copied(function: Any, env: Env, eval_env: Env) -> Any:
     """An object or method with a memory of its own, and with `eval_env` in place of `env`."""
     function = environments.find_function(function)
     with suppress(TypeError, RuntimeError):  # It holds something like a lock.

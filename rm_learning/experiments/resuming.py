@@ -41,12 +41,12 @@ class Resumption:
     def __init__(
         self, settings: Settings, interface: Interface, start: Snapshot, acts: bool = True
     ) -> None:
-        self._settings, self._start, self._actions = settings, start, interface.actions
+        self._settings, self._start, self._interface = settings, start, interface
         self._traces = start.history.episodes.copy()
         self._traces += [start.history.current()] * bool(start.history.observations)
         method, options = settings.find_method()
         task, recorded = task_of(settings, interface), start.log.recorded_episodes
-        _check_moves(self._traces, interface.actions)
+        _check_moves(self._traces, interface)
 
         def driver_of(history: History, hypothesis: Hypothesis) -> Driver:
             return Driver(
@@ -104,15 +104,22 @@ class Resumption:
                 raise
             warnings.warn(f'carrying on without the world model: {error}', stacklevel=2)
             return ()
-        _check_moves(recorded, self._actions)
+        _check_moves(recorded, self._interface)
         return recorded
 
 
-def _check_moves(traces: Iterable[Trace], actions: int) -> None:
+def _check_moves(traces: Iterable[Trace], interface: Interface) -> None:
+    actions, box = interface.actions, interface.box
     for trace in filter(None, traces):
         if not (trace.actions and trace.observations and trace.rewards):
             raise InputError(f'{trace.source}: a run needs observations, actions and rewards')
-        if not 0 <= min(trace.actions) <= max(trace.actions) < actions:
+        if box:
+            if any(type(each) is not tuple or len(each) != len(box.low) for each in trace.actions):
+                raise InputError(f'{trace.source}: each action must be {len(box.low)} numbers')
+        elif (
+            type(trace.actions[0]) is tuple
+            or not 0 <= min(trace.actions) <= max(trace.actions) < actions
+        ):
             raise InputError(f'{trace.source}: its actions are not among these 0 to {actions - 1}')
         if any(mask and len(mask) != actions for mask in trace.masks):
             raise InputError(f'{trace.source}: its masks are not of {actions} actions')

@@ -95,14 +95,14 @@ class Run:
         actor.restore(cache.actor, cache.hypothesis)
         return actor.policy()
 
-    def policy(self, observation: Any, machine_state: int) -> int:
+    def policy(self, observation: Any, machine_state: int) -> Any:
         """The greedy action in a state of `machine`. Refused if there is more to remember."""
         if not 0 <= machine_state < len(self.machine):
             raise InputError(f'the machine has no state {machine_state}')
         action = self.greedy.action_in(self.machine, machine_state, seen := self.read(observation))
         if (allowed := self.allowed(seen)) and not allowed[action]:
             action = choices(allowed)[0]
-        return action + self.interface.first_action
+        return self.interface.for_env(action)
 
     def agent(self, strict: bool = False) -> 'RunAgent':
         """Follows the greedy policy, and keeps its own memory.
@@ -128,7 +128,8 @@ class Run:
                 self._state = find_function(self.settings.state)
             except InputError as error:
                 raise InputError(f'give load_run the state function: {error}') from error
-        return freeze(self._state(observation) if self._state else observation)
+        seen = self._state(observation) if self._state else observation
+        return freeze(seen, packing=bool(self.interface.blocks))
 
     def __repr__(self) -> str:
         shown = ('world', 'method', 'steps', 'states', 'value', 'learnt', 'folder')
@@ -151,7 +152,7 @@ class RunAgent:
     ) -> None:
         self._agent.reset(self._arrive(observation, mask), as_label(label))
 
-    def act(self) -> int:
+    def act(self) -> Any:
         allowed = self._allowed
         if self._strict and allowed and not any(allowed):
             raise NoPlanError(f'no action is allowed at {self._observation!r:.200}')
@@ -159,7 +160,7 @@ class RunAgent:
             if self._strict:
                 raise NoPlanError(f'no way to finish is known from {self._observation!r:.200}')
             action = choices(allowed)[0] if allowed else 0
-        return action + self._run.interface.first_action
+        return self._run.interface.for_env(action)
 
     def observe(self, observation: Any, label: Iterable[str] | None, mask: Any = None) -> None:
         """`label` is what the labeler returned: names, or a dict of confidences."""

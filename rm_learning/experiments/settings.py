@@ -12,7 +12,7 @@ from rm_learning.methods.registry import find_method
 from rm_learning.robot.protocol import Interface
 from rm_learning.schema import Schema, validate
 
-CURVE_POINTS, SAMPLED_POINTS = 200, 50
+CURVE_POINTS, SAMPLED_POINTS, _DEAR_POINTS = 200, 50, 20
 NO_EVAL_ENV = 'none'
 _CHANGEABLE = {'steps', 'until_settled', 'eval_env', 'eval_episodes'}
 
@@ -77,6 +77,7 @@ class Settings(Schema):
         """These settings with the run's length, the curve's spacing and the discount filled in."""
         method = find_method(self.method)
         steps = self.steps or max(interface.default_steps, method.default_steps)
+        points = min(points, _DEAR_POINTS) if method.takes_arrays else points
         eval_every = self.eval_every or max(1, min(steps, 10), steps // points)
         gamma = self.discount(interface.default_gamma)
         return self.model_copy(update={'steps': steps, 'eval_every': eval_every, 'gamma': gamma})

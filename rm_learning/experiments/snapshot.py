@@ -139,4 +139,6 @@ def task_of(settings: Settings, interface: Interface) -> Task:
         settings.seed,
         interface.features,
         settings.forbidden,
+        interface.blocks,
+        interface.box,
     )

@@ -7,17 +7,18 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
+from gymnasium.vector import VectorEnv
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from rm_learning.errors import InputError
 from rm_learning.experiments import environments
-from rm_learning.experiments.eval_env import GivenFunctions, open_evaluator
+from rm_learning.experiments.eval_env import GivenFunctions, copied, open_evaluator
 from rm_learning.experiments.reporting import curve_name, hypothesis_line
 from rm_learning.experiments.run import Run
 from rm_learning.experiments.run_folder import RunFolder
 from rm_learning.experiments.session import Session, plan_run
-from rm_learning.experiments.settings import NO_EVAL_ENV
+from rm_learning.experiments.settings import NO_EVAL_ENV, Settings
 from rm_learning.experiments.snapshot import first_snapshot
 from rm_learning.experiments.stopping import stop_requests
 from rm_learning.experiments.watching import Board, Callback, CurveObserver
@@ -29,6 +30,7 @@ from rm_learning.methods.env_returns import require_env
 from rm_learning.methods.loop import Loop
 from rm_learning.methods.registry import find_method
 from rm_learning.methods.simulation import Env, LabelFunction, Labelling
+from rm_learning.methods.vector_loop import Vector, VectorLoop, is_vector
 from rm_learning.policies.contract import Hypothesis
 
 _VIEW_CHANCES = 2000
@@ -43,7 +45,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 def train(
-    env: Env | PathLike | None,
+    env: Env | VectorEnv | PathLike | None,
     labeler: LabelFunction | str | None = None,
     *,
     method: str | None = None,
@@ -72,8 +74,8 @@ def train(
     With `until_settled=True` it stops sooner, once the policy has settled.
 
     Args:
-        env: A Gymnasium environment with discrete actions, or its name: a world, a task file, a
-            Gymnasium id, or `module:function`.
+        env: A Gymnasium environment, or its name: a world, a task file, a Gymnasium id, or
+            `module:function`. Box actions and vectors of environments need `jirp-deep`.
         labeler: `(observation, action, next_observation, info) -> propositions`. A world brings
             its own.
         method: `jirp` by default.
@@ -138,9 +140,21 @@ def train(
         if named:
             env = environments.make_env(plan.settings.world, frames=bool(render or gif))
             stack.callback(env.close)
-        env = require_env(env)
-        labelling = Labelling(environments.find_labeler(labeler or plan.settings.labeler, env))
+        vector = _open_vector(env, plan.settings)
+        env = vector.slots[0] if vector else require_env(env)
+        labeler_in_use = environments.find_labeler(labeler or plan.settings.labeler, env)
+        loop: Loop | VectorLoop
         simulation, interface = environments.open_simulation(env, plan.settings, state, reward)
+        loop = Loop(simulation, Labelling(labeler_in_use))
+        if vector:
+            loops = [
+                Loop(
+                    environments.open_simulation(slot, plan.settings, state, reward)[0],
+                    Labelling(copied(labeler_in_use, env, slot)),
+                )
+                for slot in vector.slots
+            ]
+            loop = VectorLoop(vector, loops, plan.settings.seed)
         if machine is None and find_method(plan.settings.method).needs_machine:
             machine = getattr(env.unwrapped, 'machine', None)
         known = machine if isinstance(machine, RewardMachine) else None
@@ -160,7 +174,6 @@ def train(
             stack.callback(folder.release)
             folder.claim(resume)
             session.store_in(folder)
-        loop = Loop(simulation, labelling)
         loop.until, session.on_settled = session.steps, loop.stop
         reader = state if callable(state) else None
         watchers: list[CurveObserver] = []
@@ -183,6 +196,14 @@ def train(
     if signals:
         raise Interrupted(run, signals[0])
     return run
+
+
+def _open_vector(env: object, settings: Settings) -> Vector | None:
+    if not (is_vector(env) and find_method(settings.method).takes_arrays):
+        return None
+    if settings.episode_limit:
+        raise InputError('`episode_limit` cannot cut a vector of environments: use a TimeLimit')
+    return Vector(env)
 
 
 class _ProgressBar(Observer):

@@ -9,6 +9,7 @@ from rm_learning.machine.synthesis import from_table
 from rm_learning.machine.trace import (
     EMPTY,
     SURE,
+    Action,
     Confidences,
     Label,
     Mask,
@@ -23,6 +24,7 @@ from rm_learning.machine.trace_files import load_traces, save_traces
 __all__ = [
     'EMPTY',
     'SURE',
+    'Action',
     'Confidences',
     'Edge',
     'Guard',

@@ -32,6 +32,11 @@ def moves_of(trace: Trace) -> Iterator[Move]:
     return zip(trace.observations, trace.actions, trace.observations[1:], strict=False)
 
 
+def move_standing_for(label: Label) -> Move:
+    """What takes the place of a move that is not known."""
+    return (names := tuple(sorted(label))), -1, names
+
+
 class Flag(Schema):
     """One bit of memory, on which the moves of some (observation, action) `pairs` depend.
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 from rm_learning.errors import InputError
 from rm_learning.files import composed
@@ -14,6 +14,9 @@ Label = frozenset[str]
 
 Observation = Hashable
 """An observation as learners hold it: a number, a string or a tuple of such values."""
+
+Action: TypeAlias = Any
+"""An action as learners hold it: a number counted from 0, or of a Box, a tuple of real numbers."""
 
 Confidences = Mapping[str, float]
 """How likely each proposition in doubt is to hold. Of the others, the label is the whole truth."""
@@ -47,7 +50,7 @@ class Trace:
     terminated: bool = False
     initial_label: Label = EMPTY
     observations: tuple[Observation, ...] = ()
-    actions: tuple[int, ...] = ()
+    actions: tuple[Action, ...] = ()
     source: str = field(default='', compare=False)
     success: bool | None = None
     confidences: tuple[Confidences, ...] = field(default=(), hash=False)

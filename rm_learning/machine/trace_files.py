@@ -14,6 +14,7 @@ from rm_learning.files import PathLike, parse_json, reading, replacing
 from rm_learning.machine.formats.abbadingo import load_abbadingo
 from rm_learning.machine.formats.event_log import load_event_log
 from rm_learning.machine.trace import (
+    Action,
     Label,
     Mask,
     Observation,
@@ -161,7 +162,7 @@ def _trace(episode: Any, label_of: Callable[[tuple[str, ...]], Label], source: s
             bool(terminated),
             as_label(episode.get('initial_label')),
             tuple(map(as_observation, _column(episode, 'observations'))),
-            tuple(_column(episode, 'actions', {int}, 'a whole number')),
+            _actions(episode),
             source,
             as_verdict(episode.get('success')),
             confidences if any(confidences) else (),
@@ -170,6 +171,16 @@ def _trace(episode: Any, label_of: Callable[[tuple[str, ...]], Label], source: s
         )
     except (TypeError, RecursionError) as error:
         raise InputError('a label or an observation is nested too deeply') from error
+
+
+def _actions(episode: dict[str, Any]) -> tuple[Action, ...]:
+    actions = _column(episode, 'actions')
+    if not (actions and type(actions[0]) is list):
+        return tuple(_column(episode, 'actions', {int}, 'a whole number'))
+    _column(episode, 'actions', {list}, 'a list of numbers, like the first')
+    if not {int, float}.issuperset(type(number) for action in actions for number in action):
+        raise InputError('an action should be a whole number, or a list of numbers')
+    return tuple(map(tuple, actions))
 
 
 @lru_cache(maxsize=1 << 10)

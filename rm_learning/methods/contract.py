@@ -56,6 +56,7 @@ class Method:
         inferrer: Builds the inferrer. Without one, the first hypothesis stays.
         needs_machine: Whether it is given the true machine, as the `qrm` baseline is.
         continuous: Whether it takes observations with real numbers in them.
+        takes_arrays: Whether it also takes images, Box actions and vectors of environments.
         default_steps: The least length of a run for which none is given.
         default_gamma: The discount where neither the user nor the world names one.
     """
@@ -67,3 +68,4 @@ class Method:
     continuous: bool = False
     default_steps: int = 0
     default_gamma: float = 0.9
+    takes_arrays: bool = False

@@ -28,7 +28,7 @@ def require_env(env: object) -> gymnasium.Env[Any, Any]:
     if callable(env):
         cause = 'call it, and give the environment that it makes'
     elif hasattr(env, 'num_envs'):
-        cause = 'that is a vector of environments, so give one of them'
+        cause = 'that is a vector of environments, so give one of them, or train jirp-deep'
     elif any(base.__module__.partition('.')[0] == 'gym' for base in kind.__mro__):
         cause = 'that is of the old Gym, so port it to Gymnasium or wrap it with Shimmy'
     elif hasattr(env, 'step'):

@@ -139,7 +139,7 @@ class EagerInferrer(Inferrer):
 
     def revise(self) -> Hypothesis:
         history, known = self._history, self._details
-        traces = history.traces()
+        traces = self._traces()
         over = history.terminated or history.last.truncated or not history.labels
         rewarded = [trace if trace.rewards else Trace(()) for trace in traces]
         reader = Reader(Experience(rewarded, unfinished=not over))
@@ -183,6 +183,9 @@ class EagerInferrer(Inferrer):
         obstacles = list(_obstacles(reader, best, world))
         said, rates = (*_assumptions(best, world), *obstacles), _error_rates(reader, best)
         return Hypothesis(machine, details, said, rates, ''.join(obstacles[-1:]))
+
+    def _traces(self) -> list[Trace]:
+        return self._history.traces()
 
     def _given(self, traces: Sequence[Trace]) -> RewardMachine | None:
         """The machine that the run began with, or else the one that its demonstrations show."""

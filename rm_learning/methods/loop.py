@@ -10,7 +10,7 @@ class Loop:
     """Runs until the history has `until` steps."""
 
     def __init__(self, simulation: Simulation, labelling: Labelling) -> None:
-        self._simulation, self._labelling = simulation, labelling
+        self.simulation, self._labelling = simulation, labelling
         self.until = 0
 
     def stop(self) -> None:
@@ -19,7 +19,7 @@ class Loop:
 
     def reset(self, episode: int) -> tuple[Observation, Label, Mask | None]:
         """Start an episode."""
-        simulation = self._simulation
+        simulation = self.simulation
         simulation.reset(episode)
         label = self._labelling.start(simulation.raw, simulation.info)
         return simulation.observation, label, simulation.mask()
@@ -29,9 +29,9 @@ class Loop:
         return Step._make(self._take(action))
 
     def _take(self, action: int) -> StepFields:
-        world, labelling = self._simulation, self._labelling
+        world, labelling = self.simulation, self._labelling
         reward, terminated, truncated = world.step(action)
-        label = labelling.step(action + world.first_action, world.raw, info := world.info)
+        label = labelling.step(world.taken, world.raw, info := world.info)
         success = world.verdict() if terminated or truncated else None
         duration = world.duration() if 'duration' in info else None
         mask = world.mask() if 'action_mask' in info else None
@@ -40,7 +40,7 @@ class Loop:
 
     def run(self, driver: Driver) -> None:
         """Step until the history has `until` steps, from within its open episode if possible."""
-        history, simulation = driver.history, self._simulation
+        history, simulation = driver.history, self.simulation
         if driver.running and history.steps < self.until:
             if simulation.rejoin(len(history.episodes), history.current()):
                 self._labelling.start(simulation.raw, simulation.info)

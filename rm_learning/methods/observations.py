@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from gymnasium import spaces
 
 from rm_learning.errors import InputError
 from rm_learning.machine import Observation
+from rm_learning.machine.shapes import LARGE, ActionBox, Block, pack
 
 MAX_CATEGORIES = 4096
 
@@ -20,13 +22,16 @@ HOLDS_NAN = (
 )
 
 
-def freeze(value: Any) -> Observation:
-    """Numbers and strings stay; arrays become flat tuples; dicts give their values by key."""
+def freeze(value: Any, packing: bool = False) -> Observation:
+    """Numbers and strings stay; arrays become flat tuples; dicts give their values by key.
+
+    With `packing`, a large array becomes a short text.
+    """
     if type(value) is int or value is None:
         return value
     if isinstance(value, np.ndarray):
         if value.ndim and not value.dtype.hasobject:
-            return tuple(value.ravel().tolist())
+            return pack(value) if packing and value.size > LARGE else tuple(value.ravel().tolist())
         return freeze(value.tolist())
     if isinstance(value, int | np.integer | np.bool_):
         return int(value)
@@ -35,19 +40,45 @@ def freeze(value: Any) -> Observation:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, Mapping):
-        return tuple(freeze(value[key]) for key in sorted(value))
+        return tuple(freeze(value[key], packing) for key in sorted(value))
     if isinstance(value, tuple | list):
-        return tuple(map(freeze, value))
+        return tuple(map(freeze, value, repeat(packing)))
     if isinstance(value, set | frozenset):
         return tuple(sorted(map(freeze, value), key=repr))
     if isinstance(value, float | np.floating):
         raise InputError(HOLDS_NAN)
     if hasattr(value, '__array__') and not isinstance(value, np.generic):  # A tensor.
-        return freeze(np.asarray(value))
+        return freeze(np.asarray(value), packing)
     raise InputError(
         f'cannot tell states apart by {value!r:.60}: give a state function that returns '
         'numbers, strings or tuples of them'
     )
+
+
+def blocks(space: spaces.Space[Any]) -> tuple[Block, ...]:
+    """The arrays of numbers in an observation, in the order of a frozen one."""
+    found: list[Block] = []
+    for _, part in leaves(space):
+        if isinstance(part, spaces.Discrete):
+            found.append(Block((), int(part.n), ordered=False))
+        elif isinstance(part, spaces.MultiDiscrete):
+            found.append(Block(part.shape, int(part.nvec.max()), ordered=False))
+        elif isinstance(part, spaces.MultiBinary):
+            found.append(Block(part.shape, 2))
+        elif isinstance(part, spaces.Box):
+            width = float(part.high.max()) - float(part.low.min()) + 1
+            whole = part.dtype is not None and part.dtype.kind != 'f' and width <= MAX_CATEGORIES
+            found.append(Block(part.shape, int(width) if whole else 0))
+    return tuple(found)
+
+
+def action_box(space: spaces.Space[Any]) -> ActionBox:
+    """Refuse actions that are not real numbers within bounds."""
+    if not (isinstance(space, spaces.Box) and space.dtype is not None and space.dtype.kind == 'f'):
+        raise InputError(f'actions must be Discrete, or a Box of real numbers, found {space}')
+    if not space.is_bounded():
+        raise InputError(f'Box actions need finite bounds, found {space}')
+    return ActionBox(space.shape, *(tuple(x.ravel().tolist()) for x in (space.low, space.high)))
 
 
 def features(space: spaces.Space[Any]) -> tuple[int, ...]:

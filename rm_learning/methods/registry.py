@@ -21,6 +21,7 @@ _TABULAR = {
 }
 _DEEP = {
     'jirp-dqrm': 'deep:JIRP_DQRM',
+    'jirp-deep': 'jirp_deep:JIRP_DEEP',
     'lrm-ddqn': 'deep:LRM_DDQN',
     'lrm-dqrm': 'deep:LRM_DQRM',
     'ddqn': 'deep:DDQN',

@@ -12,6 +12,7 @@ from rm_learning.imports import require_arguments
 from rm_learning.machine import (
     EMPTY,
     SURE,
+    Action,
     Label,
     Mask,
     Observation,
@@ -23,17 +24,18 @@ from rm_learning.machine.trace import as_duration, as_mask, as_verdict
 from rm_learning.machine.trace_files import MAX_PROPOSITIONS, MAX_REWARD
 from rm_learning.methods import env_returns
 from rm_learning.methods.env_returns import Info, as_reward
-from rm_learning.methods.observations import freeze
+from rm_learning.methods.observations import action_box, freeze
 from rm_learning.methods.space_check import SpaceCheck
 
 Env = gymnasium.Env[Any, Any]
-LabelFunction = Callable[[Any, int, Any, Info], Iterable[str] | None]
+LabelFunction = Callable[[Any, Any, Any, Info], Iterable[str] | None]
 
 
 class Simulation:
     """Steps an environment. Each episode has a seed of its own, so any one can be replayed.
 
     `raw` and `info` are what the environment last returned; `observation` is the learner's view.
+    `taken` is the last action as the environment got it. `arrays` is as `Method.takes_arrays`.
     """
 
     def __init__(
@@ -43,12 +45,20 @@ class Simulation:
         state: Callable[[Any], Any] | None = None,
         reward: Callable[[float], float] | None = None,
         episode_limit: int | None = None,
+        arrays: bool = False,
     ) -> None:
         actions = env_returns.space_of(env, 'action')
-        if not isinstance(actions, gymnasium.spaces.Discrete):
-            raise InputError(f'actions must be Discrete, found {actions}')
-        self.env = env
-        self.actions, self.first_action = int(actions.n), int(actions.start)
+        self.env, self._packing = env, arrays and not state
+        self.actions, self.first_action, self.box = 1, 0, None
+        if isinstance(actions, gymnasium.spaces.Discrete):
+            self.actions, self.first_action = int(actions.n), int(actions.start)
+        elif arrays:
+            self.box = action_box(actions)
+        else:
+            raise InputError(
+                f'actions must be Discrete, found {actions}; the method jirp-deep takes a Box'
+            )
+        self.taken: Any = None
         self.raw: Any = None
         self.info: Info = {}
         self.observation: Observation = None
@@ -69,10 +79,11 @@ class Simulation:
         self.raw, self.info = env_returns.read_reset(returned)
         self.observation, self._steps = self._read(self.raw), 0
 
-    def step(self, action: int) -> tuple[float, bool, bool]:
+    def step(self, action: Action) -> tuple[float, bool, bool]:
         """Take an action counted from 0; return the reward, terminated and truncated."""
+        self.taken = self.for_env(action) if self.box else action + self.first_action
         try:
-            returned: Any = self.env.step(action + self.first_action)
+            returned: Any = self.env.step(self.taken)
         except Exception as error:
             env_returns.explain(error, 'step')
             raise
@@ -94,6 +105,10 @@ class Simulation:
         if ordinary:
             return reward, False, self._steps >= self._limit
         return reward, terminated, truncated or self._steps >= self._limit
+
+    def for_env(self, action: Action) -> Any:
+        """A learner's action as the environment takes it."""
+        return self.box.array(action) if self.box else action + self.first_action
 
     def mask(self) -> Mask | None:
         """Which actions may come next, if the environment says."""
@@ -131,7 +146,7 @@ class Simulation:
 
     def _read(self, raw: Any) -> Observation:
         value = self._state(raw) if self._state else raw
-        observation = freeze(value)
+        observation = freeze(value, self._packing)
         count = len(self._seen)
         known = self._seen.setdefault(observation, observation)  # Traces share one copy.
         if len(self._seen) > count:
@@ -158,7 +173,7 @@ class Labelling:
         self._previous, self.confidences = _detached(raw), SURE
         return self._checked(info['initial_label']) if 'initial_label' in info else EMPTY
 
-    def step(self, action: int, raw: Any, info: Info) -> Label:
+    def step(self, action: Any, raw: Any, info: Info) -> Label:
         """The label of the step on which the environment's `action` led to `raw`."""
         label = self._labeler(self._previous, action, raw, info)
         self._previous = raw if type(raw) is int else _detached(raw)

@@ -22,6 +22,7 @@ from rm_learning.machine import (
     Trace,
 )
 from rm_learning.machine.formats.json_format import to_document
+from rm_learning.machine.shapes import ActionBox, Block
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.listing import LabelMemory, Listing, require_listable
 
@@ -40,7 +41,8 @@ class Task:
 
     Actions are `0 .. actions - 1`. `features` has an entry for each number in an observation: n
     if it takes n consecutive integer values, 0 if it is a real number. It is empty if unknown.
-    No label should satisfy `never`.
+    No label should satisfy `never`. A method that `takes_arrays` is told the `blocks` of an
+    observation, if they are known, and the `box` of actions that are not discrete.
     """
 
     actions: int
@@ -48,6 +50,8 @@ class Task:
     seed: int = 0
     features: tuple[int, ...] = ()
     never: Guard | None = None
+    blocks: tuple[Block, ...] = ()
+    box: ActionBox | None = None
 
 
 @dataclass(frozen=True)

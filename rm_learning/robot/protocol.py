@@ -12,7 +12,8 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat
 
 from rm_learning.errors import InputError
-from rm_learning.machine import Label, Step, Trace, as_confidences, as_label
+from rm_learning.machine import Action, Label, Step, Trace, as_confidences, as_label
+from rm_learning.machine.shapes import ActionBox, Block
 from rm_learning.machine.trace_files import MAX_PROPOSITIONS, as_observation
 from rm_learning.schema import validate_json
 
@@ -60,12 +61,18 @@ class Interface(BaseModel):
     actions: int = Field(ge=1, le=1 << 16)
     first_action: int = 0
     features: tuple[int, ...] = ()
+    blocks: tuple[Block, ...] = ()
+    box: ActionBox | None = None
     default_steps: int = 10_000
     default_gamma: float | None = Field(None, gt=0, lt=1)
     solved: bool = False
     live: bool = False
     action_names: tuple[str, ...] = ()
     absent: tuple[Literal['actions', 'observations', 'rewards'], ...] = ()
+
+    def for_env(self, action: Action) -> Any:
+        """A learner's action as the environment takes it."""
+        return self.box.array(action) if self.box else action + self.first_action
 
     def trim(self, trace: Trace) -> Trace:
         """`trace` without the placeholders of what is absent."""

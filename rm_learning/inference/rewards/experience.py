@@ -12,7 +12,7 @@ from rm_learning.compiled import Bools, Ints
 from rm_learning.inference.encoding import numbered
 from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import Trace
-from rm_learning.machine.interpretation import SITES, Move, moves_of
+from rm_learning.machine.interpretation import SITES, Move, move_standing_for, moves_of
 
 
 class Experience:
@@ -47,5 +47,5 @@ def _paying_for_success(trace: Trace) -> Trace:
 def _moves(trace: Trace) -> Iterable[Move]:
     if trace.observations and trace.actions:
         return moves_of(trace)
-    names = {label: tuple(sorted(label)) for label in set(trace.labels)}
-    return ((names[label], -1, names[label]) for label in trace.labels)
+    moves = {label: move_standing_for(label) for label in set(trace.labels)}
+    return map(moves.__getitem__, trace.labels)

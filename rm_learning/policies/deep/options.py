@@ -48,3 +48,21 @@ class PpoOptions(DeepOptions):
     clip: float = Field(0.2, gt=0, le=1, description='How far an update may move the policy.')
     entropy: float = Field(0.001, ge=0, description='The weight of the entropy bonus.')
     normalise: bool = Field(False, description='Scale advantages, even without any reward.')
+
+
+class SkillOptions(Schema):
+    """The settings of `jirp-deep`'s skills."""
+
+    device: str = Field('auto', description='A torch device; auto takes a GPU for images.')
+    discount: float = Field(
+        0.9, gt=0, lt=1, description="The skills' own. Raise it where events lie far apart."
+    )
+    learning_rate: float = Field(1e-3, gt=0, le=1, description="Adam's step size.")
+    updates: float = Field(
+        0.5, ge=1 / 16, le=64, description='Updates of the networks for each step.'
+    )
+    units: int = Field(128, ge=1, le=2048, description='Units in each of the two hidden layers.')
+    replay: int = Field(200_000, ge=1000, le=10**7, description='Steps kept, within 2 GiB.')
+    exploration: float = Field(
+        2.0, gt=0, description='Thousands of steps before the probing of a hypothesis fades.'
+    )

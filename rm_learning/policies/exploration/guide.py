@@ -88,3 +88,8 @@ class Guide(ABC):
     def below(self, count: int) -> int:
         """A random integer in [0, count)."""
         return below(self.stream, count)
+
+
+def shape_of(machine: RewardMachine) -> object:
+    """A machine, but for the sizes of its rewards."""
+    return machine.initial, [(*edge[:3], edge.reward > 0, edge.ends) for edge in machine.edges]

@@ -10,6 +10,7 @@ from rm_learning.machine.interpretation import Interpretation, Move, moves_of
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Actor, Hypothesis, Policy, Saved, TablePolicy, Task
 from rm_learning.policies.exploration.explorer import ExplorationOptions
+from rm_learning.policies.exploration.guide import shape_of
 from rm_learning.policies.exploration.journal import Journal
 from rm_learning.policies.exploration.navigator import Navigator
 from rm_learning.policies.exploration.table_explorer import TableExplorer
@@ -61,7 +62,7 @@ class ModelBasedActor(Actor):
         for observation, *action in world.unsure:
             for place in self._tally.places(observation):
                 navigator.want(place, *action)
-        if _shape(machine) != _shape(self._machine) or before.flags != world.flags:
+        if shape_of(machine) != shape_of(self._machine) or before.flags != world.flags:
             self._explorer.renew()
 
     def _hold(self, hypothesis: Hypothesis) -> None:
@@ -208,8 +209,3 @@ def _way_of_counting(world: Interpretation) -> object:
     """All that the model's counts and the journal depend on."""
     usual = {name: set(world.usual[name]) for name in world.corrected}
     return usual, world.flags, world.changes, world.delay, world.since, world.reach > 0
-
-
-def _shape(machine: RewardMachine) -> object:
-    """A machine, but for the sizes of its rewards."""
-    return machine.initial, [(*edge[:3], edge.reward > 0, edge.ends) for edge in machine.edges]

@@ -23,6 +23,8 @@ class SimulatorNode(GraphNode):
         graph, plan = read_parameters(self)
         env = make_env(plan.settings.world, frames=True)
         self._simulation, self._interface = open_simulation(env, plan.settings)
+        if self._interface.box:
+            raise InputError('a graph takes only Discrete actions: use `train` for Box actions')
         history = (plan.stored or first_snapshot(plan.settings)).history
         self._run, self._sequence = uuid.uuid4().hex[:12], -1
         self._episode, self._step, self._steps = len(history.episodes), 0, history.steps

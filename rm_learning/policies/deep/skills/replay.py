@@ -1,0 +1,122 @@
+"""Every step, as all the skills learn from it. It depends on nothing but the steps."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rm_learning.machine import Action, Label, Mask, Observation
+from rm_learning.policies.contract import Task
+from rm_learning.policies.deep.skills.events import Events
+from rm_learning.policies.deep.skills.perception import K
+from rm_learning.policies.deep.skills.records import RecordFormat, Records
+
+MAX_BYTES = 2 << 30
+_FIRST_FIT = 256
+_NEAR_EVENTS = K('NEAR', 0.375)  # The share of a draw that comes shortly before an event.
+_STEPS_BEFORE = K('BEFORE', 7.0)  # How long before, on average.
+_CELLS = 1 << 20
+_ENDINGS = -1
+
+
+class Draw(NamedTuple):
+    """Sampled steps. `causes` has the proposition for whose sake each was drawn, or else -1."""
+
+    before: Records
+    after: Records
+    steps: NDArray[np.void]
+    novelty: NDArray[np.float32]
+    causes: NDArray[np.int64]
+
+
+class SkillReplay:
+    """A ring with an entry for each observation, and for the step that led to it if one did."""
+
+    def __init__(self, task: Task, records: RecordFormat, capacity: int) -> None:
+        self.format, self.events = records, Events()
+        capacity = min(capacity, MAX_BYTES // records.dtype.itemsize)
+        action: Any = (np.float32, (len(task.box.low),)) if task.box else np.int64
+        self._records = np.zeros(capacity, records.dtype)
+        self._steps = np.zeros(
+            capacity,
+            [
+                ('action', action),
+                ('event', np.int64),
+                ('cell', np.int64),
+                ('age', np.int64),  # Steps since the episode began.
+                ('ended', np.bool_),
+                ('new', np.bool_),  # Whether the episode had not been in the cell.
+                ('barred', np.bool_, (task.actions,)),
+            ],
+        )
+        self._visits = np.zeros(_CELLS, np.float32)
+        self._onsets: dict[int, list[int]] = defaultdict(list)
+        self._cells: set[int] = set()
+        self.size = self._age = self._event = self._held = 0
+
+    def add(
+        self,
+        action: Action | None,
+        observation: Observation,
+        label: Label,
+        ended: bool,
+        mask: Mask | None,
+    ) -> bool:
+        """Store a step, or with no action a start. Say whether `events` has learnt something."""
+        events, at, known = self.events, self.size % len(self._steps), len(self.events.bits)
+        event, news = events.number(label), False
+        if action is None:
+            self._age = self._held = 0
+        else:
+            self._age += 1
+            if event != self._event:
+                news = events.note(self._event, event, self._held)
+                risen = events.bits[event] & ~events.bits[self._event]
+                for proposition in range(risen.bit_length()):
+                    if risen >> proposition & 1:
+                        self._onsets[proposition].append(self.size)
+            if ended:
+                self._onsets[_ENDINGS].append(self.size)
+        self._event, self._held = event, self._held | events.bits[event]
+        self._records[at : at + 1] = self.format.record(observation, events.bits[event])
+        barred = np.logical_not(mask) if mask else False
+        self._steps[at] = action or 0, event, 0, self._age, ended, False, barred
+        self._count(at)
+        self.size += 1
+        if self.format.reals and self.size >= _FIRST_FIT and self.size.bit_count() == 1:
+            self._refit()
+        return news or event == known
+
+    def _count(self, at: int) -> None:
+        step, cell = self._steps[at], self.format.cell(self._records[at : at + 1], False) % _CELLS
+        if not step['age']:
+            self._cells.clear()
+        step['cell'], step['new'] = cell, cell not in self._cells
+        self._visits[cell] += step['new']
+        self._cells.add(cell)
+
+    def _refit(self) -> None:
+        self.format = self.format.fitted(self._records[: self.size])
+        self._visits[:] = 0
+        self._cells.clear()
+        for index in range(max(0, self.size - len(self._steps)), self.size):
+            self._count(index % len(self._steps))
+
+    def draw(self, size: int, random: np.random.Generator) -> Draw:
+        """Steps at random, and others on the way to an event. Rare events count like common."""
+        capacity = len(self._steps)
+        oldest = max(1, self.size - capacity + 1)
+        indices, causes = random.integers(oldest, self.size, size), np.full(size, -1)
+        kinds = [kind for kind, onsets in self._onsets.items() if onsets[-1] >= oldest]
+        near = int(_NEAR_EVENTS * size) if kinds else 0
+        for n, (which, when) in enumerate(random.random((near, 2)).tolist()):
+            causes[n] = kind = kinds[int(which * len(kinds))]
+            indices[n] = (onsets := self._onsets[kind])[int(when * len(onsets))]
+        indices[:near] -= random.geometric(1 / _STEPS_BEFORE, near) - 1
+        at = np.where(indices < oldest, random.integers(oldest, self.size), indices) % capacity
+        steps = self._steps[at]
+        taken = steps['age'] > 0
+        at, steps = at[taken], steps[taken]
+        novelty = steps['new'] / np.sqrt(self._visits[steps['cell']])
+        return Draw(self._records[at - 1], self._records[at], steps, novelty, causes[taken])
