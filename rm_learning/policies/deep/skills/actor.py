@@ -62,8 +62,8 @@ class SkillActor(Actor):
         self._share()
 
     def _new_practice(self) -> Practice:
-        events, seed = self._replay.events, int(self._random.integers(1 << 32))
-        return Practice(events, self._policy, self._trainer, self._options.exploration, seed)
+        seed = int(self._random.integers(1 << 32))
+        return Practice(self._replay, self._policy, self._trainer, self._options.exploration, seed)
 
     def _goals(self) -> Goals:
         events, world = self._replay.events, self._world

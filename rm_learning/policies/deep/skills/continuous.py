@@ -23,7 +23,7 @@ from rm_learning.machine.shapes import ActionBox
 from rm_learning.policies.contract import Task
 from rm_learning.policies.deep.options import SkillOptions
 from rm_learning.policies.deep.skills.goals import MAX_GOALS, Outcomes
-from rm_learning.policies.deep.skills.networks import Skills, SkillTrainer, lessons, seeded
+from rm_learning.policies.deep.skills.networks import Counts, Skills, SkillTrainer, lessons, seeded
 from rm_learning.policies.deep.skills.perception import K, Perception
 from rm_learning.policies.deep.skills.records import RecordFormat, Records, Tensors
 from rm_learning.policies.deep.skills.replay import SkillReplay
@@ -89,6 +89,7 @@ class _ActorAndCritic(Skills):
         goals: Sequence[int],
         tried: Sequence[Action],
         allowed: Mask | None,
+        tries: Counts | None,
     ) -> Action:
         device = self._actor.device
         inputs = records.tensors(record.repeat(len(goals)), device)

@@ -11,7 +11,7 @@ from rm_learning.machine import Action, Mask
 from rm_learning.policies.contract import Task, best_allowed
 from rm_learning.policies.deep.options import SkillOptions
 from rm_learning.policies.deep.skills.goals import MAX_GOALS, Outcomes
-from rm_learning.policies.deep.skills.networks import Skills, SkillTrainer, lessons
+from rm_learning.policies.deep.skills.networks import Counts, Skills, SkillTrainer, lessons
 from rm_learning.policies.deep.skills.perception import K, Perception
 from rm_learning.policies.deep.skills.records import RecordFormat, Records, Tensors
 from rm_learning.policies.deep.skills.replay import SkillReplay
@@ -20,6 +20,7 @@ _MINIBATCH = K('BATCH', 64)
 _TRACKING = K('TAU', 0.02)  # How far the slow network moves towards the trained one at an update.
 _REPEAT_COST = K('REPEAT', 0.4)  # Off the logarithm of an action's value, for each earlier try.
 _RANDOM_ACTIONS = K('EPS', 0.1)
+_CURIOSITY = K('CUR', 0.3)
 _FIRST_LOGIT = -3.0
 
 
@@ -55,11 +56,13 @@ class GoalValues(nn.Module, Skills):
         goals: Sequence[int],
         tried: Sequence[Action],
         allowed: Mask | None,
+        tries: Counts | None,
     ) -> int:
         inputs = records.tensors(record, self.biases_by_goal.device)
         logits = self.forward(inputs, max(goals) + 1).cpu().numpy()[0, goals].max(axis=0)
         repeats = np.bincount(np.array(tried, np.int64), minlength=len(logits))
-        return best_allowed(-np.logaddexp(0, -logits) - _REPEAT_COST * repeats, allowed)
+        worths = -np.logaddexp(0, -logits) - _REPEAT_COST * repeats
+        return best_allowed(worths if tries is None else worths - _CURIOSITY * np.log(tries), allowed)
 
 
 class DiscreteTrainer(SkillTrainer):

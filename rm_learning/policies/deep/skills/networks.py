@@ -15,6 +15,10 @@ from rm_learning.policies.deep.skills.goals import LOST, NOVELTY, WON, Outcomes
 from rm_learning.policies.deep.skills.records import RecordFormat, Records
 from rm_learning.policies.deep.skills.replay import Draw, SkillReplay
 
+_USUAL_NOVELTY = 0.15
+
+Counts = NDArray[np.float32]
+
 
 class Skills(ABC):
     """Acts towards goals. It learns nothing."""
@@ -27,8 +31,12 @@ class Skills(ABC):
         goals: Sequence[int],
         tried: Sequence[Action],
         allowed: Mask | None,
+        tries: Counts | None,
     ) -> Action:
-        """The way to the nearest of `goals`. It tends away from what has been `tried` here."""
+        """The way to the nearest of `goals`. 
+
+        It tends away from what has been `tried` here, and from the actions with many `tries`.
+        """
 
 
 class SkillTrainer(ABC):
@@ -90,7 +98,8 @@ def lessons(
     """By [step, goal]: what the step pays, and whether the goal is still to be sought after it."""
     results = outcomes.T[draw.steps['event']]
     paid = (results == WON).astype(np.float32)
-    paid[:, NOVELTY] = (1 - discount) * draw.novelty * (results[:, NOVELTY] != LOST)
+    novelty = np.minimum(1, _USUAL_NOVELTY * draw.novelty / (draw.novelty.mean() or 1))
+    paid[:, NOVELTY] = (1 - discount) * novelty * (results[:, NOVELTY] != LOST)
     return paid, (results == 0) & ~draw.steps['ended'][:, None]
 
 

@@ -9,7 +9,7 @@ from rm_learning.errors import InputError
 from rm_learning.machine import EMPTY, Action, Label, Mask, Observation, RewardMachine
 from rm_learning.policies.contract import ChoosingAgent, Policy, Saved
 from rm_learning.policies.deep.skills.goals import NO_GOAL, Goals
-from rm_learning.policies.deep.skills.networks import Skills
+from rm_learning.policies.deep.skills.networks import Counts, Skills
 from rm_learning.policies.deep.skills.records import RecordFormat
 
 _MOST_TRIED = 200  # Of the actions at one place, only the latest count.
@@ -65,8 +65,8 @@ class SkillAgent(ChoosingAgent):
         if self.holding & ~self.held:
             self.held |= self.holding
             self.tried.clear()
-        self._record = records.record(observation, self.holding)
-        self._place = records.cell(self._record, fine=True) << 16 | self.state
+        self.record = records.record(observation, self.holding)
+        self._place = records.place(self.record) << 16 | self.state
 
     def observe(self, observation: Observation, label: Label) -> None:
         if self.taken is not None:
@@ -77,16 +77,20 @@ class SkillAgent(ChoosingAgent):
         self.taken = None
         self.see(observation, label)
 
+    @property
+    def has_been_here(self) -> bool:
+        return self._place in self.tried
+
     def choose(self, allowed: Mask | None) -> Action | None:
         goal = self.policy.goals.of_state[self.state]
         return None if goal == NO_GOAL else self.towards([goal], allowed)
 
-    def towards(self, goals: Sequence[int], allowed: Mask | None, direct: bool = False) -> Action:
+    def towards(self, goals: Sequence[int], allowed: Mask | None, direct: bool = False, tries: Counts | None = None) -> Action:
         """A step to the nearest of `goals`. Unless `direct`, what they lack is sought first."""
         policy = self.policy
         goals = goals if direct else policy.goals.first_steps(goals, self.held, self.holding)
         tried = self.tried.get(self._place, ())
-        self.taken = policy.skills.choose(policy.format, self._record, goals, tried, allowed)
+        self.taken = policy.skills.choose(policy.format, self.record, goals, tried, allowed, tries)
         return self.taken
 
     def save(self) -> Saved:

@@ -10,7 +10,7 @@ from rm_learning.compiled import Bools, Floats, Ints, random_stream
 from rm_learning.machine import Action, Label, Mask, Observation, RewardMachine
 from rm_learning.machine.interpretation import Interpretation
 from rm_learning.policies.contract import Saved
-from rm_learning.policies.deep.skills.events import Events
+from rm_learning.policies.deep.skills.replay import SkillReplay
 from rm_learning.policies.deep.skills.goals import NOVELTY, WON
 from rm_learning.policies.deep.skills.networks import SkillTrainer
 from rm_learning.policies.deep.skills.perception import K
@@ -25,15 +25,17 @@ from rm_learning.policies.planning.planner import by_event
 _LEG = K('LEG', 100)  # The steps after which one goal is given up.
 _ALLOWANCE = K('ALLOW', 1000)  # Steps for each unit of `exploration`.
 _DIRECT = 3  # One route in so many does without what has always come first, to test the need.
+_RUN = 15  # The mean length of a run of one random action, unless it is blocked.
 _UNTRIED, _LEAST_TRIED = 1, 2
 
 
 class SkillGuide(Guide):
     """Brings events about by their skills. A route is a set of goals, for a limited time."""
 
-    def __init__(self, events: Events, policy: SkillPolicy, trainer: SkillTrainer, seed: int):
+    def __init__(self, replay: SkillReplay, policy: SkillPolicy, trainer: SkillTrainer, seed: int) -> None:
         super().__init__(random_stream(seed))
-        self._events, self._trainer, self.agent = events, trainer, policy.agent()
+        self._replay, self._events, self._trainer = replay, replay.events, trainer
+        self.agent = policy.agent()
         self.random = np.random.default_rng([seed, 1])
         self.allowed: Mask | None = None
         self.route: dict[str, Any] = {}
@@ -94,7 +96,14 @@ class SkillGuide(Guide):
         won = agent.policy.goals.outcomes[1 : 1 + len(self._events.propositions)] == WON
         safe = ~(won @ ((targets[:, 0] == BARRED) | (tolls[:, 0] > 0)))
         missing = [1 + int(bit) for bit in np.flatnonzero(safe) if not agent.held >> int(bit) & 1]
-        return agent.towards(missing if missing and level == _UNTRIED else [NOVELTY], self.allowed)
+        if missing and level == _UNTRIED:
+            return agent.towards(missing, self.allowed)
+        if self.route and self.below(_RUN) and not agent.has_been_here:
+            return self.route['run']
+        self.route = {} if self.below(K('RUNP', 10)) else {'run': self.random_action()}
+        if self.route:
+            return self.route['run']
+        return agent.towards([NOVELTY], self.allowed, tries=self._replay.tries(agent.record)[0])
 
 
 def _on_the_way(targets: Ints, state: int) -> Bools:
@@ -141,10 +150,10 @@ class Practice:
     """Chooses the actions of one environment's episodes."""
 
     def __init__(
-        self, events: Events, policy: SkillPolicy, trainer: SkillTrainer, exploration: float, seed: int
+        self, replay: SkillReplay, policy: SkillPolicy, trainer: SkillTrainer, exploration: float, seed: int
     ) -> None:
-        self._events, self._trainer, self._journal = events, trainer, Journal()
-        self._guide = SkillGuide(events, policy, trainer, seed)
+        self._events, self._trainer, self._journal = replay.events, trainer, Journal()
+        self._guide = SkillGuide(replay, policy, trainer, seed)
         self._explorer = SkillExplorer(self._guide, self._journal, exploration)
         self._labels: list[Label] = []
         self._world, self._owed = Interpretation(), 0

@@ -15,6 +15,7 @@ from rm_learning.machine import Observation
 from rm_learning.machine.shapes import MAX_NUMBERS, Block, numbers_of
 
 MAX_PROPOSITIONS = 48
+TRAITS = 262_139  # A prime.
 
 Records = NDArray[np.void]
 Tensors = dict[str, torch.Tensor]
@@ -24,6 +25,8 @@ _GRID_CELLS = 32 * 32  # A larger array of rows and columns is an image.
 _BITS = np.arange(MAX_PROPOSITIONS, dtype=np.uint64)
 _COARSE_AXES = 4
 _COARSE, _FINE = 3.0, 25.0  # Cells to a standard deviation.
+_MOST_TRAITS, _SHADES = 512, 4
+_SCATTER = np.array([4099, 1_299_709, 15_485_863, 179_424_673])
 _LARGEST = 1e15  # Whose square still fits in 32 bits.
 
 
@@ -106,15 +109,27 @@ class RecordFormat:
             arrays['reals'] = self._standard(records)
         return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
 
-    def cell(self, record: Records, fine: bool) -> int:
-        """A number that like observations share. A `fine` cell is smaller than a step."""
-        key = 0
+    def place(self, record: Records) -> int:
+        """A number that observations share only if they are less than a step apart."""
+        key = zlib.crc32(np.floor(_FINE * self._standard(record)).astype(np.int32).tobytes())
         for name in self.arrays:
             key = zlib.crc32(record[name].tobytes(), key)
-        if self.reals:
-            place = self._standard(record) * _FINE if fine else self._standard(record) @ self._axes
-            key = zlib.crc32(np.floor(place).astype(np.int32).tobytes(), key)
         return key
+
+    def traits(self, records: Records) -> NDArray[np.int64]:
+        """By record, numbers below `TRAITS` for the things that can be new in it.
+
+        One stands for the region in which the real numbers lie, and one for each whole number
+        with its position. Of an image, only a few pixels count, and those coarsely.
+        """
+        region = np.floor(self._standard(records) @ self._axes).astype(np.int64)
+        values = [(region @ _SCATTER[: region.shape[1]])[:, None]]
+        for name, block in self.arrays.items():
+            numbers = records[name][:, :: -(-records[name].shape[1] // _MOST_TRAITS) | 1]
+            shades = _SHADES / (block.levels or 1) if kind_of(block) == 'image' else 1
+            values.append((numbers * shades).astype(np.int64))
+        joined = np.hstack(values)
+        return (joined * _SCATTER[0] + np.arange(joined.shape[1])) % TRAITS
 
 
 def _storage(block: Block) -> type:

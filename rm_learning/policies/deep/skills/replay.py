@@ -10,13 +10,12 @@ from rm_learning.machine import Action, Label, Mask, Observation
 from rm_learning.policies.contract import Task
 from rm_learning.policies.deep.skills.events import Events
 from rm_learning.policies.deep.skills.perception import K
-from rm_learning.policies.deep.skills.records import RecordFormat, Records
+from rm_learning.policies.deep.skills.records import TRAITS, RecordFormat, Records
 
 MAX_BYTES = 2 << 30
 _FIRST_FIT = 256
 _NEAR_EVENTS = K('NEAR', 0.375)  # The share of a draw that comes shortly before an event.
 _STEPS_BEFORE = K('BEFORE', 7.0)  # How long before, on average.
-_CELLS = 1 << 20
 _ENDINGS = -1
 
 
@@ -43,16 +42,16 @@ class SkillReplay:
             [
                 ('action', action),
                 ('event', np.int64),
-                ('cell', np.int64),
                 ('age', np.int64),  # Steps since the episode began.
                 ('ended', np.bool_),
-                ('new', np.bool_),  # Whether the episode had not been in the cell.
+                ('new', np.bool_),  # Whether the episode had not been at this place.
                 ('barred', np.bool_, (task.actions,)),
             ],
         )
-        self._visits = np.zeros(_CELLS, np.float32)
+        self._tries = np.zeros((TRAITS, task.actions), np.float32)
+        self._boxed = bool(task.box)
         self._onsets: dict[int, list[int]] = defaultdict(list)
-        self._cells: set[int] = set()
+        self._places: set[int] = set()
         self.size = self._age = self._event = self._held = 0
 
     def add(
@@ -81,7 +80,7 @@ class SkillReplay:
         self._event, self._held = event, self._held | events.bits[event]
         self._records[at : at + 1] = self.format.record(observation, events.bits[event])
         barred = np.logical_not(mask) if mask else False
-        self._steps[at] = action or 0, event, 0, self._age, ended, False, barred
+        self._steps[at] = action or 0, event, self._age, ended, False, barred
         self._count(at)
         self.size += 1
         if self.format.reals and self.size >= _FIRST_FIT and self.size.bit_count() == 1:
@@ -89,19 +88,25 @@ class SkillReplay:
         return news or event == known
 
     def _count(self, at: int) -> None:
-        step, cell = self._steps[at], self.format.cell(self._records[at : at + 1], False) % _CELLS
-        if not step['age']:
-            self._cells.clear()
-        step['cell'], step['new'] = cell, cell not in self._cells
-        self._visits[cell] += step['new']
-        self._cells.add(cell)
+        step, place = self._steps[at], self.format.place(self._records[at : at + 1])
+        if step['age']:
+            traits = self.format.traits(self._records[[at - 1]])
+            self._tries[traits, 0 if self._boxed else step['action']] += 1
+        else:
+            self._places.clear()
+        step['new'] = place not in self._places
+        self._places.add(place)
 
     def _refit(self) -> None:
         self.format = self.format.fitted(self._records[: self.size])
-        self._visits[:] = 0
-        self._cells.clear()
-        for index in range(max(0, self.size - len(self._steps)), self.size):
+        self._tries[:] = 0
+        for index in range(max(0, self.size - len(self._steps) + 1), self.size):
             self._count(index % len(self._steps))
+
+    def tries(self, records: Records) -> NDArray[np.float32]:
+        """By [record, action]: 1, and how often the action was tried with the rarest trait."""
+        least: NDArray[np.float32] = self._tries[self.format.traits(records)].min(axis=1)
+        return 1 + least
 
     def draw(self, size: int, random: np.random.Generator) -> Draw:
         """Steps at random, and others on the way to an event. Rare events count like common."""
@@ -118,5 +123,5 @@ class SkillReplay:
         steps = self._steps[at]
         taken = steps['age'] > 0
         at, steps = at[taken], steps[taken]
-        novelty = steps['new'] / np.sqrt(self._visits[steps['cell']])
-        return Draw(self._records[at - 1], self._records[at], steps, novelty, causes[taken])
+        novelty = steps['new'] * (self.tries(after := self._records[at]) ** -K('POW', 0.5)).mean(axis=1)
+        return Draw(self._records[at - 1], after, steps, novelty, causes[taken])
