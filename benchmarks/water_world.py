@@ -11,24 +11,26 @@ PUSHES = SPEED * np.array([(0, 1), (1, 0), (0, -1), (-1, 0), (0, 0)])
 class WaterWorld(gymnasium.Env):
     """Ball 0 is the agent, and there are two of each colour. All bounce off the walls.
 
-    As in the paper, every episode begins in the same way, which the `layout` seeds.
+    As in the paper, every episode begins in the same way, which the `layout` seeds. Without one,
+    each begins in another way.
     """
 
-    def __init__(self, layout: int = 0) -> None:
+    def __init__(self, layout: int | None = None) -> None:
         self.action_space = gymnasium.spaces.Discrete(len(PUSHES))
         self.observation_space = gymnasium.spaces.Box(-2, 2, (52,), np.float64)
-        random = np.random.default_rng(layout)
+        self._layout = layout
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        random = self.np_random if self._layout is None else np.random.default_rng(self._layout)
         while True:
             places = random.uniform(2 * RADIUS, SIDE - RADIUS, (13, 2))
             if np.linalg.norm(places[1:] - places[0], axis=1).min() > 4 * RADIUS:
                 break
         angles = random.uniform(0, 2 * np.pi, 13)
-        self._start = places, SPEED * np.column_stack([np.sin(angles), np.cos(angles)])
-        self._start[1][0] = 0
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self._places, self._speeds = (each.copy() for each in self._start)
+        self._places = places
+        self._speeds = SPEED * np.column_stack([np.sin(angles), np.cos(angles)])
+        self._speeds[0] = 0
         self._touching, self._red, self._steps = np.zeros(12, bool), False, 0
         return self._observation(), {}
 

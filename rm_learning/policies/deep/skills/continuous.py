@@ -15,7 +15,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.policies import ContinuousCritic
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import DictReplayBufferSamples
-from stable_baselines3.td3.policies import Actor
+from stable_baselines3.td3.policies import Actor, MultiInputPolicy
 from torch import Tensor, nn
 
 from rm_learning.machine import Action, Mask
@@ -23,13 +23,14 @@ from rm_learning.machine.shapes import ActionBox
 from rm_learning.policies.contract import Task
 from rm_learning.policies.deep.options import SkillOptions
 from rm_learning.policies.deep.skills.goals import MAX_GOALS, Outcomes
-from rm_learning.policies.deep.skills.networks import Counts, Skills, SkillTrainer, lessons, seeded
+from rm_learning.policies.deep.skills.networks import FIRST_LOGIT, Counts, Skills, SkillTrainer, lessons, seeded
 from rm_learning.policies.deep.skills.perception import K, Perception
 from rm_learning.policies.deep.skills.records import RecordFormat, Records, Tensors
 from rm_learning.policies.deep.skills.replay import SkillReplay
 
 _MINIBATCH = K('CBATCH', 128)
 _TRACKING = K('CTAU', 0.05)
+_STRAIN_COST = K('STRAIN', 0.01)
 _NOISE = K('NOISE', 0.4)  # Its deviation, where an action is from -1 to 1.
 
 
@@ -47,6 +48,26 @@ class _GoalFeatures(BaseFeaturesExtractor):
         scales, shifts = self.changes_by_goal.index_select(0, inputs['goal'].long()).unbind(1)
         units: Tensor = (self.norm(self.layers(inputs)) * (1 + scales) + shifts).relu()
         return units
+
+
+class _ChanceCritic(ContinuousCritic):
+    """Holds the logit of a goal's discounted chance, so that far goals guide as well as near."""
+
+    def forward(self, inputs: Tensor, actions: Tensor) -> tuple[Tensor, ...]:
+        """Chances with the gradient of their logits, which makes TD3's loss a cross-entropy."""
+        logits = (each + FIRST_LOGIT for each in super().forward(inputs, actions))
+        return tuple(each + (each.sigmoid() - each).detach() for each in logits)
+
+    def q1_forward(self, inputs: Tensor, actions: Tensor) -> Tensor:
+        """What the actor climbs. It keeps off the very bounds, where it could no longer learn."""
+        strain = (0.9999 * actions).atanh().square().sum(1, keepdim=True)
+        return super().q1_forward(inputs, actions) - _STRAIN_COST * strain
+
+
+class _GoalPolicy(MultiInputPolicy):
+    def make_critic(self, features_extractor: BaseFeaturesExtractor | None = None) -> _ChanceCritic:
+        arguments = self._update_features_extractor(self.critic_kwargs, features_extractor)
+        return _ChanceCritic(**arguments).to(self.device)
 
 
 class _GoalBuffer(DictReplayBuffer):
@@ -113,7 +134,7 @@ class ContinuousTrainer(SkillTrainer):
         self._box, self._size = task.box, len(task.box.low)
         fields = [*records.tensors(np.zeros(1, records.dtype), device), 'goal']
         model = self._model = TD3(
-            'MultiInputPolicy',
+            _GoalPolicy,
             None,  # type: ignore[arg-type]
             learning_rate=options.learning_rate,
             buffer_size=1,
@@ -121,8 +142,8 @@ class ContinuousTrainer(SkillTrainer):
             gamma=options.discount,
             replay_buffer_class=_GoalBuffer,
             policy_kwargs={
-                'net_arch': [options.units],
-                'n_critics': K('NC', 2),
+                'net_arch': {'pi': [options.units], 'qf': [options.units] * K('QL', 2)},
+                'n_critics': 1,
                 'features_extractor_class': _GoalFeatures,
                 'features_extractor_kwargs': {'records': records, 'units': options.units},
                 'optimizer_kwargs': {'fused': True},

@@ -11,7 +11,7 @@ from rm_learning.machine import Action, Mask
 from rm_learning.policies.contract import Task, best_allowed
 from rm_learning.policies.deep.options import SkillOptions
 from rm_learning.policies.deep.skills.goals import MAX_GOALS, Outcomes
-from rm_learning.policies.deep.skills.networks import Counts, Skills, SkillTrainer, lessons
+from rm_learning.policies.deep.skills.networks import FIRST_LOGIT, Counts, Skills, SkillTrainer, lessons
 from rm_learning.policies.deep.skills.perception import K, Perception
 from rm_learning.policies.deep.skills.records import RecordFormat, Records, Tensors
 from rm_learning.policies.deep.skills.replay import SkillReplay
@@ -21,7 +21,6 @@ _TRACKING = K('TAU', 0.02)  # How far the slow network moves towards the trained
 _REPEAT_COST = K('REPEAT', 0.4)  # Off the logarithm of an action's value, for each earlier try.
 _RANDOM_ACTIONS = K('EPS', 0.1)
 _CURIOSITY = K('CUR', 0.3)
-_FIRST_LOGIT = -3.0
 
 
 class GoalValues(nn.Module, Skills):
@@ -46,7 +45,7 @@ class GoalValues(nn.Module, Skills):
         weights, biases = self.weights_by_goal[:goals], self.biases_by_goal[:goals]
         outputs = nn.functional.linear(self.trunk(inputs), weights.flatten(0, 1), biases.flatten())
         outputs = outputs.view(len(outputs), goals, -1)
-        return outputs[..., :1] + outputs[..., 1:] + _FIRST_LOGIT
+        return outputs[..., :1] + outputs[..., 1:] + FIRST_LOGIT
 
     @torch.inference_mode()
     def choose(

@@ -15,6 +15,10 @@ from rm_learning.policies.deep.skills.goals import LOST, NOVELTY, WON, Outcomes
 from rm_learning.policies.deep.skills.records import RecordFormat, Records
 from rm_learning.policies.deep.skills.replay import Draw, SkillReplay
 
+FIRST_LOGIT = -3.0
+"""An untrained skill expects little."""
+
+_PRIZE = 0.8  # Below 1, so that logits stay small.
 _USUAL_NOVELTY = 0.15
 
 Counts = NDArray[np.float32]
@@ -97,7 +101,7 @@ def lessons(
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     """By [step, goal]: what the step pays, and whether the goal is still to be sought after it."""
     results = outcomes.T[draw.steps['event']]
-    paid = (results == WON).astype(np.float32)
+    paid = np.float32(_PRIZE) * (results == WON)
     novelty = np.minimum(1, _USUAL_NOVELTY * draw.novelty / (draw.novelty.mean() or 1))
     paid[:, NOVELTY] = (1 - discount) * novelty * (results[:, NOVELTY] != LOST)
     return paid, (results == 0) & ~draw.steps['ended'][:, None]

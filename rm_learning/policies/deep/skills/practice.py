@@ -9,6 +9,7 @@ import numpy as np
 from rm_learning.compiled import Bools, Floats, Ints, random_stream
 from rm_learning.machine import Action, Label, Mask, Observation, RewardMachine
 from rm_learning.machine.interpretation import Interpretation
+from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Saved
 from rm_learning.policies.deep.skills.replay import SkillReplay
 from rm_learning.policies.deep.skills.goals import NOVELTY, WON
@@ -26,6 +27,7 @@ _LEG = K('LEG', 100)  # The steps after which one goal is given up.
 _ALLOWANCE = K('ALLOW', 1000)  # Steps for each unit of `exploration`.
 _DIRECT = 3  # One route in so many does without what has always come first, to test the need.
 _RUN = 15  # The mean length of a run of one random action, unless it is blocked.
+_RUNS, _RUNS_WHEN_CURIOUS, _RUNS_WHEN_BACK = K('R1', 0.005), 0.1, K('R3', 0.2)  # The chances that one begins.
 _UNTRIED, _LEAST_TRIED = 1, 2
 
 
@@ -38,6 +40,7 @@ class SkillGuide(Guide):
         self.agent = policy.agent()
         self.random = np.random.default_rng([seed, 1])
         self.allowed: Mask | None = None
+        self.curious = False  # Whether the last action was for the sake of something new.
         self.route: dict[str, Any] = {}
 
     def take_on(self, policy: SkillPolicy) -> None:
@@ -98,11 +101,7 @@ class SkillGuide(Guide):
         missing = [1 + int(bit) for bit in np.flatnonzero(safe) if not agent.held >> int(bit) & 1]
         if missing and level == _UNTRIED:
             return agent.towards(missing, self.allowed)
-        if self.route and self.below(_RUN) and not agent.has_been_here:
-            return self.route['run']
-        self.route = {} if self.below(K('RUNP', 10)) else {'run': self.random_action()}
-        if self.route:
-            return self.route['run']
+        self.curious = True
         return agent.towards([NOVELTY], self.allowed, tries=self._replay.tries(agent.record)[0])
 
 
@@ -157,6 +156,7 @@ class Practice:
         self._explorer = SkillExplorer(self._guide, self._journal, exploration)
         self._labels: list[Label] = []
         self._world, self._owed = Interpretation(), 0
+        self._run: Action | None = None
         self._guide.take_on(policy)
 
     def take_on(
@@ -180,8 +180,14 @@ class Practice:
         self._explorer.begin()
 
     def act(self, allowed: Mask | None) -> Action:
-        self._guide.allowed = allowed
-        return self._trainer.perturb(self._explorer.act(self._owed > 0), self._guide.random)
+        """The explorer's action, or now and then a run of one at random, until that is blocked."""
+        guide, trainer = self._guide, self._trainer
+        guide.allowed, guide.curious, back = allowed, False, guide.agent.has_been_here
+        action = self._explorer.act(self._owed > 0)
+        if self._run is None or back or not guide.below(_RUN):
+            chance = _RUNS_WHEN_BACK if back else _RUNS_WHEN_CURIOUS if guide.curious else _RUNS
+            self._run = guide.random_action() if guide.random.random() < chance else None
+        return trainer.perturb(action, guide.random) if self._run is None else self._run
 
     def observe(
         self, action: Action, observation: Observation, label: Label, prize: float, ended: bool
@@ -207,6 +213,7 @@ class Practice:
             'explorer': self._explorer.save(),
             'journal': [list(episode) for episode in self._journal.episodes],
             'owed': self._owed,
+            'run': self._run,
         }
 
     def restore(self, saved: Saved, observations: Sequence[Observation], labels: Sequence[Label]) -> None:
@@ -218,5 +225,6 @@ class Practice:
         self._explorer.restore(deepcopy(saved['explorer']))
         self._journal.episodes = [list(episode) for episode in saved['journal']]
         self._owed, self._labels = saved['owed'], list(labels[1:])
+        self._run = as_observation(saved['run'])
         if observations:
             guide.agent.see(observations[-1], labels[-1])
