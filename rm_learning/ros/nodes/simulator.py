@@ -5,6 +5,7 @@ from typing import Any
 
 from std_msgs.msg import Float64
 
+from rm_learning.errors import InputError
 from rm_learning.experiments.environments import make_env, open_simulation
 from rm_learning.experiments.snapshot import first_snapshot
 from rm_learning.robot.protocol import ActionMessage, StateMessage, pack

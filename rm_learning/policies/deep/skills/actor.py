@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from rm_learning.machine import Action, Label, Observation, RewardMachine, Trace
-from rm_learning.machine.interpretation import Interpretation, move_standing_for
+from rm_learning.machine.interpretation import Interpretation
 from rm_learning.machine.shapes import Block, numbers_of
 from rm_learning.machine.step import start_of, steps_of
 from rm_learning.machine.trace_files import format_trace, parse_traces
@@ -40,7 +40,6 @@ class SkillActor(Actor):
         self._random = np.random.default_rng(task.seed)
         self._elsewhere: list[Trace] = []
         self._practices: list[Practice] = []
-        self._side_by_side = False
 
     def _build(self, observation: Observation) -> None:
         task, options, history = self._task, self._options, self._history
@@ -58,12 +57,21 @@ class SkillActor(Actor):
             for step in steps_of(trace):
                 self._replay.add(*step[:3], step.terminated, step.mask)
         self._policy = self._policy_for(self._goals())
-        self._practices = [self._new_practice()]
-        self._share()
+        self._practices = []
+        self._add_practice()
 
-    def _new_practice(self) -> Practice:
-        seed = int(self._random.integers(1 << 32))
-        return Practice(self._replay, self._policy, self._trainer, self._options.exploration, seed)
+    def _add_practice(self) -> Practice:
+        seed, exploration = int(self._random.integers(1 << 32)), self._options.exploration
+        practice = Practice(self._replay, self._policy, self._trainer, exploration, seed)
+        self._practices.append(practice)
+        self._share()
+        return practice
+
+    def practice(self, observation: Observation) -> Practice:
+        """One more, for an environment that runs beside others and has this `observation`."""
+        if not self._practices:
+            self._build(observation)
+        return self._add_practice()
 
     def _goals(self) -> Goals:
         events, world = self._replay.events, self._world
@@ -110,15 +118,18 @@ class SkillActor(Actor):
         return self._practices[0].act(self._history.allowed.get(self._history.observations[-1]))
 
     def observe(
-        self, action: Action, observation: Observation, label: Label, reward: float, terminated: bool
+        self,
+        action: Action,
+        observation: Observation,
+        label: Label,
+        reward: float,
+        terminated: bool,
     ) -> None:
         history, replay = self._history, self._replay
         news = replay.add(action, observation, label, terminated, history.last.mask)
         if news or replay.format is not self._policy.format:
             self._rethink()
-        prize = max(0.0, self._world.surplus(move_standing_for(label), reward)) if reward else 0.0
-        prize = prize or float(bool(history.success) and reward <= 0)
-        self._practices[0].observe(action, observation, label, prize, terminated)
+        self._practices[0].observe(history.last)
         if replay.size >= _FIRST_TRAINING and history.steps % _BURST == 0:
             self._train(round(_BURST * self._options.updates))
 

@@ -23,7 +23,14 @@ from rm_learning.machine.shapes import ActionBox
 from rm_learning.policies.contract import Task
 from rm_learning.policies.deep.options import SkillOptions
 from rm_learning.policies.deep.skills.goals import MAX_GOALS, Outcomes
-from rm_learning.policies.deep.skills.networks import FIRST_LOGIT, Counts, Skills, SkillTrainer, lessons, seeded
+from rm_learning.policies.deep.skills.networks import (
+    FIRST_LOGIT,
+    Counts,
+    Skills,
+    SkillTrainer,
+    lessons,
+    seeded,
+)
 from rm_learning.policies.deep.skills.perception import K, Perception
 from rm_learning.policies.deep.skills.records import RecordFormat, Records, Tensors
 from rm_learning.policies.deep.skills.replay import SkillReplay
@@ -65,7 +72,9 @@ class _ChanceCritic(ContinuousCritic):
 
 
 class _GoalPolicy(MultiInputPolicy):
-    def make_critic(self, features_extractor: BaseFeaturesExtractor | None = None) -> _ChanceCritic:
+    def make_critic(
+        self, features_extractor: BaseFeaturesExtractor | None = None
+    ) -> _ChanceCritic:
         arguments = self._update_features_extractor(self.critic_kwargs, features_extractor)
         return _ChanceCritic(**arguments).to(self.device)
 
@@ -82,7 +91,11 @@ class _GoalBuffer(DictReplayBuffer):
     def sample(self, batch_size: int, env: Any = None) -> DictReplayBufferSamples:  # type: ignore[override]
         draw, records = self.replay.draw(batch_size, self.random), self.replay.format
         goals = self.random.integers(len(self.outcomes), size=len(draw.causes))
-        own = (draw.causes >= 0) & (self.outcomes[goals, 0] == 0) & (self.random.random(len(goals)) < K('OWN', 0.5))
+        own = (
+            (draw.causes >= 0)
+            & (self.outcomes[goals, 0] == 0)
+            & (self.random.random(len(goals)) < K('OWN', 0.5))
+        )
         goals[own] = 1 + draw.causes[own]
         paid, going_on = (
             np.take_along_axis(each, goals[:, None], 1)

@@ -11,7 +11,13 @@ from rm_learning.machine import Action, Mask
 from rm_learning.policies.contract import Task, best_allowed
 from rm_learning.policies.deep.options import SkillOptions
 from rm_learning.policies.deep.skills.goals import MAX_GOALS, Outcomes
-from rm_learning.policies.deep.skills.networks import FIRST_LOGIT, Counts, Skills, SkillTrainer, lessons
+from rm_learning.policies.deep.skills.networks import (
+    FIRST_LOGIT,
+    Counts,
+    Skills,
+    SkillTrainer,
+    lessons,
+)
 from rm_learning.policies.deep.skills.perception import K, Perception
 from rm_learning.policies.deep.skills.records import RecordFormat, Records, Tensors
 from rm_learning.policies.deep.skills.replay import SkillReplay
@@ -61,7 +67,9 @@ class GoalValues(nn.Module, Skills):
         logits = self.forward(inputs, max(goals) + 1).cpu().numpy()[0, goals].max(axis=0)
         repeats = np.bincount(np.array(tried, np.int64), minlength=len(logits))
         worths = -np.logaddexp(0, -logits) - _REPEAT_COST * repeats
-        return best_allowed(worths if tries is None else worths - _CURIOSITY * np.log(tries), allowed)
+        return best_allowed(
+            worths if tries is None else worths - _CURIOSITY * np.log(tries), allowed
+        )
 
 
 class DiscreteTrainer(SkillTrainer):
@@ -76,7 +84,9 @@ class DiscreteTrainer(SkillTrainer):
         self.skills, self.modules = self._online, nn.ModuleList([self._online, self._slow])
         self._pairs = list(self._slow.parameters()), list(self._online.parameters())
         self.optimisers = [
-            torch.optim.AdamW(self._pairs[1], options.learning_rate, weight_decay=K('WD', 0.0), fused=True)
+            torch.optim.AdamW(
+                self._pairs[1], options.learning_rate, weight_decay=K('WD', 0.0), fused=True
+            )
         ]
 
     def train(
@@ -85,8 +95,14 @@ class DiscreteTrainer(SkillTrainer):
         goals, device = len(outcomes), self._device
         for _ in range(updates):
             draw = replay.draw(_MINIBATCH, random)
-            arrays = *lessons(draw, outcomes, self._discount), draw.steps['action'], draw.steps['barred']
-            paid, going_on, actions, barred = (torch.tensor(a.copy(), device=device) for a in arrays)
+            arrays = (
+                *lessons(draw, outcomes, self._discount),
+                draw.steps['action'],
+                draw.steps['barred'],
+            )
+            paid, going_on, actions, barred = (
+                torch.tensor(a.copy(), device=device) for a in arrays
+            )
             with torch.no_grad():
                 after = replay.format.tensors(draw.after, device)
                 choices = self._online(after, goals).masked_fill_(barred[:, None], -torch.inf)

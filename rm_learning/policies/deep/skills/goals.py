@@ -111,5 +111,7 @@ def _progress(
         if np.array_equal(values, last):
             break
     gains = rewards + values[targets] * ~ends - values[:, None]
-    outcomes: Outcomes = (np.sign(gains) * (np.abs(gains) > _MARGIN * values[:, None])).astype('i1')
+    outcomes: Outcomes = (np.sign(gains) * (np.abs(gains) > _MARGIN * values[:, None])).astype(
+        'i1'
+    )
     return outcomes

@@ -37,7 +37,7 @@ class Skills(ABC):
         allowed: Mask | None,
         tries: Counts | None,
     ) -> Action:
-        """The way to the nearest of `goals`. 
+        """The way to the nearest of `goals`.
 
         It tends away from what has been `tried` here, and from the actions with many `tries`.
         """

@@ -34,7 +34,9 @@ class SkillPolicy(Policy):
         agent, goals = self.agent(), self.goals
         agent.reset(observation, EMPTY)
         agent.state = state
-        agent.held = sum(1 << bit for name, bit in self.propositions.items() if name in machine.propositions)
+        agent.held = sum(
+            1 << bit for name, bit in self.propositions.items() if name in machine.propositions
+        )
         goal = goals.of_state[state]
         if goal != NO_GOAL and goals.first_steps([goal], agent.held, 0) != [goal]:
             raise InputError('this policy remembers which events have happened: use run.agent()')
@@ -85,7 +87,13 @@ class SkillAgent(ChoosingAgent):
         goal = self.policy.goals.of_state[self.state]
         return None if goal == NO_GOAL else self.towards([goal], allowed)
 
-    def towards(self, goals: Sequence[int], allowed: Mask | None, direct: bool = False, tries: Counts | None = None) -> Action:
+    def towards(
+        self,
+        goals: Sequence[int],
+        allowed: Mask | None,
+        direct: bool = False,
+        tries: Counts | None = None,
+    ) -> Action:
         """A step to the nearest of `goals`. Unless `direct`, what they lack is sought first."""
         policy = self.policy
         goals = goals if direct else policy.goals.first_steps(goals, self.held, self.holding)

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, random_stream
-from rm_learning.machine import Action, Label, Mask, Observation, RewardMachine
-from rm_learning.machine.interpretation import Interpretation
+from rm_learning.machine import Action, Label, Mask, Observation, RewardMachine, Step
+from rm_learning.machine.interpretation import Interpretation, move_standing_for
 from rm_learning.machine.trace_files import as_observation
-from rm_learning.policies.contract import Saved
-from rm_learning.policies.deep.skills.replay import SkillReplay
-from rm_learning.policies.deep.skills.goals import NOVELTY, WON
+from rm_learning.policies.contract import Saved, choices
+from rm_learning.policies.deep.skills.goals import NO_GOAL, NOVELTY, WON
 from rm_learning.policies.deep.skills.networks import SkillTrainer
 from rm_learning.policies.deep.skills.perception import K
 from rm_learning.policies.deep.skills.policy import SkillPolicy
+from rm_learning.policies.deep.skills.replay import SkillReplay
 from rm_learning.policies.exploration.explorer import Explorer
 from rm_learning.policies.exploration.guide import Guide, shape_of
 from rm_learning.policies.exploration.journal import Journal
@@ -25,16 +25,23 @@ from rm_learning.policies.planning.planner import by_event
 
 _LEG = K('LEG', 100)  # The steps after which one goal is given up.
 _ALLOWANCE = K('ALLOW', 1000)  # Steps for each unit of `exploration`.
+_PRACTISED = K('PRAC', 30)  # The successes until which a skill that the machine needs counts as new.
 _DIRECT = 3  # One route in so many does without what has always come first, to test the need.
 _RUN = 15  # The mean length of a run of one random action, unless it is blocked.
-_RUNS, _RUNS_WHEN_CURIOUS, _RUNS_WHEN_BACK = K('R1', 0.005), 0.1, K('R3', 0.2)  # The chances that one begins.
+_RUNS, _RUNS_WHEN_CURIOUS, _RUNS_WHEN_BACK = (
+    K('R1', 0.005),
+    0.1,
+    K('R3', 0.2),
+)  # The chances that one begins.
 _UNTRIED, _LEAST_TRIED = 1, 2
 
 
 class SkillGuide(Guide):
     """Brings events about by their skills. A route is a set of goals, for a limited time."""
 
-    def __init__(self, replay: SkillReplay, policy: SkillPolicy, trainer: SkillTrainer, seed: int) -> None:
+    def __init__(
+        self, replay: SkillReplay, policy: SkillPolicy, trainer: SkillTrainer, seed: int
+    ) -> None:
         super().__init__(random_stream(seed))
         self._replay, self._events, self._trainer = replay, replay.events, trainer
         self.agent = policy.agent()
@@ -126,7 +133,9 @@ class SkillExplorer(Explorer):
 
     def _frontier(self) -> Probe | None:
         guide = self._skills
-        if guide.below(K('FH', 8) if guide.hopeful else K('FN', 2)):
+        goals = guide.agent.policy.goals
+        wins = [int(goals.counts @ (goals.outcomes[g] == WON)) for g in goals.of_state if g != NO_GOAL]
+        if guide.below(8 if min(wins, default=0) >= _PRACTISED else 2):
             return None
         return Frontier(guide.patience(1), _UNTRIED if guide.below(4) else _LEAST_TRIED, 0)
 
@@ -149,7 +158,12 @@ class Practice:
     """Chooses the actions of one environment's episodes."""
 
     def __init__(
-        self, replay: SkillReplay, policy: SkillPolicy, trainer: SkillTrainer, exploration: float, seed: int
+        self,
+        replay: SkillReplay,
+        policy: SkillPolicy,
+        trainer: SkillTrainer,
+        exploration: float,
+        seed: int,
     ) -> None:
         self._events, self._trainer, self._journal = replay.events, trainer, Journal()
         self._guide = SkillGuide(replay, policy, trainer, seed)
@@ -187,11 +201,17 @@ class Practice:
         if self._run is None or back or not guide.below(_RUN):
             chance = _RUNS_WHEN_BACK if back else _RUNS_WHEN_CURIOUS if guide.curious else _RUNS
             self._run = guide.random_action() if guide.random.random() < chance else None
-        return trainer.perturb(action, guide.random) if self._run is None else self._run
+        action = trainer.perturb(action, guide.random) if self._run is None else self._run
+        return (
+            action
+            if not allowed or allowed[action]
+            else int(guide.random.choice(choices(allowed)))
+        )
 
-    def observe(
-        self, action: Action, observation: Observation, label: Label, prize: float, ended: bool
-    ) -> None:
+    def observe(self, step: Step) -> None:
+        action, observation, label, reward, ended = step[:5]
+        prize = max(0.0, self._world.surplus(move_standing_for(label), reward)) if reward else 0.0
+        prize = prize or float(bool(step.success) and reward <= 0)
         guide, agent, before = self._guide, self._guide.agent, self._guide.state
         paid = guide.machine.outcome(before, label).reward
         agent.taken = action
@@ -216,7 +236,9 @@ class Practice:
             'run': self._run,
         }
 
-    def restore(self, saved: Saved, observations: Sequence[Observation], labels: Sequence[Label]) -> None:
+    def restore(
+        self, saved: Saved, observations: Sequence[Observation], labels: Sequence[Label]
+    ) -> None:
         """`labels` are those of the episode under way, the one before its first step included."""
         guide = self._guide
         guide.agent.restore(saved['agent'])

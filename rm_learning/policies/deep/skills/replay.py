@@ -123,5 +123,7 @@ class SkillReplay:
         steps = self._steps[at]
         taken = steps['age'] > 0
         at, steps = at[taken], steps[taken]
-        novelty = steps['new'] * (self.tries(after := self._records[at]) ** -K('POW', 0.5)).mean(axis=1)
+        novelty = steps['new'] * (self.tries(after := self._records[at]) ** -K('POW', 0.5)).mean(
+            axis=1
+        )
         return Draw(self._records[at - 1], after, steps, novelty, causes[taken])
