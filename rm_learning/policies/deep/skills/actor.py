@@ -11,7 +11,7 @@ from rm_learning.machine.interpretation import Interpretation
 from rm_learning.machine.shapes import Block, numbers_of
 from rm_learning.machine.step import start_of, steps_of
 from rm_learning.machine.trace_files import format_trace, parse_traces
-from rm_learning.policies.contract import Actor, Hypothesis, Policy, Saved, Task
+from rm_learning.policies.contract import Actor, Hypothesis, Policy, Saved, TablePolicy, Task
 from rm_learning.policies.deep.device import open_device
 from rm_learning.policies.deep.options import SkillOptions
 from rm_learning.policies.deep.skills.discrete import DiscreteTrainer
@@ -137,6 +137,8 @@ class SkillActor(Actor):
         self._trainer.train(self._replay, self._policy.goals.outcomes, updates, self._random)
 
     def policy(self) -> Policy:
+        if not self._practices:
+            return TablePolicy(self._machine, {}, np.zeros((len(self._machine), 0), np.int32))
         bits = dict(self._policy.propositions)
         return replace(self._policy, skills=self._trainer.frozen(), propositions=bits)
 

@@ -40,7 +40,7 @@ class SkillPolicy(Policy):
         goal = goals.of_state[state]
         if goal != NO_GOAL and goals.first_steps([goal], agent.held, 0) != [goal]:
             raise InputError('this policy remembers which events have happened: use run.agent()')
-        return agent.choose(None)
+        return agent.act()
 
 
 class SkillAgent(ChoosingAgent):
