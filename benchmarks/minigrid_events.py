@@ -1,5 +1,7 @@
 """A labeler for any MiniGrid task, which the agent still sees through its own view."""
 
+from typing import Any
+
 import gymnasium
 import minigrid  # noqa: F401  Registers the tasks.
 
@@ -14,14 +16,14 @@ class Events(gymnasium.Wrapper):
         super().__init__(env)
         self._lasting = lasting
 
-    def reset(self, **arguments):
+    def reset(self, **arguments: Any) -> tuple:
         observation, info = self.env.reset(**arguments)
         doors = [cell for cell in self.unwrapped.grid.grid if cell and cell.type == 'door']
         self._doors = [(door, 'unlocked' if door.is_locked else 'door') for door in doors]
         self._before = self._facts()
         return observation, info
 
-    def step(self, action):
+    def step(self, action: int) -> tuple:
         *returned, info = self.env.step(action)
         before, self._before = self._before, self._facts()
         told = self._before if self._lasting else self._before - before
@@ -34,5 +36,5 @@ class Events(gymnasium.Wrapper):
         return facts | {(name, id(door)) for door, name in self._doors if door.is_open}
 
 
-def labeler(observation, action, next_observation, info):
+def labeler(observation: Any, action: int, next_observation: Any, info: dict) -> set[str]:
     return info['events']

@@ -1,6 +1,7 @@
 """Stable-Baselines3's learners at the settings of its zoo, with the memory that a task needs."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -42,17 +43,17 @@ class Remembering(gymnasium.Wrapper):
         size = gymnasium.spaces.flatdim(env.observation_space) + len(names)
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (size,))
 
-    def reset(self, **arguments):
+    def reset(self, **arguments: Any) -> tuple:
         self._observation, info = self.env.reset(**arguments)
         self._held = set()
         return self._joined(), info
 
-    def step(self, action):
+    def step(self, action: Any) -> tuple:
         before, (self._observation, *returned, info) = self._observation, self.env.step(action)
         self._held |= set(self._labeler(before, action, self._observation, info))
         return self._joined(), *returned, info
 
-    def _joined(self):
+    def _joined(self) -> np.ndarray:
         held = [name in self._held for name in self._names]
         return np.concatenate([self._observation, held], dtype=np.float32)
 

@@ -1,5 +1,7 @@
 """WaterWorld, with the sizes of Toro Icarte et al. (2022): touch a red ball, then a green one."""
 
+from typing import Any
+
 import gymnasium
 import numpy as np
 
@@ -20,7 +22,7 @@ class WaterWorld(gymnasium.Env):
         self.observation_space = gymnasium.spaces.Box(-2, 2, (52,), np.float64)
         self._layout = layout
 
-    def reset(self, *, seed=None, options=None):
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
         super().reset(seed=seed)
         random = self.np_random if self._layout is None else np.random.default_rng(self._layout)
         while True:
@@ -34,7 +36,7 @@ class WaterWorld(gymnasium.Env):
         self._touching, self._red, self._steps = np.zeros(12, bool), False, 0
         return self._observation(), {}
 
-    def step(self, action):
+    def step(self, action: int) -> tuple:
         places, speeds = self._places, self._speeds
         speeds[0] += PUSHES[action]
         speeds[0] *= min(1, 3 * SPEED / (np.linalg.norm(speeds[0]) or 1))
@@ -48,10 +50,10 @@ class WaterWorld(gymnasium.Env):
         self._steps += 1
         return self._observation(), float(won), won, self._steps >= LIMIT, {'met': met}
 
-    def labeler(self, observation, action, next_observation, info):
+    def labeler(self, observation: Any, action: int, next_observation: Any, info: dict) -> set:
         return info['met']
 
-    def _observation(self):
+    def _observation(self) -> np.ndarray:
         places, speeds = self._places / SIDE, self._speeds / (4 * SPEED)
         others = np.hstack([places[1:] - places[0], speeds[1:] - speeds[0]])
         return np.concatenate([places[0], speeds[0] * 4 / 3, others.ravel()])

@@ -61,7 +61,7 @@ class Job:
             cause = 'the episode ended' if step.terminated else 'the episode was cut'
             return self._failure(cause if over else 'it reached `episode_limit`')
         try:
-            return self._agent.act()
+            return int(self._agent.act())
         except NoPlanError as error:
             return self._failure(str(error))
 

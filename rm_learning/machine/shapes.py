@@ -36,7 +36,7 @@ class ActionBox(NamedTuple):
 
     def array(self, action: Any) -> NDArray[np.float32]:
         """An action for the environment. That of a learner with no plan, 0, is all zeros."""
-        return np.clip(action, self.low, self.high).astype(np.float32).reshape(self.shape)
+        return np.asarray(np.clip(action, self.low, self.high), np.float32).reshape(self.shape)
 
     def scaled(self, actions: Any) -> NDArray[np.float32]:
         """From -1 to 1."""

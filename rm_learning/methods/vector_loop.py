@@ -83,7 +83,8 @@ class Vector:
     def step(self, actions: list[Any]) -> None:
         env: Any = self._env
         space = self.slots[0].action_space
-        batch = concatenate(space, actions, create_empty_array(space, len(actions)))
+        empty: Any = create_empty_array(space, len(actions))
+        batch = concatenate(space, actions, empty)
         if self._gymnasium:
             return self._hand_out(*env.step(batch))
         observations, rewards, overs, infos = env.step(batch)

@@ -84,7 +84,7 @@ def successes(run, env, episodes=5):
     for seed in range(episodes):
         agent.reset(env.reset(seed=seed)[0])
         for _ in range(15):
-            observation, reward, ended, _, info = env.step(agent.act())
+            observation, _, ended, _, info = env.step(agent.act())
             agent.observe(observation, labeler(None, None, None, info))
             if ended:
                 won += 1

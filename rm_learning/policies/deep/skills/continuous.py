@@ -31,14 +31,14 @@ from rm_learning.policies.deep.skills.networks import (
     lessons,
     seeded,
 )
-from rm_learning.policies.deep.skills.perception import K, Perception
+from rm_learning.policies.deep.skills.perception import Perception
 from rm_learning.policies.deep.skills.records import RecordFormat, Records, Tensors
 from rm_learning.policies.deep.skills.replay import SkillReplay
 
-_MINIBATCH = K('CBATCH', 128)
-_TRACKING = K('CTAU', 0.05)
-_STRAIN_COST = K('STRAIN', 0.01)
-_NOISE = K('NOISE', 0.4)  # Its deviation, where an action is from -1 to 1.
+_MINIBATCH = 128
+_TRACKING = 0.05
+_STRAIN_COST = 0.01
+_NOISE = 0.4  # Its deviation, where an action is from -1 to 1.
 
 
 class _GoalFeatures(BaseFeaturesExtractor):
@@ -68,7 +68,8 @@ class _ChanceCritic(ContinuousCritic):
     def q1_forward(self, inputs: Tensor, actions: Tensor) -> Tensor:
         """What the actor climbs. It keeps off the very bounds, where it could no longer learn."""
         strain = (0.9999 * actions).atanh().square().sum(1, keepdim=True)
-        return super().q1_forward(inputs, actions) - _STRAIN_COST * strain
+        worth: Tensor = super().q1_forward(inputs, actions) - _STRAIN_COST * strain
+        return worth
 
 
 class _GoalPolicy(MultiInputPolicy):
@@ -91,11 +92,7 @@ class _GoalBuffer(DictReplayBuffer):
     def sample(self, batch_size: int, env: Any = None) -> DictReplayBufferSamples:  # type: ignore[override]
         draw, records = self.replay.draw(batch_size, self.random), self.replay.format
         goals = self.random.integers(len(self.outcomes), size=len(draw.causes))
-        own = (
-            (draw.causes >= 0)
-            & (self.outcomes[goals, 0] == 0)
-            & (self.random.random(len(goals)) < K('OWN', 0.5))
-        )
+        own = (draw.causes >= 0) & (self.random.random(len(goals)) < 0.5)
         goals[own] = 1 + draw.causes[own]
         paid, going_on = (
             np.take_along_axis(each, goals[:, None], 1)
@@ -106,7 +103,7 @@ class _GoalBuffer(DictReplayBuffer):
             records.tensors(draw.before, self.device) | goal,
             self.to_torch(self.box.scaled(draw.steps['action'])),
             records.tensors(draw.after, self.device) | goal,
-            self.to_torch((~going_on).astype(np.float32)),
+            self.to_torch((going_on == 0).astype(np.float32)),
             self.to_torch(paid),
         )
 
@@ -126,7 +123,7 @@ class _ActorAndCritic(Skills):
         tries: Counts | None,
     ) -> Action:
         device = self._actor.device
-        inputs = records.tensors(record.repeat(len(goals)), device)
+        inputs: Any = records.tensors(record.repeat(len(goals)), device)
         inputs['goal'] = torch.tensor(goals, device=device)
         actions = self._actor(inputs)
         best = int(self._critic.q1_forward(inputs, actions).argmax()) if len(goals) > 1 else 0
@@ -155,7 +152,7 @@ class ContinuousTrainer(SkillTrainer):
             gamma=options.discount,
             replay_buffer_class=_GoalBuffer,
             policy_kwargs={
-                'net_arch': {'pi': [options.units], 'qf': [options.units] * K('QL', 2)},
+                'net_arch': {'pi': [options.units], 'qf': [options.units] * 2},
                 'n_critics': 1,
                 'features_extractor_class': _GoalFeatures,
                 'features_extractor_kwargs': {'records': records, 'units': options.units},

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,15 +19,16 @@ from rm_learning.policies.deep.skills.networks import (
     SkillTrainer,
     lessons,
 )
-from rm_learning.policies.deep.skills.perception import K, Perception
+from rm_learning.policies.deep.skills.perception import Perception
 from rm_learning.policies.deep.skills.records import RecordFormat, Records, Tensors
 from rm_learning.policies.deep.skills.replay import SkillReplay
 
-_MINIBATCH = K('BATCH', 64)
-_TRACKING = K('TAU', 0.02)  # How far the slow network moves towards the trained one at an update.
-_REPEAT_COST = K('REPEAT', 0.4)  # Off the logarithm of an action's value, for each earlier try.
-_RANDOM_ACTIONS = K('EPS', 0.1)
-_CURIOSITY = K('CUR', 0.3)
+_MINIBATCH = 64
+_TRACKING = 0.02  # How far the slow network moves towards the trained one at an update.
+_REPEAT_COST = 0.4  # Off the logarithm of an action's value, for each earlier try.
+_RANDOM_ACTIONS = 0.1
+_CURIOSITY = 0.3  # Likewise, for each unit of the logarithm of its tries in all episodes.
+_DECAY = 0.0
 
 
 class GoalValues(nn.Module, Skills):
@@ -82,10 +84,10 @@ class DiscreteTrainer(SkillTrainer):
         self._online = GoalValues(records, task.actions, options.units).to(device)
         self._slow = deepcopy(self._online).requires_grad_(False)
         self.skills, self.modules = self._online, nn.ModuleList([self._online, self._slow])
-        self._pairs = list(self._slow.parameters()), list(self._online.parameters())
+        self._pairs: Any = list(self._slow.parameters()), list(self._online.parameters())
         self.optimisers = [
             torch.optim.AdamW(
-                self._pairs[1], options.learning_rate, weight_decay=K('WD', 0.0), fused=True
+                self._pairs[1], options.learning_rate, weight_decay=_DECAY, fused=True
             )
         ]
 
@@ -114,7 +116,7 @@ class DiscreteTrainer(SkillTrainer):
             taken.backward((taken.detach().sigmoid() - targets) / _MINIBATCH)
             self.optimisers[0].step()
             with torch.no_grad():
-                torch._foreach_lerp_(*self._pairs, _TRACKING)
+                torch._foreach_lerp_(self._pairs[0], self._pairs[1], _TRACKING)
 
     def frozen(self) -> Skills:
         return deepcopy(self._slow)

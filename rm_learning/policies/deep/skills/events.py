@@ -25,8 +25,8 @@ class Events:
             self.bits.append(sum(1 << self.propositions[name] for name in sorted(label)))
             if len(self.propositions) > MAX_PROPOSITIONS:
                 raise InputError(
-                    f'jirp-deep learns a skill for each proposition, up to {MAX_PROPOSITIONS}, and '
-                    'the labeler has named more: leave out those that the task cannot need'
+                    f'jirp-deep learns a skill for each proposition, up to {MAX_PROPOSITIONS}, '
+                    'and the labeler has named more: leave out those that the task cannot need'
                 )
         return event
 

@@ -57,7 +57,8 @@ class Goals:
                 goal = len(kept)
                 kept.append(row)
             of_state.append(goal)
-        earlier, during = [], []
+        earlier: list[int] = []
+        during: list[int] = []
         for row in kept:
             wins = (row[after] == WON) & (row[before] != WON)
             harmless = ~np.bitwise_or.reduce(bits[(row == LOST) & (bits & bits - 1 == 0)])
@@ -66,7 +67,7 @@ class Goals:
         return cls(np.array(kept, np.int8), of_state, earlier, during, counts)
 
     def first_steps(self, goals: Sequence[int], held: int, holding: int) -> list[int]:
-        """`goals`, each replaced by what it still lacks, given what has `held` and is `holding`."""
+        """`goals`, each replaced by what it lacks, given what has `held` and is `holding`."""
         ready, waiting = [], list(goals)
         for goal in waiting:
             lacking = self.earlier[goal] & ~held | self.during[goal] & ~holding
@@ -111,7 +112,4 @@ def _progress(
         if np.array_equal(values, last):
             break
     gains = rewards + values[targets] * ~ends - values[:, None]
-    outcomes: Outcomes = (np.sign(gains) * (np.abs(gains) > _MARGIN * values[:, None])).astype(
-        'i1'
-    )
-    return outcomes
+    return np.asarray(np.sign(gains) * (np.abs(gains) > _MARGIN * values[:, None]), np.int8)

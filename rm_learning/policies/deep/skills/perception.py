@@ -1,7 +1,7 @@
 """The first layers of a network: from the inputs of any record to one vector."""
 
 import math
-import os
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,8 +15,7 @@ from rm_learning.policies.deep.skills.records import (
     plane_of,
 )
 
-K = lambda n, d: type(d)(os.environ.get(n, d))
-_CELL_UNITS = K('CELL', 8)
+_CELL_UNITS = 8
 _WAVES, _FEW_REALS = 32, 8
 _PATCHES = 14  # Along an image's longer side.
 
@@ -26,13 +25,12 @@ class Perception(nn.Module):
 
     def __init__(self, records: RecordFormat) -> None:
         super().__init__()
-        readers = {'names': _Names, 'grid': _Grid, 'image': _Image}
-        self.fields = nn.ModuleDict(
-            {name: readers[kind_of(block)](block) for name, block in records.arrays.items()}
-        )
+        readers: dict[str, Any] = {'names': _Names, 'grid': _Grid, 'image': _Image}
+        fields = {name: readers[kind_of(block)](block) for name, block in records.arrays.items()}
         if records.reals:
-            self.fields['reals'] = _Reals(records.reals)
-        self.width = MAX_PROPOSITIONS + sum(field.width for field in self.fields.values())
+            fields['reals'] = _Reals(records.reals)
+        self.fields = nn.ModuleDict(fields)
+        self.width = MAX_PROPOSITIONS + sum(field.width for field in fields.values())
 
     def forward(self, inputs: Tensors) -> Tensor:
         read = [field(inputs[name]) for name, field in self.fields.items()]
@@ -47,7 +45,7 @@ class _Reals(nn.Module):
     def __init__(self, count: int) -> None:
         super().__init__()
         waves = _WAVES if count <= _FEW_REALS else 0
-        self.register_buffer('waves', torch.randn(count, waves) * K('WAVE', 2.0) / count**0.5)
+        self.register_buffer('waves', torch.randn(count, waves) * 2.0 / count**0.5)
         self.width = count + 2 * waves
 
     def forward(self, numbers: Tensor) -> Tensor:
@@ -90,9 +88,7 @@ class _Grid(_Planes):
         super().__init__(block)
         self.width = self.rows * self.columns * _CELL_UNITS
         self.register_buffer('firsts', block.levels * torch.arange(self.channels))
-        self.meanings = nn.Parameter(
-            K('EMB', 0.3) * torch.randn(block.levels * self.channels, _CELL_UNITS)
-        )
+        self.meanings = nn.Parameter(0.3 * torch.randn(block.levels * self.channels, _CELL_UNITS))
 
     def forward(self, numbers: Tensor) -> Tensor:
         values = (self.cells(numbers).long() + self.firsts).flatten()

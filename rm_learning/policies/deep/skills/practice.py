@@ -13,7 +13,6 @@ from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Saved, choices
 from rm_learning.policies.deep.skills.goals import NO_GOAL, NOVELTY, WON
 from rm_learning.policies.deep.skills.networks import SkillTrainer
-from rm_learning.policies.deep.skills.perception import K
 from rm_learning.policies.deep.skills.policy import SkillPolicy
 from rm_learning.policies.deep.skills.replay import SkillReplay
 from rm_learning.policies.exploration.explorer import Explorer
@@ -23,16 +22,12 @@ from rm_learning.policies.exploration.probes import Frontier, Probe
 from rm_learning.policies.exploration.routes import BARRED, GOAL, RouteQuery
 from rm_learning.policies.planning.planner import by_event
 
-_LEG = K('LEG', 100)  # The steps after which one goal is given up.
-_ALLOWANCE = K('ALLOW', 1000)  # Steps for each unit of `exploration`.
-_PRACTISED = K('PRAC', 30)  # The successes until which a skill that the machine needs counts as new.
+_LEG = 100  # The steps after which one goal is given up.
+_ALLOWANCE = 1000  # Steps for each unit of `exploration`.
+_PRACTISED = 30  # The successes until which a skill that the machine needs counts as new.
 _DIRECT = 3  # One route in so many does without what has always come first, to test the need.
 _RUN = 15  # The mean length of a run of one random action, unless it is blocked.
-_RUNS, _RUNS_WHEN_CURIOUS, _RUNS_WHEN_BACK = (
-    K('R1', 0.005),
-    0.1,
-    K('R3', 0.2),
-)  # The chances that one begins.
+_RUNS, _RUNS_WHEN_CURIOUS, _RUNS_WHEN_BACK = 0.005, 0.1, 0.2  # The chances that one begins.
 _UNTRIED, _LEAST_TRIED = 1, 2
 
 
@@ -134,7 +129,9 @@ class SkillExplorer(Explorer):
     def _frontier(self) -> Probe | None:
         guide = self._skills
         goals = guide.agent.policy.goals
-        wins = [int(goals.counts @ (goals.outcomes[g] == WON)) for g in goals.of_state if g != NO_GOAL]
+        wins = [
+            int(goals.counts @ (goals.outcomes[g] == WON)) for g in goals.of_state if g != NO_GOAL
+        ]
         if guide.below(8 if min(wins, default=0) >= _PRACTISED else 2):
             return None
         return Frontier(guide.patience(1), _UNTRIED if guide.below(4) else _LEAST_TRIED, 0)

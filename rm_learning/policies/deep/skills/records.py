@@ -68,7 +68,8 @@ class RecordFormat:
             + [('reals', np.float32, (self.reals,)), ('label', np.uint8, (MAX_PROPOSITIONS,))],
             align=True,
         )
-        self._mean, self._scale = np.zeros(self.reals, np.float32), np.ones(self.reals, np.float32)
+        self._mean: NDArray[Any] = np.zeros(self.reals, np.float32)
+        self._scale: NDArray[Any] = np.ones(self.reals, np.float32)
         axes = np.random.default_rng(0).normal(size=(self.reals, _COARSE_AXES))
         few = self.reals <= _COARSE_AXES
         self._axes = _COARSE * (np.eye(self.reals) if few else axes / self.reals**0.5)
@@ -129,7 +130,7 @@ class RecordFormat:
             shades = _SHADES / (block.levels or 1) if kind_of(block) == 'image' else 1
             values.append((numbers * shades).astype(np.int64))
         joined = np.hstack(values)
-        return (joined * _SCATTER[0] + np.arange(joined.shape[1])) % TRAITS
+        return np.asarray((joined * _SCATTER[0] + np.arange(joined.shape[1])) % TRAITS)
 
 
 def _storage(block: Block) -> type:

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from rm_learning.machine import Action, Label, Mask, Observation
 from rm_learning.policies.contract import Task
 from rm_learning.policies.deep.skills.events import Events
-from rm_learning.policies.deep.skills.perception import K
 from rm_learning.policies.deep.skills.records import TRAITS, RecordFormat, Records
 
 MAX_BYTES = 2 << 30
 _FIRST_FIT = 256
-_NEAR_EVENTS = K('NEAR', 0.375)  # The share of a draw that comes shortly before an event.
-_STEPS_BEFORE = K('BEFORE', 7.0)  # How long before, on average.
+_NEAR_EVENTS = 0.375  # The share of a draw that comes shortly before an event.
+_STEPS_BEFORE = 7.0  # How long before, on average.
 _ENDINGS = -1
 
 
@@ -123,7 +122,6 @@ class SkillReplay:
         steps = self._steps[at]
         taken = steps['age'] > 0
         at, steps = at[taken], steps[taken]
-        novelty = steps['new'] * (self.tries(after := self._records[at]) ** -K('POW', 0.5)).mean(
-            axis=1
-        )
+        after = self._records[at]
+        novelty = steps['new'] * (self.tries(after) ** -0.5).mean(axis=1)
         return Draw(self._records[at - 1], after, steps, novelty, causes[taken])
