@@ -46,13 +46,17 @@ def check(
     env: Env | PathLike,
     labeler: LabelFunction | str | None = None,
     *,
+    method: str | None = None,
     state: Callable[[Any], Any] | str | None = None,
     reward: Callable[[float], float] | str | None = None,
     steps: int = 5000,
     seed: int = 0,
 ) -> CheckReport:
-    """Try an environment with random actions. The result has `ok`, `problems` and `notes`."""
-    settings = resolve({'seed': seed, 'steps': steps})
+    """Try an environment with random actions, as `method` would see it.
+
+    The result has `ok`, `problems` and `notes`.
+    """
+    settings = resolve({'seed': seed, 'steps': steps, 'method': method})
     with ExitStack() as stack:
         if isinstance(env, str | os.PathLike):
             env = environments.make_env(os.fspath(env))
@@ -60,7 +64,7 @@ def check(
         try:
             env = require_env(env)
             labelling = Labelling(environments.find_labeler(labeler, env))
-            simulation, _ = environments.open_simulation(env, settings, state, reward)
+            simulation, interface = environments.open_simulation(env, settings, state, reward)
             traces = _wander(simulation, labelling, steps, seed)
             repeats = all(
                 _repeats(simulation, episode, trace)
@@ -74,14 +78,17 @@ def check(
         'the environment is not repeatable: the same seed and actions gave other observations. '
         'Call super().reset(seed=seed) and draw from self.np_random'
     )
-    return CheckReport(
-        [unrepeatable] * (not repeats) + list(_problems(traces)), list(_notes(traces))
-    )
+    problems = [unrepeatable] * (not repeats) + list(_problems(traces))
+    return CheckReport(problems, list(_notes(traces, tabular=not interface.blocks)))
 
 
 def _wander(simulation: Simulation, labelling: Labelling, steps: int, seed: int) -> list[Trace]:
     history, loop = History(), Loop(simulation, labelling)
-    for action in np.random.default_rng(seed).integers(simulation.actions, size=steps).tolist():
+    random, box = np.random.default_rng(seed), simulation.box
+    actions = random.integers(simulation.actions, size=steps).tolist()
+    if box:
+        actions = map(box.unscaled, random.uniform(-1, 1, (steps, len(box.low))))
+    for action in actions:
         if not history.observations:
             history.begin(*loop.reset(len(history.episodes)))
         history.record(step := loop.take(action))
@@ -128,7 +135,7 @@ def _problems(traces: list[Trace]) -> Iterator[str]:
         )
 
 
-def _notes(traces: list[Trace]) -> Iterator[str]:
+def _notes(traces: list[Trace], tabular: bool) -> Iterator[str]:
     steps = sum(map(len, traces))
     observations = len({observation for trace in traces for observation in trace.observations})
     fired = Counter(name for trace in traces for label in trace.labels for name in label)
@@ -136,8 +143,11 @@ def _notes(traces: list[Trace]) -> Iterator[str]:
     yield f'{steps:,} steps, {len(traces):,} episodes, {observations:,} states; fired: {counts}'
     if always := [name for name, count in fired.items() if count == steps]:
         yield f'always true, so of no use: {format_label(always)}'
-    if observations > steps / 2:
-        yield 'most observations were seen once: give a state function that keeps what matters'
+    if tabular and observations > steps / 2:
+        yield (
+            'most observations were seen once: give a state function that keeps what matters, or '
+            'use the method jirp-deep'
+        )
     if not any(any(trace.rewards) for trace in traces):
         yield 'random actions met no reward, so rewards could not be checked'
     if len(traces) == 1:

@@ -104,8 +104,8 @@ def _advice(
     if not (method.continuous or evidence.generalises) and evidence.novelty > 0.5:
         return (
             f'Most observations are new ({evidence.novelty:.0%} of late), so experience does '
-            'not carry over. Give a `state` function that keeps only what matters, or if the '
-            'world is just large, more `steps`.'
+            'not carry over. Give a `state` function that keeps only what matters, use the method '
+            'jirp-deep, or if the world is just large, give more `steps`.'
         )
     if not successes and evidence.only_costs:
         return "If ending is the task, say so with `info['is_success']`, or pay a reward for it."
@@ -123,6 +123,8 @@ def _advice(
     ):
         return f'Quitting pays best: the costs on the way outweigh the reward. {raise_gamma}'
     longer = '`resume` with more `steps`.'
+    if method.takes_arrays and not (scored or fails):
+        return f'Give `eval_env` to measure the greedy policy, or {longer}'
     if hypothesis.obstacle:
         return f'A possible cause: {hypothesis.obstacle.rstrip(".")}. Otherwise, {longer}'
     far = gamma < PLANNING_GAMMA and gamma ** min(map(len, successes)) < RARELY

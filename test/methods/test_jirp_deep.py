@@ -160,6 +160,14 @@ def test_it_starts_from_recorded_episodes():
         train(Corridor(), steps=5, experience='first')
 
 
+def test_box_actions_can_be_checked_and_their_traces_explained():
+    assert rm_learning.check(
+        Corridor('image', box=True), labeler, method='jirp-deep', steps=300
+    ).ok
+    run = train(Corridor(box=True), steps=250)
+    assert rm_learning.infer(run.traces).machine.accepts([{'left'}, {'mat'}, {'right'}])
+
+
 def test_a_state_function_gives_its_numbers():
     run = train(Corridor('image'), state=lambda image: (image[0, :, 0].argmax(), 0.5), steps=300)
     assert run.policy(picture(2), run.machine.initial) in (5, 6)

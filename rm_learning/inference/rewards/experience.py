@@ -18,8 +18,9 @@ from rm_learning.machine.interpretation import SITES, Move, move_standing_for, m
 class Experience:
     """A `sample` in which step `t` makes the move `moves[made[t]]`.
 
-    Where moves were not recorded, the label stands in for both observations, with action -1. A
-    success that brought no reward counts as a reward of 1. The last trace may be `unfinished`.
+    Where moves were not recorded, or are real-valued, the label stands in for both observations,
+    with action -1. A success that brought no reward counts as a reward of 1. The last trace may
+    be `unfinished`.
     """
 
     def __init__(self, traces: Sequence[Trace], unfinished: bool = False) -> None:
@@ -45,7 +46,7 @@ def _paying_for_success(trace: Trace) -> Trace:
 
 
 def _moves(trace: Trace) -> Iterable[Move]:
-    if trace.observations and trace.actions:
+    if trace.observations and trace.actions and type(trace.actions[0]) is not tuple:
         return moves_of(trace)
     moves = {label: move_standing_for(label) for label in set(trace.labels)}
     return map(moves.__getitem__, trace.labels)
