@@ -1,6 +1,5 @@
 """`rm-learning label`: turn bags into traces, and show what the detectors saw."""
 
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rm_learning.cli.output import JsonFlag, report
+from rm_learning.cli.samples import note, warn
 from rm_learning.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,7 +53,10 @@ def label(
         raise InputError(f'--out {out}: traces go in a file named .jsonl or .jsonl.gz')
     if detectors or out or outcomes or all_succeeded:
         from rm_learning.labeling import label_bags
+        from rm_learning.labeling.outcomes import saved_marks
 
+        if not (outcomes or all_succeeded):
+            outcomes = saved_marks(bags, detectors, note)
         result = label_bags(bags, detectors, outcomes=outcomes, all_succeeded=all_succeeded)
         _show(result, out, timeline, as_json)
     else:
@@ -71,7 +74,7 @@ def _list(paths: list[Path], as_json: bool) -> None:
     bags = [Bag(files) for files in found]
     listings = {bag.name: topics for bag in bags if (topics := list_topics(bag))}
     problems = [problem for bag in bags for problem in bag.problems]
-    _warn(problems)
+    warn(problems)
     if not listings:
         raise InputError('found no topics')
     text = '\n\n'.join(format_topics(name, topics) for name, topics in listings.items())
@@ -84,7 +87,7 @@ def _show(result: 'Labelled', out: Path | None, picture: Path | None, as_json: b
     from rm_learning.labeling.bags.timeline import draw_timeline
     from rm_learning.machine import save_traces
 
-    _warn(result.problems)
+    warn(result.problems)
     traces, summaries = result.traces, summarize(result.previews)
     steps = sum(map(len, traces))
     paid = sum(map(bool, (reward for trace in traces for reward in trace.rewards)))
@@ -119,8 +122,3 @@ def _show(result: 'Labelled', out: Path | None, picture: Path | None, as_json: b
     report('\n'.join(lines), document, as_json)
     if not traces:
         raise InputError('no traces came of these bags; see the warnings above')
-
-
-def _warn(problems: list[str]) -> None:
-    for problem in problems:
-        print(f'warning: {problem}', file=sys.stderr)

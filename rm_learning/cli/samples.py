@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from rm_learning.errors import InputError
+from rm_learning.errors import InputError, condensed
 
 if TYPE_CHECKING:
     from rm_learning.inference.result import Misfit
@@ -53,16 +53,15 @@ def read_sample(
     """The episodes of all the files, then of all the bags."""
     from rm_learning import labeling
     from rm_learning.labeling import run_files
-    from rm_learning.labeling.outcomes import OWN_FILE, Outcomes
+    from rm_learning.labeling.outcomes import Outcomes, saved_marks
 
     if outcomes and all_succeeded:
         raise InputError('give either --outcomes or --all-succeeded')
     bags = [path for path in paths if labeling.is_bag(path)]
     if detectors and not bags:
         raise InputError('--detectors labels bags, and none of the inputs is a bag')
-    for path in () if outcomes or all_succeeded else paths:
-        if (path / OWN_FILE).is_file() and not (path / 'traces.jsonl').exists():
-            warn([f'to use the verdicts in {path / OWN_FILE}, give it as --outcomes'])
+    if not (outcomes or all_succeeded):
+        outcomes = saved_marks(paths, detectors, note)
     runs = run_files.read_runs([path for path in paths if path not in bags], outcomes, columns)
     listing = Outcomes(outcomes) if outcomes and runs else None
     if listing and set(run_files.listed_verdicts(runs, listing)) == {None}:
@@ -82,8 +81,12 @@ def read_sample(
     return found
 
 
+def note(text: str) -> None:
+    print(f'note: {text}', file=sys.stderr)
+
+
 def warn(problems: Sequence[str]) -> None:
-    for problem in problems:
+    for problem in condensed(problems):
         print(f'warning: {problem}', file=sys.stderr)
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,36 @@ _OUTCOME_TITLES = (
     'success succeeded successful verdict outcome result passed ok reward status label'
 )
 _BLANK = '', 'n/a', 'na', 'nan', '-', '?'
+
+
+def own_file(path: Path) -> Path:
+    """Where the page of a folder, a file or a bag saves verdicts."""
+    if path.is_dir() and not (path / 'metadata.yaml').exists():
+        return path / OWN_FILE
+    return path.absolute().with_name(f'{path.absolute().stem}.{OWN_FILE}')
+
+
+def saved_marks(
+    paths: Sequence[Path], detectors: PathLike | None, tell: Callable[[str], object]
+) -> Path | None:
+    """The outcomes file that the page of these paths has filled, if it can stand for them all.
+
+    A run folder's is read with its traces. Rewards from a detector file keep their meaning.
+    """
+    files = [own_file(path) for path in paths if not (path / 'traces.jsonl').exists()]
+    if not (files := [file for file in files if file.is_file()]):
+        return None
+    from rm_learning.labeling.detector_file import load_detectors
+
+    rules = load_detectors(detectors) if detectors else None
+    if rules and (rules.reward.file or (rules.verdict and rules.verdict.file)):
+        return None
+    if len(paths) > 1 or (rules and (rules.reward.topic or rules.reward.proposition)):
+        tell(f'to use the verdicts in {files[0]}, give it as --outcomes')
+    elif Outcomes(files[0], to_fill=True).values:
+        tell(f'using the verdicts in {files[0]}')
+        return files[0]
+    return None
 
 
 def folder_verdict(path: PathLike) -> bool | None:

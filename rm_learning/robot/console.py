@@ -26,7 +26,7 @@ _QUESTIONS = {
 }
 _CAPTIONS = {
     'enable': 'Enable', 'resume': 'Resume', 'confirm_reset': 'Confirm reset', 'run': 'Run the job',
-    'success': 'Success', 'failure': 'Failure', 'discard': 'Discard the run',
+    'success': 'Success', 'failure': 'Failure', 'discard': 'Discard episode',
 }  # fmt: skip
 
 
@@ -118,6 +118,8 @@ class Console:
     def _status(self) -> str:
         """The actuator's words, unless it is the operator who is being waited for."""
         actuator, policy = self._last('actuator'), self._last('policy')
+        if actuator.mode == Mode.PAUSED.name:
+            return 'paused: an operator asked for it; resuming goes on with the episode'
         if policy.awaits and actuator.mode == Mode.CHOOSING.name:
             return f'enabled: {_QUESTIONS[policy.awaits]}'
         if policy.job is not None and actuator.mode == Mode.AWAITING_RESET.name:

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import rm_learning
 from bag_making import detector_file, labelled, write_mcap
 from rm_learning import InputError, Trace, save_traces
 from rm_learning.experiments.pages.opening import open_subject
@@ -102,8 +103,33 @@ def test_the_runs_of_a_log_are_marked_by_name(cli):
     Path('log.csv').write_text('run,event,success\nr1,a,1\nr2,b,\nr3,c,0\n')
     marked = mark(Request(Path('log.csv')), {'log.csv/r2': True, 'log.csv/r1': False})
     assert list(marked.values()) == [False, True, False]
-    told = cli('explain', 'F b', 'log.csv', '--outcomes=log.outcomes.csv', '--json')
+    told = cli('explain', 'F b', 'log.csv', '--json')
+    assert 'using the verdicts in' in told.stderr
     assert [run['verdict'] for run in json.loads(told.stdout)['runs']] == [False, True, False]
+
+
+def test_commands_take_the_marks_of_a_folder_of_bags_unless_it_has_rewards(cli):
+    for name, letters in ('good/1', 'az'), ('good/2', 'bz'):
+        write_mcap(f'bags/{name}.mcap', [(t, '/events', x) for t, x in enumerate(letters)])
+    mark(Request(Path('bags'), Path(detector_file(ROUNDS))), {'good/2.mcap': False})
+    for more, failures in ('', 1), ('\nreward: {proposition: a}', 0):
+        done = cli('label', 'bags', '--detectors', detector_file(ROUNDS + more), '--json')
+        assert json.loads(done.stdout)['failures'] == failures
+        assert ('give it as --outcomes' in done.stderr) == bool(more)
+
+
+def test_a_problem_of_many_bags_is_said_once(cli):
+    for number in range(5):
+        write_mcap(f'bags/{number}.mcap', [(0, '/events', 'a')])
+    for command in 'report', 'infer':
+        said = cli(command, 'bags').stderr
+        assert said.count('needs a detector file') == said.count('0.mcap and 4 more') == 1
+
+
+def test_the_episode_that_a_run_ends_in_is_no_failure():
+    run = rm_learning.train('vehicle', method='q', steps=25, episode_limit=10, out='run')
+    episodes = open_subject(Request(Path('run'))).content().episodes
+    assert [each.under_way for each in episodes] == [False] * run.summary['episodes'] + [True]
 
 
 def lesson(*words):

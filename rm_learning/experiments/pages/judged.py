@@ -40,6 +40,9 @@ class Judged(Subject):
         """The verdicts that would be lost once there is an outcomes file, unless it had them."""
         return {}
 
+    def in_order_of_time(self, episodes: list[Episode]) -> list[Episode]:
+        return episodes
+
     def content(self) -> Content:
         listing = Outcomes(self.outcomes, to_fill=True)
         marked = bool(listing.values) and not self.request.all_succeeded
@@ -63,9 +66,9 @@ class Judged(Subject):
         if not content.machines:
             content.no_machine = (
                 'No machine yet: it takes rewards, or a run that is marked as a success, '
-                'as with the \u2713 buttons of `rm-learning view`.'
+                'as with the \u2713 buttons of the live page.'
             )
-        content.charts += episode_charts(content.episodes)
+        content.charts += episode_charts(self.in_order_of_time(content.episodes))
         return content
 
     def marker(self) -> Marker:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from rm_learning import labeling
-from rm_learning.errors import InputError
+from rm_learning.errors import InputError, condensed
 from rm_learning.experiments.pages.judged import Judged, judge
 from rm_learning.experiments.pages.subject import Request, stamp_of
 from rm_learning.labeling import run_files
-from rm_learning.labeling.outcomes import OWN_FILE, Outcomes, episode_path
+from rm_learning.labeling.outcomes import Outcomes, episode_path, own_file
 from rm_learning.view.web.content import Content, Episode
 
 
@@ -20,8 +20,7 @@ class Recordings(Judged):
     def __init__(self, request: Request, outcomes: Path | None = None) -> None:
         path = request.path.absolute()
         self._folder = path if path.is_dir() and not (path / 'metadata.yaml').exists() else None
-        own = path / OWN_FILE if self._folder else path.with_name(f'{path.stem}.{OWN_FILE}')
-        super().__init__(request, request.outcomes or outcomes or own)
+        super().__init__(request, request.outcomes or outcomes or own_file(path))
         self._episodes: list[Episode] = []
         self._read_at: object = None
 
@@ -93,15 +92,16 @@ class Bags(Recordings):
         self._labelled = labeling.label_bags(
             [request.path], request.detectors, all_succeeded=request.all_succeeded
         )
-        episodes = []
+        episodes, self._starts = [], {}
         for read in self._labelled.bags:
             bag = read.bag.files.path.absolute()
             for at, (trace, _, times, _) in enumerate(read.episodes):
                 name = self.name(episode_path(bag, at) if len(read.episodes) > 1 else bag)
                 seconds = [(time - read.bag.start) / SECOND for time in times]
                 episodes.append(Episode(name, trace, seconds))
+                self._starts[name] = read.bag.start
         if not episodes:
-            problems = '; '.join(self._labelled.problems[:3])
+            problems = '; '.join(condensed(self._labelled.problems)[:3])
             raise InputError(f'the bags hold no usable episode: {problems}')
         return episodes
 
@@ -122,11 +122,14 @@ class Bags(Recordings):
             [replace(e.trace, success=verdicts.get(e.trace.source)) for e in self._episodes],
         )
         content.facts['bags'] = f'{len(self._labelled.bags):,}'
-        content.notes += [
+        content.notes += condensed(
             problem
             for problem in problems
             if 'it has no verdict' not in problem and 'left out: it is not in ' not in problem
-        ]
+        )
+
+    def in_order_of_time(self, episodes: list[Episode]) -> list[Episode]:
+        return sorted(episodes, key=lambda each: self._starts[each.name])
 
     def first_marks(self) -> dict[str, bool | None]:
         verdicts = {trace.source: trace.success for trace in self._labelled.traces}

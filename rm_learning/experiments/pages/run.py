@@ -15,6 +15,7 @@ from rm_learning.labeling.run_files import TRACES, FiledRun
 from rm_learning.machine import RewardMachine, Trace
 from rm_learning.machine.formats.event_log import LoggedRun
 from rm_learning.machine.trace_files import is_cut_short, parse_traces
+from rm_learning.view.web.charts import smoothed
 from rm_learning.view.web.content import Chart, Content, Episode, Line, TitledMachine
 
 OWN_MACHINE = "The run's machine"
@@ -28,6 +29,14 @@ def is_run(path: Path) -> bool:
     """Whether it is the folder of a run, a monitor or a lesson, even one that has only begun."""
     begun = (path / '.lock').exists() and not any(path.glob('[!.]*'))
     return begun or any((path / name).exists() for name in (TRACES, _SETTINGS, _SKILLS))
+
+
+def _ends_within(progress: dict[str, Any], episode: int) -> bool:
+    """Whether the run was last saved in the middle of this episode, counting from 0."""
+    match progress.get('place'):
+        case [_, int(whole), int(under_way), *_]:
+            return whole == episode and under_way > 0
+    return False
 
 
 class RunPage(Judged):
@@ -53,8 +62,10 @@ class RunPage(Judged):
         pairs = self._stored + [
             self._pair(trace, len(self._stored) + 1) for trace in self._open(pieces)
         ]
-        for _, last in pairs[len(self._stored) :]:
-            last.under_way = not last.trace.terminated
+        progress = self._json(_PROGRESS)
+        for at, (_, last) in list(enumerate(pairs))[-2:]:
+            cut = at == len(pairs) - 1 and _ends_within(progress, at)
+            last.under_way = (cut or at == len(self._stored)) and not last.trace.terminated
         runs, episodes = [run for run, _ in pairs], [episode for _, episode in pairs]
         if listing and self._unmark_discarded(episodes, listing):
             listing = Outcomes(self.outcomes, to_fill=True)
@@ -63,7 +74,7 @@ class RunPage(Judged):
         content.episodes = judge(episodes, traces)
         self.paths = {e.name: episode_path(self._folder / TRACES, r.number) for r, e in pairs}
         if (file := self._folder / _MACHINE).exists():
-            diagnoses = (self._json(_PROGRESS) or self._json(_SUMMARY)).get('diagnoses', ())
+            diagnoses = (progress or self._json(_SUMMARY)).get('diagnoses', ())
             machine = RewardMachine.load(file)
             content.machines.append(TitledMachine(OWN_MACHINE, machine, notes=diagnoses))
         self._describe(content)
@@ -71,6 +82,7 @@ class RunPage(Judged):
         for metric, measure in METRICS.items():
             if curve and len((points := curve.of(metric))[0]):
                 line = Line('value', points[0].tolist(), points[1].tolist())
+                line = smoothed(line) if metric == 'reward' else line
                 content.charts.append(Chart(measure, 'step', [line]))
         return content
 

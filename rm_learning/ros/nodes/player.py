@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 from time import monotonic
 
 from rm_learning.errors import InputError
@@ -10,6 +11,7 @@ from rm_learning.labeling.bags.bag_labeler import BagLabeler
 from rm_learning.labeling.bags.files import BagFiles, find_bags
 from rm_learning.labeling.bags.reading import Bag
 from rm_learning.labeling.detector_file import SECOND, DetectorFile, load_detectors
+from rm_learning.labeling.outcomes import saved_marks
 from rm_learning.labeling.steps import Start, Step
 from rm_learning.machine import Trace
 from rm_learning.machine.trace import SURE
@@ -41,7 +43,8 @@ class PlayerNode(LiveLabeler):
     def _choose(self) -> Playing:
         """Verdicts, losses and a run's own steps are known only from whole bags."""
         path = self.graph.detector_path() if self.graph.detectors else None
-        labelled = label_bags([self.graph.bag or ''], path)
+        bag = [Path(self.graph.bag or '')]
+        labelled = label_bags(bag, path, outcomes=saved_marks(bag, path, self.get_logger().info))
         if not (traces := [trace for trace in labelled.traces if trace.labels]):
             raise InputError('; '.join(labelled.problems) or f'{self.graph.bag}: it has no steps')
         for problem in labelled.problems:
@@ -51,8 +54,8 @@ class PlayerNode(LiveLabeler):
         plain = all(trace.success is None and not trace.actions for trace in traces)
         if file and plain and not (file.reward.file or labelled.problems):
             # Labelling them again as they play shows the detectors' states and the regions.
-            bags = find_bags([self.graph.bag or ''], file.loose_files)
-            return chain.from_iterable(self._messages(bag, file) for bag in bags)
+            bags = find_bags(bag, file.loose_files)
+            return chain.from_iterable(self._messages(each, file) for each in bags)
         return self._traces(zip(labelled.traces, labelled.times, strict=True))
 
     def _on_hypothesis(self, message: HypothesisMessage) -> None:

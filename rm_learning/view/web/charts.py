@@ -8,7 +8,7 @@ import numpy as np
 from rm_learning.view.web.content import Chart, Episode, Line
 
 MAX_POINTS = 500
-_WINDOWS = 20
+_WINDOWS, _WINDOW = 20, 5
 
 
 def chart_document(chart: Chart) -> dict[str, Any]:
@@ -35,21 +35,27 @@ def chart_document(chart: Chart) -> dict[str, Any]:
     }
 
 
+def smoothed(line: Line) -> Line:
+    """Its running mean, unless it has only a few points."""
+    if len(line.y) <= _WINDOWS:
+        return line
+    window, sums = max(_WINDOW, len(line.y) // _WINDOWS), np.r_[0, np.cumsum(line.y)]
+    means = (sums[window:] - sums[:-window]) / window
+    return Line(f'mean of the last {window:,}', line.x[window - 1 :], means.tolist())
+
+
 def episode_charts(episodes: Sequence[Episode]) -> list[Chart]:
-    """How episodes went, one after another, as running means."""
-    window = max(1, len(episodes) // _WINDOWS)
+    """How the episodes that are over went, one after another. No curve is drawn twice."""
+    over = [episode for episode in episodes if not episode.under_way]
     measures: dict[str, list[Any]] = {
-        'share of successes': [episode.outcome for episode in episodes],
-        'reward an episode': [episode.reward for episode in episodes],
-        'steps an episode': [len(episode.trace) for episode in episodes],
+        'share of successes': [episode.outcome for episode in over],
+        'reward an episode': [episode.reward for episode in over],
+        'steps an episode': [len(episode.trace) for episode in over],
     }
-    charts = []
+    charts: list[Chart] = []
     for measure, values in measures.items():
-        numbers = np.array(values, float)
-        if len(known := np.flatnonzero(~np.isnan(numbers))) > window:
-            sums = np.r_[0, numbers[known].cumsum()]
-            means = (sums[window:] - sums[:-window]) / window
-            name = f'mean of the last {window:,}' if window > 1 else 'value'
-            line = Line(name, (known[window - 1 :] + 1).tolist(), means.tolist())
-            charts.append(Chart(measure, 'episode', [line]))
+        known = {at: float(value) for at, value in enumerate(values, 1) if value is not None}
+        lines = [smoothed(Line('value', list(known), list(known.values())))]
+        if len(known) > 1 and all(lines != chart.lines for chart in charts):
+            charts.append(Chart(measure, 'episode', lines))
     return charts

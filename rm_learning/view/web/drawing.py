@@ -25,7 +25,7 @@ def layouts(machine: RewardMachine, edges: int) -> list[dict[str, Any]]:
 
 def _directed(direction: str, graph: Any) -> None:
     graph.graph_attr.update(rankdir=direction, ranksep=0.3, nodesep=0.3, nslimit=20)
-    graph.edge_attr.update(fontsize=13)
+    graph.edge_attr.update(fontsize=15)  # More than is drawn, as the reader's font may be wide.
 
 
 def _without_captions(graph: Any) -> None:

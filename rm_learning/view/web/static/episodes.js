@@ -45,7 +45,7 @@ class EpisodeList {
       },
     )));
     const edges = page.machine?.edges.map((edge, at) => [at, `${edge.text} (${counted(edge.episodes, 'episode')})`]) ?? [];
-    setOptions('edges', [['', 'Any edge, or choose one in the machine'], ...edges], page.edge ?? '');
+    setOptions('edges', [['', 'Any edge'], ...edges], page.edge ?? '');
     byId('edges').hidden = !edges.length;
     byId('filters').hidden = !episodes.length;
     this.listed = page.newestFirst ? ofKind(this.kind).reverse() : ofKind(this.kind);

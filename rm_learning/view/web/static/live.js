@@ -81,13 +81,13 @@ class LivePage extends Page {
 
   async order(order, caption, ticket) {
     const { done, text } = await this.server.ask('order', { order, ticket });
-    if (!done || text) this.say(done ? `${caption}: ${text}` : `${caption} failed: ${text}`, done);
+    this.say(done ? text && `${caption}: ${text}` : `\u201c${caption}\u201d was not carried out: ${text}`, done);
   }
 
   say(text, good) {
     setText('answer', text);
     byId('answer').className = good ? 'good' : 'bad';
-    byId('answer').hidden = false;
+    byId('answer').hidden = !text;
     clearTimeout(this.saying);
     this.saying = setTimeout(() => { byId('answer').hidden = true; }, ANSWER_SHOWN * (good ? 0.5 : 2));
   }

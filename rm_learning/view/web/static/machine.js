@@ -49,7 +49,8 @@ class MachineView {
     }
     const layout = machine.layouts.reduce((a, b) => (this.fitOf(b) > this.fitOf(a) * 1.15 ? b : a));
     const crowded = machine.layouts.length === 1;
-    if (crowded) setText('drawing-hint', `${size} Point at an edge to read it.`);
+    const hint = crowded ? 'Point at an edge to read it.' : 'Choose an edge to list its episodes.';
+    if (crowded || machine.edges.some((edge) => edge.episodes)) setText('drawing-hint', `${size} ${hint}`);
     this.layout = layout;
     this.svg = makeSvg(
       'svg',

@@ -49,7 +49,8 @@ class Timeline {
     const { steps, episode, machine } = this;
     // Step n spans x[n] to x[n + 1].
     const x = steps.seconds.length ? [...steps.seconds] : steps.label.map((_, at) => at);
-    x.push(x.at(-1) + (steps.seconds.length ? (x.at(-1) - x[0]) / 25 || 1 : 1));
+    const span = x.at(-1) - x[0]; // The last step often decides, so it is never too thin to see.
+    x.push(x.at(-1) + (steps.seconds.length ? span / 25 || 1 : Math.max(1, span / 80)));
     this.x = x;
     const read = new Set(machine?.propositions);
     const order = [...steps.names.keys()].sort((a, b) => read.has(steps.names[b]) - read.has(steps.names[a]));
