@@ -7,12 +7,14 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 from time import monotonic, time_ns
 from typing import Any
+from uuid import uuid4
 
 import gymnasium
 import psutil
@@ -40,7 +42,10 @@ def detector_file(kind: str) -> dict[str, Any]:
         'step': {'settle': 0.03},
         'episode': {'ends_on': 'lit'},
         'observation': [{'topic': 'lamps', 'field': f'data[{index}]'} for index in READ[kind]],
-        'actions': {'skills': {'switch': switch | {'each': list(range(LAMPS))}}},
+        'actions': {
+            'skills': {'switch': switch | {'each': list(range(LAMPS))}},
+            'reset': {'skill': {'topic': 'off', 'type': 'std_msgs/Empty'}, 'confirm': False},
+        },
     }
 
 
@@ -64,78 +69,110 @@ class Lamps(gymnasium.Env[Any, Any]):
         return tuple(numbers[index] for index in self.read), float(lit), lit, False, {'lit': lit}
 
 
-def measure(folder: Path, number: int) -> tuple[float, list[float], float]:
-    """Seconds until it can be enabled, ms from each step to the next skill, and idle CPU."""
-    import rclpy
-    from std_msgs.msg import Int32, Int32MultiArray, String
-    from std_srvs.srv import Trigger
+class Robot:
+    """The lamps as a ROS node, which runs while one of its methods does."""
 
-    from rm_learning.ros.graph_node import LATEST, STEPS
+    def __init__(self, folder: Path, kind: str) -> None:
+        import rclpy
+        from std_msgs.msg import Empty, Int32, Int32MultiArray
+
+        from rm_learning.ros.graph_node import LATEST
+
+        self.node = rclpy.create_node('robot', namespace=f'lamps_{uuid4().hex[:8]}')
+        self.moved: list[int] = []
+        self._spin, self._never = rclpy.spin_until_future_complete, rclpy.Future
+        self._shown = self.node.create_publisher(Int32MultiArray, 'lamps', LATEST)
+        self._clients: dict[str, Any] = {}
+        self._file = folder / 'robot.yaml'
+        self._file.write_text(json.dumps(detector_file(kind)))
+        self.node.create_subscription(Int32, 'switch', self._switch, 10)
+        self.node.create_subscription(Empty, 'off', lambda _: self.show(0), 10)
+        self.show(0)
+
+    def show(self, lamps: int) -> None:
+        self._lamps = lamps
+        self._shown.publish(self._shown.msg_type(data=published(lamps)))
+
+    def _switch(self, lamp: Any) -> None:
+        self.moved.append(time_ns())
+        self.show(self._lamps ^ 1 << lamp.data)
+
+    def wait(self, seconds: float) -> None:
+        self._spin(self.node, self._never(), timeout_sec=seconds)
+
+    def call(self, service: str) -> bool:
+        from std_srvs.srv import Trigger
+
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(Trigger, service)
+        if not self._clients[service].wait_for_service(0.01):
+            return False
+        self._spin(self.node, answer := self._clients[service].call_async(Trigger.Request()))
+        return bool(answer.result().success)
+
+    def enable(self) -> None:
+        while not self.call('actuator/enable'):
+            self.wait(0.02)
+
+    def do_jobs(self, count: int) -> None:
+        for _ in range(count):
+            self.show(0)
+            self.wait(0.1)
+            assert self.call('policy/run')
+
+    @contextmanager
+    def graph(self, *arguments: str) -> Iterator[psutil.Popen]:
+        command = [sys.executable, '-m', 'rm_learning', 'graph', *arguments]
+        command += [f'--namespace={self.node.get_namespace()}', f'--detectors={self._file}']
+        with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as graph:
+            try:
+                yield graph
+            finally:
+                if graph.poll() is None:
+                    graph.terminate()
+
+
+def learn(kind: str, out: Path) -> None:
+    run = rm_learning.train(
+        Lamps(kind), lambda *step: {'lit'} if step[3]['lit'] else set(), steps=1000,
+        episode_limit=200, out=out, progress=False,
+    )  # fmt: skip
+    assert run.greedy.kind == kind
+
+
+def measure(folder: Path, kind: str) -> tuple[float, list[float], float]:
+    """Seconds until it can be enabled, ms from each step to the next skill, and idle CPU."""
+    from std_msgs.msg import String
+
+    from rm_learning.ros.graph_node import STEPS
     from rm_learning.ros.io.taps import Tap
 
-    node = rclpy.create_node('robot', namespace=(namespace := f'deploy_{os.getpid()}_{number}'))
-    shown, lamps, moved = node.create_publisher(Int32MultiArray, 'lamps', LATEST), [0], []
-    states = Tap(node, String, 'state', latched=True, depth=STEPS.depth)
-
-    def go(to: int) -> None:
-        lamps[0] = to
-        shown.publish(Int32MultiArray(data=published(to)))
-
-    def switch(lamp: Any) -> None:
-        moved.append(time_ns())
-        go(lamps[0] ^ 1 << lamp.data)
-
-    def call(client: Any) -> bool:
-        answer = client.call_async(Trigger.Request()) if client.wait_for_service(0.01) else None
-        if answer:
-            rclpy.spin_until_future_complete(node, answer)
-        return bool(answer and answer.result().success)
-
-    def wait(seconds: float) -> None:
-        rclpy.spin_until_future_complete(node, rclpy.Future(), timeout_sec=seconds)
-
-    go(0)
-    node.create_subscription(Int32, 'switch', switch, 10)
-    enable, run = (node.create_client(Trigger, name) for name in ('actuator/enable', 'policy/run'))
-    command = [sys.executable, '-m', 'rm_learning', 'graph', 'deploy', f'--namespace={namespace}']
-    command += [f'--detectors={folder}/robot.yaml', f'--policy={folder}/run']
+    robot = Robot(folder, kind)
+    states = Tap(robot.node, String, 'state', latched=True, depth=STEPS.depth)
     began = monotonic()
-    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as graph:
-        try:
-            while not call(enable):
-                wait(0.02)
-            ready = monotonic() - began
-            for _ in range(JOBS):
-                go(0)
-                wait(0.1)
-                assert call(run)
-            processes = [graph, *graph.children(recursive=True)]
-            loaded = {part.path for each in processes for part in each.memory_maps()}
-            assert not any('llvmlite' in path or 'libtorch' in path for path in loaded)
-            before = sum(sum(each.cpu_times()[:2]) for each in processes)
-            wait(IDLE_SECONDS)
-            idle = (sum(sum(each.cpu_times()[:2]) for each in processes) - before) / IDLE_SECONDS
-        finally:
-            graph.terminate()
+    with robot.graph('deploy', f'--policy={folder / kind}') as graph:
+        robot.enable()
+        ready = monotonic() - began
+        robot.do_jobs(JOBS)
+        processes = [graph, *graph.children(recursive=True)]
+        loaded = {part.path for each in processes for part in each.memory_maps()}
+        assert not any('llvmlite' in path or 'libtorch' in path for path in loaded)
+        before = sum(sum(each.cpu_times()[:2]) for each in processes)
+        robot.wait(IDLE_SECONDS)
+        idle = (sum(sum(each.cpu_times()[:2]) for each in processes) - before) / IDLE_SECONDS
     documents = ((json.loads(text.data), facts) for text, facts in states.drain())
     closed = [
         facts['source_timestamp']
         for state, facts in documents
         if state['kind'] in ('start', 'step') and not state.get('terminated')
     ]
-    node.destroy_node()
-    return ready, [(sent - at) / 1e6 for at, sent in zip(closed, moved, strict=True)], idle
+    robot.node.destroy_node()
+    return ready, [(sent - at) / 1e6 for at, sent in zip(closed, robot.moved, strict=True)], idle
 
 
 def row(kind: str, folder: Path) -> list[str]:
-    folder.mkdir()
-    (folder / 'robot.yaml').write_text(json.dumps(detector_file(kind)))
-    run = rm_learning.train(
-        Lamps(kind), lambda *step: {'lit'} if step[3]['lit'] else set(), steps=1000,
-        episode_limit=200, out=folder / 'run',
-    )  # fmt: skip
-    assert run.greedy.kind == kind
-    ready, delays, idle = zip(*(measure(folder, n) for n in range(STARTS)), strict=True)
+    learn(kind, folder / kind)
+    ready, delays, idle = zip(*(measure(folder, kind) for _ in range(STARTS)), strict=True)
     every = [delay for each in delays for delay in each]
     figures = median(ready), max(ready), median(every), quantiles(every, n=100)[-1]
     return [kind, *(f'{figure:.1f}' for figure in figures), f'{median(idle):.1%}']
@@ -146,7 +183,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch, ExitStack() as stack:
         os.environ['ROS_HOME'] = scratch
         start_ros(stack, [])
-        rows = [row(kind, Path(scratch, kind)) for kind in sys.argv[1:] or READ]
+        rows = [row(kind, Path(scratch)) for kind in sys.argv[1:] or READ]
     ready, skill = ['seconds until ready', 'at most'], ['ms to the next skill', 'at p99']
     table(['policy', *ready, *skill, 'share of a core, idle'], rows)
 
