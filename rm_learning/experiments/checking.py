@@ -13,6 +13,7 @@ import numpy as np
 from rm_learning.errors import InputError
 from rm_learning.experiments import environments
 from rm_learning.experiments.settings import resolve
+from rm_learning.experiments.snapshot import task_of
 from rm_learning.files import PathLike
 from rm_learning.inference.rewards.sample import Sample
 from rm_learning.machine import Trace, format_label
@@ -20,6 +21,7 @@ from rm_learning.methods.env_returns import require_env
 from rm_learning.methods.loop import Loop
 from rm_learning.methods.simulation import Env, LabelFunction, Labelling, Simulation
 from rm_learning.policies.history import History
+from rm_learning.policies.points.suitability import reals_in
 
 MANY_REWARDS = 8
 _REPEATED_EPISODES = 12
@@ -79,7 +81,9 @@ def check(
         'Call super().reset(seed=seed) and draw from self.np_random'
     )
     problems = [unrepeatable] * (not repeats) + list(_problems(traces))
-    return CheckReport(problems, list(_notes(traces, tabular=not interface.blocks)))
+    reals = reals_in(task_of(settings, interface), traces)
+    charted = reals and settings.find_method()[0].few_reals
+    return CheckReport(problems, list(_notes(traces, tabular=not (interface.blocks or charted))))
 
 
 def _wander(simulation: Simulation, labelling: Labelling, steps: int, seed: int) -> list[Trace]:

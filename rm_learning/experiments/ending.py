@@ -39,6 +39,8 @@ def ending_of(
         else 'The task was not learnt'
     )
     advice = _advice(evidence, scored, hypothesis, settings, learnt is False)
+    if evidence.charted and learnt is False:
+        advice += ' If a chart of these real numbers is too coarse, try the method jirp-deep.'
     return Ending(learnt, f'{opening}: {finding}. {advice}')
 
 

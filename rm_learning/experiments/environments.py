@@ -14,6 +14,7 @@ from rm_learning.methods import observations
 from rm_learning.methods.env_returns import require_env
 from rm_learning.methods.registry import find_method
 from rm_learning.methods.simulation import Env, LabelFunction, Simulation
+from rm_learning.policies.points.suitability import require_few_reals
 from rm_learning.robot.protocol import Interface
 
 WORLDS = 'rm_sim'
@@ -136,9 +137,12 @@ def open_simulation(
     for name, function in ('state', state), ('reward', reward):
         if function:
             require_arguments(function, 1, f'a {name} function takes one argument')
-    arrays = find_method(settings.method).takes_arrays
+    method = find_method(settings.method)
+    arrays = method.takes_arrays
     simulation = Simulation(env, settings.seed, state, reward, settings.episode_limit, arrays)
-    if not state and not find_method(settings.method).continuous:
+    if not state and method.few_reals:
+        require_few_reals(observations.reals(env.observation_space))
+    elif not state and not method.continuous:
         observations.require_discrete(env.observation_space)
     interface = Interface(
         actions=simulation.actions,

@@ -47,7 +47,7 @@ class PolicyEvidence:
 
     def __init__(self, history: History, policy: Policy, machine: RewardMachine) -> None:
         self._policy, self._machine = policy, machine
-        self.generalises = policy.kind not in _TABLES
+        self.generalises, self.charted = policy.kind not in _TABLES, policy.kind == 'points'
         self.traces = [trace for trace in history.traces() if trace]
         self._open = self.traces[-1] if history.labels else None
         # Demonstrations may have verdicts where the world itself only pays.

@@ -112,6 +112,11 @@ class Interpretation(Schema):
         margin = (self.reach if own is None else self.noise) + ROUNDING * (abs(reward) + ROUNDING)
         return left if abs(left) > margin else 0.0
 
+    def prize(self, move: Move, reward: float, won: bool | None) -> float:
+        """What a step gains for the task. A success that brings no reward counts as 1."""
+        gain = max(0.0, self.surplus(move, reward)) if reward else 0.0
+        return gain or float(bool(won) and reward <= 0)
+
     def remember(self, memory: int, true: Label, reported: Label) -> int:
         """The flags, one to a bit, after a step."""
         for bit, flag in enumerate(self.flags):

@@ -57,6 +57,7 @@ class Method:
         needs_machine: Whether it is given the true machine, as the `qrm` baseline is.
         continuous: Whether it takes observations with real numbers in them.
         takes_arrays: Whether it also takes images, Box actions and vectors of environments.
+        few_reals: Whether it takes a few real numbers, though it is not `continuous`.
         default_steps: The least length of a run for which none is given.
         default_gamma: The discount where neither the user nor the world names one.
     """
@@ -69,3 +70,4 @@ class Method:
     default_steps: int = 0
     default_gamma: float = 0.9
     takes_arrays: bool = False
+    few_reals: bool = False

@@ -1,6 +1,7 @@
 """`jirp`, the default method: infer as soon as a prediction fails, and plan on a world model."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -16,12 +17,19 @@ from rm_learning.inference.rewards.selection import Explanation, Selection
 from rm_learning.inference.settings import SearchSettings
 from rm_learning.machine import Label, RewardMachine, Trace
 from rm_learning.machine.formats.json_format import to_document
-from rm_learning.machine.interpretation import MAX_FLAGS, Interpretation, Move, moves_of
+from rm_learning.machine.interpretation import (
+    MAX_FLAGS,
+    Interpretation,
+    Move,
+    move_standing_for,
+    moves_of,
+)
 from rm_learning.methods.contract import PLANNING_GAMMA, Inferrer, Method
 from rm_learning.methods.switching import SwitchingActor
 from rm_learning.policies.contract import Hypothesis, Task
 from rm_learning.policies.exploration.explorer import ExplorationOptions
 from rm_learning.policies.history import History
+from rm_learning.policies.points.suitability import reals_in
 from rm_learning.schema import Schema
 
 _SOON, _LATER = 0.1, 0.5  # The history's growth until the next revision: in doubt, and otherwise.
@@ -57,6 +65,7 @@ class _Details(Schema):
         levels: How many values the task's rewards take.
         prizes: How many had been paid when the machine was adopted or last doubted.
         turn: The episode in which a well confirmed machine first failed, and its cost before.
+        labels_only: Whether moves are left out, as they seldom recur and so correct no label.
     """
 
     interpretation: Interpretation = Interpretation()
@@ -73,6 +82,7 @@ class _Details(Schema):
     levels: int = 0
     prizes: int = 0
     turn: tuple[int, float] | None = None
+    labels_only: bool = False
 
 
 class EagerInferrer(Inferrer):
@@ -82,12 +92,15 @@ class EagerInferrer(Inferrer):
     logarithmic number of them.
     """
 
+    never_reads_moves = False
+
     def __init__(self, task: Task, history: History, options: JirpOptions) -> None:
-        self._seed, self._history, self._options = task.seed, history, options
+        self._task, self._history, self._options = task, history, options
 
     def adopt(self, hypothesis: Hypothesis) -> None:
         self._machine, self._details = hypothesis.machine, _Details(**hypothesis.details)
         self._outcome, self._world = self._machine.outcome, self._details.interpretation
+        self._labels_only = self.never_reads_moves or self._details.labels_only
         self._revised, self._due = self._details.steps, self._details.due
         self._surprise: int | None = None  # The episode of the first since the last revision.
         self._steps, self._episode = 0, -1
@@ -120,6 +133,8 @@ class EagerInferrer(Inferrer):
 
     def _follow(self, move: Move, label: Label, reward: float, ended: bool, won: bool) -> None:
         world = self._world
+        if self._labels_only:  # Then equal labels in a row are no sign of being stuck.
+            move, self._move = move_standing_for(label), None
         self._state, paid, ends = self._outcome(self._state, label := world.label(move, label))
         self._steps += 1
         self._stuck, self._move = self._stuck + 1 if move == self._move else 1, move
@@ -139,7 +154,9 @@ class EagerInferrer(Inferrer):
 
     def revise(self) -> Hypothesis:
         history, known = self._history, self._details
-        traces = self._traces()
+        traces = history.traces()
+        if labels_only := self._labels_only or reals_in(self._task, traces) > 0:
+            traces = [replace(trace, observations=(), actions=()) for trace in traces]
         over = history.terminated or history.last.truncated or not history.labels
         rewarded = [trace if trace.rewards else Trace(()) for trace in traces]
         reader = Reader(Experience(rewarded, unfinished=not over))
@@ -178,14 +195,12 @@ class EagerInferrer(Inferrer):
             'searched': min(update.get('searched', known.searched), best.fit.misfit),
             'levels': len(best.reading.sample.values),
             'cost': best.task_cost,
+            'labels_only': labels_only,
         }
         details = known.model_copy(update=update).model_dump(mode='json')
         obstacles = list(_obstacles(reader, best, world))
         said, rates = (*_assumptions(best, world), *obstacles), _error_rates(reader, best)
         return Hypothesis(machine, details, said, rates, ''.join(obstacles[-1:]))
-
-    def _traces(self) -> list[Trace]:
-        return self._history.traces()
 
     def _given(self, traces: Sequence[Trace]) -> RewardMachine | None:
         """The machine that the run began with, or else the one that its demonstrations show."""
@@ -202,8 +217,8 @@ class EagerInferrer(Inferrer):
     ) -> Explanation:
         """The best explanation: of one task, or of another since the episode of `turn`."""
         settings = SearchSettings(
-            effort=self._options.effort, seed=self._seed + steps, spare_states=_SPARE_STATES,
-            prove=False,
+            effort=self._options.effort, seed=self._task.seed + steps, prove=False,
+            spare_states=_SPARE_STATES,
         )  # fmt: skip
         selection.search(settings, Budget())
         best = selection.best
@@ -284,5 +299,10 @@ def _obstacles(reader: Reader, best: Explanation, world: Interpretation) -> Iter
 
 
 JIRP = Method(
-    JirpOptions, SwitchingActor, EagerInferrer, default_steps=5000, default_gamma=PLANNING_GAMMA
+    JirpOptions,
+    SwitchingActor,
+    EagerInferrer,
+    default_steps=5000,
+    default_gamma=PLANNING_GAMMA,
+    few_reals=True,
 )

@@ -98,6 +98,12 @@ def features(space: spaces.Space[Any]) -> tuple[int, ...]:
     return tuple(counts)
 
 
+def reals(space: spaces.Space[Any]) -> int:
+    """How many real numbers an observation holds."""
+    floats = (part for _, part in leaves(space) if part.dtype and part.dtype.kind == 'f')
+    return sum(math.prod(part.shape or ()) for part in floats)
+
+
 def require_discrete(space: spaces.Space[Any]) -> None:
     """Refuse a space that a table cannot index."""
     for _, part in leaves(space):
@@ -105,7 +111,7 @@ def require_discrete(space: spaces.Space[Any]) -> None:
             raise InputError(
                 f'observations hold real numbers ({part!s:.60}), which a table cannot index: give '
                 'a state function that makes them discrete (state=function, or --state '
-                'module:function), or use the method jirp-dqrm'
+                'module:function), or use the method jirp or jirp-deep'
             )
 
 

@@ -8,6 +8,7 @@ from rm_learning.policies.contract import Policy, Saved
 _KINDS = {
     'table': 'contract:TablePolicy',
     'parts': 'parts.policy:PartsPolicy',
+    'points': 'points.policy:PointPolicy',
     'belief': 'planning.belief:BeliefPolicy',
 }
 

@@ -25,7 +25,7 @@ class OldReset(Corridor):
         (Corridor(), lambda o, a, n, info: info['key'], 'raised KeyError'),
         (OldGym(), corridor_labeler, 'step must return'),
         (OldReset(), corridor_labeler, 'reset must return'),
-        ('CartPole-v1', corridor_labeler, 'state function'),
+        ('Pendulum-v1', corridor_labeler, 'jirp-deep'),
     ],
 )
 def test_each_fault_is_explained(env, labeler, problem):

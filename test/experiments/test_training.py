@@ -80,9 +80,9 @@ def test_structured_observations_work_and_survive_storage(space, encode, state):
     assert greedy_return(rm_learning.load_run(run.folder, state), make(), labeler) == (1, 6)
 
 
-def test_real_valued_observations_ask_for_a_state_function():
+def test_a_table_asks_for_a_state_function_where_observations_are_real():
     with pytest.raises(InputError, match='state function'):
-        train('CartPole-v1', corridor_labeler)
+        train('CartPole-v1', corridor_labeler, method='lrm')
     assert not Path('runs').exists()
 
 

@@ -158,8 +158,7 @@ class ModelBasedActor(Actor):
         """Follow a step. Gives its event, and any prize for the task."""
         world, navigator = self._world, self._navigator
         label = world.label(move, reported)
-        prize = max(0.0, world.surplus(move, reward)) if reward else 0.0
-        prize = prize or float(bool(won) and reward <= 0)
+        prize = world.prize(move, reward, won) if reward or won else 0.0
         navigator.state, paid, _ = self._machine.outcome(navigator.state, label)
         late = world.delay and (prize or self._owed)  # Then an ending is not this move's doing.
         event = self._tally.count(move, label, reported, self._read, None if late else ended, time)
