@@ -103,10 +103,10 @@ def _runs(entries: list[_Entry], roles: set[str], source: str, name: str) -> Ite
         len(entries) > len(groups) and {1.0} in paid and all(its in ({0.0}, {1.0}) for its in paid)
     )
     repeated &= sum(rewards) > paid.count({1.0})  # The outcome is written on each row of its run.
+    has_rewards = any(entry.reward for entry in entries) and not repeated
     for (run, rows), amounts in zip(groups.items(), paid, strict=True):
         verdict = _verdict([entries[at] for at in rows])
         steps = [at for at in rows if entries[at].event or entries[at].reward]
-        has_rewards = any(entry.reward for entry in entries) and not repeated
         trace = Trace(
             tuple(labels[at] for at in steps),
             tuple(rewards[at] for at in steps) if has_rewards else (),
