@@ -1,4 +1,4 @@
-"""`jirp-deep` and Stable-Baselines3 on changing layouts, Box actions and WaterWorld.
+"""Our methods and Stable-Baselines3 on changing layouts, real numbers and Box actions.
 
 `python -m benchmarks.skills [TASK...]` prints a table for each; `--only` picks one of the two.
 """
@@ -18,7 +18,7 @@ from benchmarks.report import table
 from benchmarks.water_world import COLOURS, WaterWorld
 from rm_sim.points import PLACES, PointRoom
 
-FIRST_SEED, SEEDS, POINTS = 3000, 5, 10
+FIRST_SEED, SEEDS = 3000, 5
 
 
 class Task(NamedTuple):
@@ -29,25 +29,33 @@ class Task(NamedTuple):
     peers: tuple[str, ...]
     budget: int
     names: tuple[str, ...]
+    method: str = 'jirp-deep'
 
 
-def _minigrid(name: str, steps: int, budget: int) -> Task:
+def _minigrid(name: str, steps: int) -> Task:
     def make(seed: int) -> gymnasium.Env:
-        return minigrid_events.Events(gymnasium.make(f'MiniGrid-{name}-v0'))
+        return minigrid_events.Events(gymnasium.make(f'MiniGrid-{name}-v0'), lasting=seed % 2 > 0)
 
-    return Task(make, steps, ('PPO, MiniGrid',), budget, ('key', 'unlocked', 'door'))
-
-
-def _box_room(seed: int) -> gymnasium.Env:
-    return PointRoom(seed, ('door', 'screen', 'zigzag')[seed % 3], box_actions=True)
+    return Task(make, steps, ('PPO, MiniGrid',), 150_000, ('key', 'unlocked', 'door'))
 
 
+def _room(seed: int, **kind: object) -> gymnasium.Env:
+    return PointRoom(seed, ('door', 'screen', 'zigzag')[seed % 3], **kind)
+
+
+_DISCRETE = 'DQN, LunarLander', 'PPO, LunarLander'
 TASKS = {
-    'DoorKey-8x8': _minigrid('DoorKey-8x8', 40_000, 200_000),
-    'UnlockPickup': _minigrid('UnlockPickup', 40_000, 200_000),
-    'box-actions': Task(_box_room, 30_000, ('SAC, MountainCarContinuous',), 75_000, PLACES),
-    'WaterWorld': Task(
-        lambda _: WaterWorld(), 40_000, ('DQN, LunarLander', 'PPO, LunarLander'), 150_000, COLOURS
+    'DoorKey-8x8': _minigrid('DoorKey-8x8', 40_000),
+    'UnlockPickup': _minigrid('UnlockPickup', 40_000),
+    'LavaCrossingS9N1': _minigrid('LavaCrossingS9N1', 100_000),
+    'ObstructedMaze-1Dlh': _minigrid('ObstructedMaze-1Dlh', 100_000),
+    'WaterWorld': Task(lambda _: WaterWorld(), 40_000, _DISCRETE, 100_000, COLOURS),
+    'point-box': Task(
+        partial(_room, box_actions=True), 30_000, ('SAC, MountainCarContinuous',), 60_000, PLACES
+    ),
+    'point': Task(_room, 5000, _DISCRETE, 25_000, PLACES, 'jirp'),
+    'point-heading': Task(
+        partial(_room, heading='angle'), 25_000, _DISCRETE, 50_000, PLACES, 'jirp'
     ),
 }
 
@@ -56,23 +64,28 @@ def _labeler(env: gymnasium.Env) -> Callable:
     return getattr(env.unwrapped, 'labeler', minigrid_events.labeler)
 
 
+def _unsolved(run: rm_learning.Run) -> bool:
+    return len(run.curve) < 2 or min(point.success for point in run.curve[-2:]) < 0.9
+
+
 def ours(name: str, seeds: range) -> list[object]:
+    """Each run stops once it has succeeded at two checks in a row."""
     task, summaries = TASKS[name], []
     for seed in seeds:
         env, second = task.make(seed), task.make(seed)
         run = rm_learning.train(
-            env, _labeler(env), method='jirp-deep', steps=task.steps, seed=seed, out=False,
-            eval_env=second, eval_labeler=_labeler(second), eval_every=task.steps // POINTS,
-            progress=False,
+            env, _labeler(env), method=task.method, steps=task.steps, seed=seed, out=False,
+            eval_env=second, eval_labeler=_labeler(second), eval_every=min(4000, task.steps // 10),
+            callback=_unsolved, progress=False,
         )  # fmt: skip
         summaries.append(run.summary)
-    reached = sorted(each['steps_to_success'] or float('inf') for each in summaries)
+    reached = [each['steps_to_success'] for each in summaries]
     return [
         name,
-        f'{task.steps:,}',
-        ', '.join(f'{each["success"]:.0%}' for each in summaries),
-        f'{median(reached):,.0f}'.replace('inf', 'never'),
-        f'{median(each["seconds"] for each in summaries):.0f}',
+        f'`{task.method}`',
+        '; '.join(f'{steps:,}' if steps else f'not in {task.steps:,}' for steps in reached),
+        f'{median(steps or float("inf") for steps in reached):,.0f}'.replace('inf', 'never'),
+        f'{median(10_000 * each["seconds"] / each["steps"] for each in summaries):.0f}',
     ]
 
 
@@ -91,12 +104,12 @@ def theirs(name: str, entry: str, seed: int) -> list[object]:
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('tasks', nargs='*', default=list(TASKS))
-    parser.add_argument('--only', choices=['jirp-deep', 'sb3'])
+    parser.add_argument('--only', choices=['ours', 'sb3'])
     parser.add_argument('--first', type=int, default=FIRST_SEED)
     given = parser.parse_args()
     if given.only != 'sb3':
-        header = 'task', 'steps', 'success at the end', 'median steps to 90%', 'CPU s'
+        header = 'task', 'method', 'steps to 90%, by seed', 'median', 'CPU s for 10,000 steps'
         table(header, (ours(n, range(given.first, given.first + SEEDS)) for n in given.tasks))
-    if given.only != 'jirp-deep':
+    if given.only != 'ours':
         rows = (theirs(n, entry, given.first) for n in given.tasks for entry in TASKS[n].peers)
         table(('task', "learner, and the zoo's entry", 'steps to 90%'), rows)

@@ -125,7 +125,7 @@ def _advice(
     ):
         return f'Quitting pays best: the costs on the way outweigh the reward. {raise_gamma}'
     longer = '`resume` with more `steps`.'
-    if method.takes_arrays and not (scored or fails):
+    if method.takes_arrays and not fails:
         return f'Give `eval_env` to measure the greedy policy, or {longer}'
     if hypothesis.obstacle:
         return f'A possible cause: {hypothesis.obstacle.rstrip(".")}. Otherwise, {longer}'

@@ -1,7 +1,6 @@
 """`jirp`, the default method: infer as soon as a prediction fails, and plan on a world model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -11,6 +10,7 @@ from rm_learning.inference import diagnoses, infer
 from rm_learning.inference.dynamics import find_dynamics
 from rm_learning.inference.rewards.budget import Budget
 from rm_learning.inference.rewards.experience import Experience
+from rm_learning.inference.rewards.labels_alone import labels_alone
 from rm_learning.inference.rewards.readings import Assumptions, Reader
 from rm_learning.inference.rewards.score import assess
 from rm_learning.inference.rewards.selection import Explanation, Selection
@@ -156,7 +156,7 @@ class EagerInferrer(Inferrer):
         history, known = self._history, self._details
         traces = history.traces()
         if labels_only := self._labels_only or reals_in(self._task, traces) > 0:
-            traces = [replace(trace, observations=(), actions=()) for trace in traces]
+            traces = labels_alone(traces)
         over = history.terminated or history.last.truncated or not history.labels
         rewarded = [trace if trace.rewards else Trace(()) for trace in traces]
         reader = Reader(Experience(rewarded, unfinished=not over))

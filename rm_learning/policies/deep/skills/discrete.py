@@ -28,7 +28,6 @@ _TRACKING = 0.02  # How far the slow network moves towards the trained one at an
 _REPEAT_COST = 0.4  # Off the logarithm of an action's value, for each earlier try.
 _RANDOM_ACTIONS = 0.1
 _CURIOSITY = 0.3  # Likewise, for each unit of the logarithm of its tries in all episodes.
-_DECAY = 0.0
 
 
 class GoalValues(nn.Module, Skills):
@@ -85,11 +84,7 @@ class DiscreteTrainer(SkillTrainer):
         self._slow = deepcopy(self._online).requires_grad_(False)
         self.skills, self.modules = self._online, nn.ModuleList([self._online, self._slow])
         self._pairs: Any = list(self._slow.parameters()), list(self._online.parameters())
-        self.optimisers = [
-            torch.optim.AdamW(
-                self._pairs[1], options.learning_rate, weight_decay=_DECAY, fused=True
-            )
-        ]
+        self.optimisers = [torch.optim.Adam(self._pairs[1], options.learning_rate, fused=True)]
 
     def train(
         self, replay: SkillReplay, outcomes: Outcomes, updates: int, random: np.random.Generator

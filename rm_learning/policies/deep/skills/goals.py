@@ -66,6 +66,9 @@ class Goals:
                 found.append(int(np.bitwise_and.reduce(sets[wins]) & harmless) * bool(wins.any()))
         return cls(np.array(kept, np.int8), of_state, earlier, during, counts)
 
+    def wins(self, goal: int) -> int:
+        return int(self.counts @ (self.outcomes[goal] == WON))
+
     def first_steps(self, goals: Sequence[int], held: int, holding: int) -> list[int]:
         """`goals`, each replaced by what it lacks, given what has `held` and is `holding`."""
         ready, waiting = [], list(goals)

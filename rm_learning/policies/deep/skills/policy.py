@@ -85,19 +85,16 @@ class SkillAgent(ChoosingAgent):
 
     def choose(self, allowed: Mask | None) -> Action | None:
         goal = self.policy.goals.of_state[self.state]
-        return None if goal == NO_GOAL else self.towards([goal], allowed)
+        return None if goal == NO_GOAL else self.towards(self.first_steps([goal]), allowed)
+
+    def first_steps(self, goals: Sequence[int]) -> list[int]:
+        return self.policy.goals.first_steps(goals, self.held, self.holding)
 
     def towards(
-        self,
-        goals: Sequence[int],
-        allowed: Mask | None,
-        direct: bool = False,
-        tries: Counts | None = None,
+        self, goals: Sequence[int], allowed: Mask | None, tries: Counts | None = None
     ) -> Action:
-        """A step to the nearest of `goals`. Unless `direct`, what they lack is sought first."""
-        policy = self.policy
-        goals = goals if direct else policy.goals.first_steps(goals, self.held, self.holding)
-        tried = self.tried.get(self._place, ())
+        """A step to the nearest of `goals`."""
+        policy, tried = self.policy, self.tried.get(self._place, ())
         self.taken = policy.skills.choose(policy.format, self.record, goals, tried, allowed, tries)
         return self.taken
 

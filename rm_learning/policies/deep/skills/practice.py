@@ -25,6 +25,7 @@ from rm_learning.policies.planning.planner import by_event
 _LEG = 100  # The steps after which one goal is given up.
 _ALLOWANCE = 1000  # Steps for each unit of `exploration`.
 _PRACTISED = 30  # The successes until which a skill that the machine needs counts as new.
+_SELDOM = 8  # Successes.
 _DIRECT = 3  # One route in so many does without what has always come first, to test the need.
 _RUN = 15  # The mean length of a run of one random action, unless it is blocked.
 _RUNS, _RUNS_WHEN_CURIOUS, _RUNS_WHEN_BACK = 0.005, 0.1, 0.2  # The chances that one begins.
@@ -80,7 +81,19 @@ class SkillGuide(Guide):
         if not route or route['state'] != state or not route['left']:
             return None
         route['left'] -= 1
-        return self.agent.towards(route['goals'], self.allowed, route['direct'])
+        return self.seek(route['goals'], route['direct'])
+
+    def seek(self, goals: Sequence[int], direct: bool = False) -> Action:
+        """A step to the nearest of `goals`. Unless `direct`, what they lack is sought first.
+
+        A skill that has seldom succeeded knows few ways, so where it sees none, novelty leads.
+        """
+        agent = self.agent
+        goals = goals if direct else agent.first_steps(goals)
+        self.curious = max(map(agent.policy.goals.wins, goals)) < _SELDOM
+        if not self.curious:
+            return agent.towards(goals, self.allowed)
+        return agent.towards([NOVELTY, *goals], self.allowed, self._replay.tries(agent.record)[0])
 
     def search(self, query: RouteQuery, state: int = 0) -> Action | None:
         given_up = bool(self.route) and not self.route['left']
@@ -101,10 +114,7 @@ class SkillGuide(Guide):
         won = agent.policy.goals.outcomes[1 : 1 + len(self._events.propositions)] == WON
         safe = ~(won @ ((targets[:, 0] == BARRED) | (tolls[:, 0] > 0)))
         missing = [1 + int(bit) for bit in np.flatnonzero(safe) if not agent.held >> int(bit) & 1]
-        if missing and level == _UNTRIED:
-            return agent.towards(missing, self.allowed)
-        self.curious = True
-        return agent.towards([NOVELTY], self.allowed, tries=self._replay.tries(agent.record)[0])
+        return self.seek(missing if missing and level == _UNTRIED else [NOVELTY])
 
 
 def _on_the_way(targets: Ints, state: int) -> Bools:
@@ -129,9 +139,7 @@ class SkillExplorer(Explorer):
     def _frontier(self) -> Probe | None:
         guide = self._skills
         goals = guide.agent.policy.goals
-        wins = [
-            int(goals.counts @ (goals.outcomes[g] == WON)) for g in goals.of_state if g != NO_GOAL
-        ]
+        wins = [goals.wins(goal) for goal in goals.of_state if goal != NO_GOAL]
         if guide.below(8 if min(wins, default=0) >= _PRACTISED else 2):
             return None
         return Frontier(guide.patience(1), _UNTRIED if guide.below(4) else _LEAST_TRIED, 0)
@@ -148,7 +156,8 @@ class SkillExplorer(Explorer):
     def _greedy(self) -> Action | None:
         guide = self._skills
         stuck = self._visit(guide.state) > guide.patience(1)
-        return None if stuck else guide.agent.choose(guide.allowed)
+        goal = guide.agent.policy.goals.of_state[guide.state]
+        return None if stuck or goal == NO_GOAL else guide.seek([goal])
 
 
 class Practice:
