@@ -96,7 +96,11 @@ class RewardMachine(Automaton):
         return Progress(self)
 
     def accepts(self, labels: Iterable[Iterable[str]]) -> bool:
-        """Whether an episode with these labels is a success."""
+        """Whether an episode with these labels is a success.
+
+        It is one once the machine has paid over half of its largest reward, or has ended it with
+        a reward. A later penalty of that size takes the success back.
+        """
         return self.progress.accepts(labels)
 
     def explain(self, labels: Iterable[Iterable[str]]) -> Explanation:

@@ -1,6 +1,7 @@
 // The task in words, and the machine as Graphviz has placed it.
 
 const SMALLEST_SCALE = 0.6; // Below this, text cannot be read, so the drawing scrolls.
+const EASY_SCALE = 0.75; // Above this the wide layout is kept, as it leaves the timeline in sight.
 const MOST_TAB_STOPS = 40; // With more edges, the keyboard reaches them by the list of edges.
 const PADDING = 8;
 
@@ -47,7 +48,8 @@ class MachineView {
       place.append(make('p', { class: 'empty' }, 'It is too large to draw. The list of edges has them all.'));
       return;
     }
-    const layout = machine.layouts.reduce((a, b) => (this.fitOf(b) > this.fitOf(a) * 1.15 ? b : a));
+    const cramped = (wide, tall) => this.fitOf(wide) < Math.min(EASY_SCALE, this.fitOf(tall) / 1.15);
+    const layout = machine.layouts.reduce((wide, tall) => (cramped(wide, tall) ? tall : wide));
     const crowded = machine.layouts.length === 1;
     const hint = crowded ? 'Point at an edge to read it.' : 'Choose an edge to list its episodes.';
     if (crowded || machine.edges.some((edge) => edge.episodes)) setText('drawing-hint', `${size} ${hint}`);
