@@ -27,7 +27,17 @@ def inferred(**options):
     return str(rm_learning.infer(traces, **options).machine)
 
 
+def judged():
+    """A success needs a, then b, and no x."""
+    runs = ['ab', 'cab', 'acb', 'abc'] * 3 + ['axb', 'xab', 'ba'] * 3
+    traces = [Trace.of(run, success='x' not in run and run != 'ba') for run in runs]
+    machine = rm_learning.infer(traces, time_limit=600).machine
+    assert 'never x' in machine.sentences
+    return str(machine)
+
+
 JOBS = {
+    'verdicts': judged,
     'jirp': partial(trained, 'vehicle', 'jirp', 700, effort=0.005),
     'jirp-with-slip': partial(trained, 'office-2', 'jirp', 500, effort=0.002),
     'qrm': partial(trained, 'vehicle', 'qrm', 2000),

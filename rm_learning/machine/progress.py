@@ -94,9 +94,14 @@ class Progress:
         return Standing(state, completes or (standing.succeeded and reward >= -self._half), ends)
 
     def accepts(self, labels: Iterable[Iterable[str]]) -> bool:
-        standing = self.start
-        for label in labels:
-            standing = self.after(standing, label if type(label) is frozenset else as_label(label))
+        standing, idle = self.start, set[Label]()
+        for each in labels:
+            if (label := each if type(each) is frozenset else as_label(each)) in idle:
+                continue
+            if (after := self.after(standing, label)) == standing:
+                idle.add(label)
+            else:
+                standing, idle = after, set()
         return standing.succeeded
 
     def moves(self, standing: Standing) -> dict[str, Standing]:

@@ -48,7 +48,7 @@ class Acceptor(NamedTuple):
         return cls(np.array(rows)[:, columns], accepting).minimised()
 
     def accepts(self, words: Sequence[Longs]) -> Bools:
-        order, columns = in_columns(words)
+        order, columns = _in_columns(words)
         states = np.zeros(len(words), np.int64)
         for letters in columns:
             states[: len(letters)] = self.moves[states[: len(letters)], letters]
@@ -125,7 +125,7 @@ def _cases(
     return ((label, targets[label]) for label in spoilers + cases)
 
 
-def in_columns(words: Sequence[Longs]) -> tuple[Longs, list[Longs]]:
+def _in_columns(words: Sequence[Longs]) -> tuple[Longs, list[Longs]]:
     """The words' order from longest to shortest, and in that order their letters at each step."""
     lengths = np.array([len(word) for word in words], np.int64)
     order = np.argsort(-lengths, kind='stable')

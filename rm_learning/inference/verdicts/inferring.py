@@ -12,6 +12,7 @@ from rm_learning.inference.verdicts.costs import VerdictCosts
 from rm_learning.inference.verdicts.deadline import Deadline
 from rm_learning.inference.verdicts.end_mark import edge_count, machine_by_end_mark
 from rm_learning.inference.verdicts.questions import open_questions
+from rm_learning.inference.verdicts.rules import load_kernel
 from rm_learning.inference.verdicts.runs import Runs
 from rm_learning.inference.verdicts.task import LearntTask, learn_task
 from rm_learning.machine import RewardMachine, Trace
@@ -37,8 +38,10 @@ class VerdictInference:
             raise InputError(
                 f'all {len(judged):,} runs with a verdict are failures; add some that succeeded'
             )
-        deadline = Deadline(self.time_limit)
         runs = Runs.of([trace.labels for trace in judged], verdicts)
+        if self.time_limit is not None:
+            load_kernel()
+        deadline = Deadline(self.time_limit)
         task = learn_task(runs, self.effort, self.seed, deadline)
         machine, questions = task.machine, tuple(open_questions(task))
         if _is_no_better_than_guessing(task):

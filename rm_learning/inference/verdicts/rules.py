@@ -5,13 +5,13 @@ trigger spoils the run, undoes progress or does not count; or the run may not en
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rm_learning.compiled import Bools, Floats, Longs
-from rm_learning.inference.verdicts.acceptor import MAX_STATES, Acceptor, in_columns
+from rm_learning.compiled import Bools, Floats, Longs, kernel
+from rm_learning.inference.verdicts.acceptor import MAX_STATES, Acceptor
 from rm_learning.inference.verdicts.costs import VerdictCosts, naming_costs
 from rm_learning.inference.verdicts.deadline import Deadline
 from rm_learning.inference.verdicts.runs import Runs
@@ -111,44 +111,53 @@ class Rulebook:
                     targets[state] = self._moves[targets[state], letter]
         return targets
 
-    def _stepper(self, rule: Rule) -> Callable[[Longs, Bools, Longs], tuple[Longs, Bools]]:
-        effects = np.array(self._effects)
-
-        def step(states: Longs, opened: Bools, letters: Longs) -> tuple[Longs, Bools]:
-            held = self._holds[:, letters].T
-            forced = effects[rule.effect, states]
-            fires = opened & held[:, rule.trigger] & (forced >= 0)
-            return (
-                np.where(fires, forced, self._moves[states, letters[:, None]]),
-                (opened | held[:, rule.opens]) & ~held[:, rule.closes],
-            )
-
-        return step
-
     def _passes(self, rule: Rule, states: Longs, opened: Bools) -> Bools:
         return np.asarray(self._accepting[states] & ~(opened & (rule.trigger == NEVER)))
 
     def accepts(self, rules: Longs, words: Sequence[Longs]) -> Bools:
         """For each word and each rule, whether the word passes once that rule is added."""
-        rule, (order, columns) = Rule(*rules), in_columns(words)
-        step = self._stepper(rule)
+        rule, tables = Rule(*np.ascontiguousarray(rules)), self._tables()
         states = np.zeros((len(words), rules.shape[1]), np.int64)
         opened = np.tile(rule.starts_open > 0, (len(words), 1))
-        for letters in columns:
-            going = slice(len(letters))
-            states[going], opened[going] = step(states[going], opened[going], letters)
-        return self._passes(rule, states, opened)[np.argsort(order)]
+        for at, word in enumerate(words):
+            _follow(*tables, *rule[:4], word, states[at], opened[at])
+        return self._passes(rule, states, opened)
 
     def adding(self, fields: Longs) -> Acceptor:
         """The acceptor that also keeps one rule."""
-        rule, (count, letters) = Rule(*fields[:, None]), self._moves.shape
+        (count, letters), tables = self._moves.shape, self._tables()
+        rule = Rule(*fields[:, None].repeat(2 * count, 1))
         flipped, states = np.divmod(np.arange(2 * count), count)
         opened = flipped != rule.starts_open
-        targets, stays_open = self._stepper(rule)(
-            np.tile(states, (letters, 1)), np.tile(opened, (letters, 1)), np.arange(letters)
-        )
+        targets, stays_open = np.tile(states, (letters, 1)), np.tile(opened, (letters, 1))
+        for letter in range(letters):
+            _follow(*tables, *rule[:4], np.array([letter]), targets[letter], stays_open[letter])
         moves = targets + count * (stays_open != rule.starts_open)
         return Acceptor(moves.T, self._passes(rule, states, opened)).minimised()
+
+    def _tables(self) -> tuple[Longs, Bools, Longs]:
+        return self._moves.T.astype(np.int64, 'C'), self._holds.T.copy(), np.array(self._effects)
+
+
+@kernel
+def _follow(
+    moves: Longs, holds: Bools, effects: Longs, trigger: Longs, effect: Longs, opens: Longs,
+    closes: Longs, word: Longs, states: Longs, opened: Bools,
+) -> None:  # fmt: skip
+    """Carry each rule's state and window through a word."""
+    for letter in word:
+        move, held = moves[letter], holds[letter]
+        for at in range(len(states)):
+            fires = opened[at] & held[trigger[at]]
+            forced = effects[effect[at], states[at]] if fires else -1
+            states[at] = forced if forced >= 0 else move[states[at]]
+            opened[at] = (opened[at] | held[opens[at]]) & (not held[closes[at]])
+
+
+def load_kernel() -> None:
+    """Compile it now, so that this takes nothing from a time limit."""
+    table, row = np.zeros((1, 1), np.int64), np.zeros(0, np.int64)
+    _follow(table, table > 0, table, row, row, row, row, row, row, row > 0)
 
 
 def anything_else(runs: Runs, event: int) -> Guard:
