@@ -35,6 +35,14 @@ def test_each_step_has_the_state_reward_and_needs_that_the_machine_gives(machine
         assert judgement['told'] == told.text().partition(' (done')[0]
 
 
+def test_actions_of_a_box_are_shortened():
+    trace = Trace((frozenset(),), actions=((0.123456, -1.0, 0.0, 25.25, 7.0),))
+    steps = shown(RewardMachine(), [trace])['episodes'][0]['steps']
+    assert json.loads(zlib.decompress(base64.b64decode(steps)))['actions'] == [
+        '(0.12, -1, 0, 25, \u2026)'
+    ]
+
+
 def test_many_episodes_are_thinned_with_a_note_and_keep_their_misfits(monkeypatch):
     monkeypatch.setattr(document, 'MAX_EPISODE_BYTES', 100_000)
     traces = [Trace.of('a', [at != 7]) for at in range(1000)]

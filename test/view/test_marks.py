@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import rm_learning
 from bag_making import detector_file, labelled, write_mcap
 from rm_learning import InputError, Trace, save_traces
+from rm_learning.experiments.pages import judged
 from rm_learning.experiments.pages.opening import open_subject
 from rm_learning.experiments.pages.subject import Request
 from rm_learning.experiments.snapshot import load_recording
@@ -130,6 +131,14 @@ def test_the_episode_that_a_run_ends_in_is_no_failure():
     run = rm_learning.train('vehicle', method='q', steps=25, episode_limit=10, out='run')
     episodes = open_subject(Request(Path('run'))).content().episodes
     assert [each.under_way for each in episodes] == [False] * run.summary['episodes'] + [True]
+
+
+def test_a_search_that_is_cut_short_says_so(monkeypatch):
+    monkeypatch.setattr(judged, '_UNHURRIED_STEPS', 0)
+    monkeypatch.setattr(judged, '_SEARCH_SECONDS', 0)
+    save_traces([Trace.of('ab', success=True), Trace.of('ba', success=False)] * 5, 'runs.jsonl')
+    (machine,) = open_subject(Request(Path('runs.jsonl'))).content().machines
+    assert 'searches for longer' in machine.notes[-1]
 
 
 def lesson(*words):

@@ -16,6 +16,11 @@ from rm_learning.view.web.charts import episode_charts
 from rm_learning.view.web.content import Content, Episode, TitledMachine
 
 _QUESTIONS = 3
+_UNHURRIED_STEPS, _SEARCH_SECONDS = 20_000, 1.5
+_HURRIED = (
+    f'a page searches so many steps for at most {_SEARCH_SECONDS} s; `rm-learning infer` searches '
+    'for longer, and --machine takes what it finds'
+)
 
 
 class Judged(Subject):
@@ -79,12 +84,14 @@ class Judged(Subject):
         if from_verdicts and not any(trace.success for trace in traces):
             return
         if self._inferred.get(from_verdicts, [None])[0] != traces:
+            limit = _SEARCH_SECONDS if sum(map(len, traces)) > _UNHURRIED_STEPS else None
             try:
-                result = infer(traces, prove=False)
+                result = infer(traces, prove=False, effort=1, time_limit=limit)
             except InputError as error:
                 content.notes.append(f'No machine could be inferred: {error}')
                 return
             notes = [*result.diagnoses, *map(str, result.open_questions[:_QUESTIONS])]
+            notes += [_HURRIED] * bool(limit is not None and result.misfits)
             title = f'Inferred from {"verdicts" if from_verdicts else "rewards"}'
             titled = TitledMachine(title, result.machine, result.from_verdicts, notes)
             self._inferred[from_verdicts] = traces, titled

@@ -10,12 +10,22 @@ from typing import Any, NamedTuple
 
 from rm_learning.machine import Label, RewardMachine, Trace
 
+_NUMBERS = 4
+
 compact = json.JSONEncoder(separators=(',', ':'), check_circular=False, allow_nan=False).encode
 
 
 def packed(value: Any) -> str:
     """JSON, deflated and in base 64. The page unpacks it only when it is looked at."""
     return base64.b64encode(zlib.compress(compact(value).encode(), 1)).decode()
+
+
+def _brief(actions: Sequence[Any]) -> Sequence[Any]:
+    """Actions of a Box as text: their first few numbers, to two digits."""
+    if not (actions and isinstance(actions[0], Sequence)):
+        return actions
+    more = ', \u2026' * (len(actions[0]) > _NUMBERS)
+    return [f'({", ".join(f"{x:.2g}" for x in each[:_NUMBERS])}{more})' for each in actions]
 
 
 @dataclass(eq=False)
@@ -49,7 +59,7 @@ class Episode:
             'labels': [sorted(map(names.__getitem__, label)) for label in numbers],
             'label': list(map(numbers.__getitem__, trace.labels)),
             'rewards': {at: reward for at, reward in enumerate(trace.rewards) if reward},
-            'actions': trace.actions,
+            'actions': _brief(trace.actions),
             'seconds': [round(float(time), 3) for time in self.times] if timed else [],
             'times': [] if timed else self.times,
         })  # fmt: skip
