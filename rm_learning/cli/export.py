@@ -17,9 +17,15 @@ def export(
     from rm_learning.export.exporting import export_policy
 
     policy = export_policy(run, out)
-    situations = len(policy.listing.actions)
+    situations, decisions = len(policy.listing.actions), len(policy.listing.decisions)
+    holds = (
+        f'{decisions:,} decisions. Where none applies'
+        if decisions
+        else f'an action for each of {situations:,} situations. In any other'
+    )
+    counts = {'situations': situations, 'decisions': decisions}
     report(
-        f'Wrote {out}: an action for each of {situations:,} situations. In any other it fails.',
-        {'out': str(out), 'situations': situations, 'actions': policy.names},
+        f'Wrote {out}: {holds} it fails.',
+        {'out': str(out), **counts, 'actions': policy.names},
         as_json,
     )

@@ -155,7 +155,7 @@ class Session(Observer):
         self.folder.episodes.write(self.history)
         if whole or monotonic() >= self._next_save or driver.discards > self._discards:
             begun = bool(self.history.steps)
-            policy = save_policy(driver.actor.policy()) if begun else None
+            policy = save_policy(driver.actor.policy(), whole) if begun else None
             layout = self._layout if policy or not begun else None
             place, actor = Place.of(self.history), driver.actor.save()
             size = self.folder.write_learner(

@@ -13,6 +13,7 @@ from rm_learning.export.named_policy import NamedPolicy
 from rm_learning.files import PathLike
 from rm_learning.machine import Observation, as_label
 from rm_learning.methods.observations import freeze
+from rm_learning.policies.listing import first_match
 
 Sense = Callable[[], tuple[Any, Iterable[str] | None]]
 
@@ -39,30 +40,41 @@ class FollowPolicy(Composite):
         given = {str(key): skill for key, skill in skills.items()}
         self._listing, self._sense = named.listing, sense
         self._skills: dict[int, Behaviour] = {}
-        for action in sorted(set(named.listing.actions.values())):
+        for action in named.listing.used_actions():
             if (wanted := named.names[action]) not in given:
                 raise InputError(f'the policy needs a skill {wanted!r}; {suggest(wanted, given)}')
             self._skills[action] = given[wanted]
         super().__init__(name, list(dict.fromkeys(self._skills.values())))
         self._states: tuple[int, ...] = ()
         self._observation: Observation = None
+        self._action: int | None = None
+        self._decision: int | None = None
+        self._repeats, self._why = 0, ''
 
     def initialise(self) -> None:
         self._states = tuple(memory.machine.initial for memory in self._listing.memories)
-        self._observation = freeze(self._sense()[0])
+        self._observation, self._decision = freeze(self._sense()[0]), None
+        self._choose()
+
+    def _choose(self) -> None:
+        listing, states, seen = self._listing, self._states, self._observation
+        self._action, last = listing.actions.get((states, seen)), self._decision
+        self._decision = first_match(listing.decisions, states[0], seen)
+        self._repeats = 1 + self._repeats * (self._decision == last)
+        self._why = f'the policy has no action for {seen!r:.80} in states {states}'
+        if self._decision is not None and self._repeats <= listing.patience:
+            self._action = listing.decisions[self._decision].action
+        elif self._decision is not None:
+            self._why = f'a skill has not helped in {listing.patience} tries'
 
     def tick(self) -> Iterator[Behaviour]:
         """Tick one skill, and take in the step if that has ended."""
         if self.status != Status.RUNNING:
             self.initialise()
-        action = self._listing.actions.get((self._states, self._observation))
-        if self._observation in self._listing.goals:
+        if self._listing.at_goal(self._observation):
             status = Status.SUCCESS
-        elif action is None:
-            self.current_child, status = None, Status.FAILURE
-            self.feedback_message = (
-                f'the policy has no action for {self._observation!r:.80} in states {self._states}'
-            )
+        elif (action := self._action) is None:
+            self.current_child, status, self.feedback_message = None, Status.FAILURE, self._why
         else:
             skill = self._skills[action]
             if self.current_child not in (None, skill):
@@ -83,9 +95,10 @@ class FollowPolicy(Composite):
         taken = [(state, memory.edge(state, move, label)) for memory, state in memories]
         self._states = tuple(edge.target if edge else state for state, edge in taken)
         self._observation, edge = move[2], taken[0][1]
-        if self._observation in self._listing.goals:
+        if self._listing.at_goal(self._observation):
             return Status.SUCCESS
         if not (result := self._listing.result(edge) if edge else None):
+            self._choose()
             return Status.RUNNING
         self.feedback_message = f'the task ended in {result}'
         return Status.SUCCESS if result == 'success' else Status.FAILURE

@@ -1,11 +1,12 @@
 """A listed policy with the names of its actions, and its JSON file."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
 from rm_learning.errors import InputError, suggest
 from rm_learning.experiments.run import Run, load_run
@@ -13,7 +14,15 @@ from rm_learning.files import PathLike, parse_json, read_text
 from rm_learning.machine import Observation, RewardMachine
 from rm_learning.machine.formats.json_format import to_document
 from rm_learning.machine.trace_files import as_observation
-from rm_learning.policies.listing import LabelMemory, Listing, PolicySituation
+from rm_learning.policies.listing import (
+    Decision,
+    LabelMemory,
+    Listing,
+    PartTests,
+    PolicySituation,
+    first_match,
+)
+from rm_learning.policies.parts.facts import parts_of
 from rm_learning.schema import Schema, require_format, validate
 
 FORMAT, VERSION = 'rm_learning.exported_policy', 1
@@ -45,14 +54,29 @@ class _Rule(Schema):
     observations: list[_Observation]
 
 
+class _Tests(Schema):
+    has: list[tuple[NonNegativeInt, tuple[_Observation, ...]]] = Field([])
+    has_not: list[tuple[NonNegativeInt, tuple[_Observation, ...]]] = Field([])
+
+    def tests(self) -> PartTests:
+        return PartTests(tuple(self.has), tuple(self.has_not))
+
+
+class _Decision(_Tests):
+    state: int
+    action: str | None
+
+
 class _Document(Schema):
     format: str
     version: int
     actions: list[str]
     memories: list[_Memory] = Field(min_length=1)
     endings: list[_Ending] = Field([])
-    goals: list[_Observation] = Field([])
-    rules: list[_Rule]
+    rules: list[_Rule] = Field([])
+    goal: list[_Tests] = Field([])
+    patience: PositiveInt | None = None
+    decisions: list[_Decision] = Field([])
 
 
 @dataclass(frozen=True)
@@ -73,11 +97,11 @@ class NamedPolicy:
         if 'actions' in interface.absent:
             raise InputError('this run only watched, and saw no actions: it has no policy')
         listing, first = source.greedy.listing(), interface.first_action
-        if not listing.actions:
+        if not (used := listing.used_actions()):
             raise InputError('the policy has not learnt what to do anywhere yet: train for longer')
         numbers = tuple(map(str, range(first, first + interface.actions)))
         names = interface.action_names or numbers
-        if max(listing.actions.values()) >= len(names):
+        if used[-1] >= len(names):
             raise InputError(f'damaged policy: the run has only {len(names)} actions')
         masks = {seen: source.allowed(seen) for seen in {seen for _, seen in listing.actions}}
         allowed = {
@@ -85,7 +109,8 @@ class NamedPolicy:
             for situation, action in listing.actions.items()
             if not (mask := masks[situation[1]]) or mask[action]
         }
-        return cls(replace(listing, actions=allowed), names)
+        decisions = (*_forbidden(source, listing), *listing.decisions)
+        return cls(replace(listing, actions=allowed, decisions=decisions), names)
 
     def rules(self) -> dict[tuple[int, ...], dict[int, list[Observation]]]:
         """For each setting of the memories, the observations in which each action is taken."""
@@ -99,20 +124,45 @@ class NamedPolicy:
         """The text of the file, with one edge or rule to a line."""
         listing, names = self.listing, self.names
         edges = enumerate(listing.memories[0].machine.edges)
-        document = {
+        document: dict[str, Any] = {
             'format': FORMAT,
             'version': VERSION,
             'actions': names,
             'memories': [_memory_document(memory, names) for memory in listing.memories],
             'endings': [{'edge': at, 'result': r} for at, e in edges if (r := listing.result(e))],
-            'goals': sorted(listing.goals, key=repr),
-            'rules': [
+        }
+        if listing.decisions:
+            document['goal'] = list(map(_tests_document, listing.goal))
+            document['patience'] = listing.patience
+            document['decisions'] = [
+                {'state': state, 'action': None if action is None else names[action]}
+                | _tests_document(tests)
+                for state, tests, action in listing.decisions
+            ]
+        else:
+            document['rules'] = [
                 {'states': states, 'action': names[action], 'observations': observations}
                 for states, row in self.rules().items()
                 for action, observations in row.items()
-            ],
-        }
+            ]
         return _laid_out(document, '') + '\n'
+
+
+def _tests_document(tests: PartTests) -> dict[str, Any]:
+    """As JSON has them."""
+    return {key: each for key, each in tests._asdict().items() if each}
+
+
+def _forbidden(run: Run, listing: Listing) -> Iterator[Decision]:
+    """A stop at each observation where the run has learnt that `never` rules the decision out."""
+    traces = run.traces if listing.decisions and run.settings.never else ()
+    for seen in dict.fromkeys(seen for trace in traces for seen in trace.observations):
+        mask = run.allowed(seen) or ()
+        for state in range(0 if all(mask) else len(listing.memories[0].machine)):
+            found = first_match(listing.decisions, state, seen)
+            if found is not None and not mask[listing.decisions[found].action or 0]:
+                exactly = tuple((at, (value,)) for at, value in enumerate(parts_of(seen)))
+                yield Decision(state, PartTests(exactly), None)
 
 
 def _place(entry: tuple[PolicySituation, int]) -> tuple[object, ...]:
@@ -187,5 +237,12 @@ def _from_document(document: Any, source: object) -> NamedPolicy:
         for seen in rule.observations:
             if actions.setdefault((rule.states, seen), action) != action:
                 raise InputError(f'{source}: rules.{at}: {seen!r:.60} already has an action')
-    listing = Listing(memories, actions, frozenset(checked.goals))
+    if checked.decisions and (actions or not checked.patience):
+        raise InputError(f'{source}: decisions need a patience, and cannot be mixed with rules')
+    decisions = tuple(
+        Decision(each.state, each.tests(), None if each.action is None else number(each.action))
+        for each in checked.decisions
+    )
+    goal = tuple(each.tests() for each in checked.goal)
+    listing = Listing(memories, actions, decisions, checked.patience or 0, goal)
     return NamedPolicy(listing, tuple(checked.actions))

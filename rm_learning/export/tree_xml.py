@@ -10,26 +10,27 @@ from xml.etree.ElementTree import Element, indent, tostring
 from rm_learning.errors import InputError
 from rm_learning.export.named_policy import NamedPolicy, to_line
 from rm_learning.machine import Edge, Observation
-from rm_learning.policies.listing import LabelMemory, ListedSite
+from rm_learning.policies.listing import LabelMemory, ListedSite, PartTests
 
 MAX_NODES = 65_000  # The library numbers its nodes with 16 bits.
 
-_LEAVES = {'Act': 'Action', 'Sees': 'Condition', 'Holds': 'Condition'}
+_LEAVES = {'Act': 'Action', 'Sees': 'Condition', 'Parts': 'Condition', 'Holds': 'Condition'}
 _RESULTS = {None: '', 'success': '; result := 1', 'failure': '; result := 2'}
 
 
 def to_xml(policy: NamedPolicy) -> str:
-    """A tree that does the task, through the leaves `Act`, `Sees` and `Holds`."""
+    """A tree that does the task, through the leaves `Act`, `Sees`, `Parts` and `Holds`."""
     builder, memories = _Builder(policy), policy.listing.memories
     start = [f'state{at} := {memory.machine.initial}' for at, memory in enumerate(memories)]
-    at_goal = [_sees(sorted(goals, key=repr))] if (goals := policy.listing.goals) else []
+    start += ['decision := -1', 'last := -1', 'tries := 0'] * bool(policy.listing.decisions)
+    at_goal = [_all(list(map(_passes_one, goal)))] if (goal := policy.listing.goal) else []
     going_on = [_node('Inverter', 'not done', sees) for sees in at_goal]
     step = _node(
         'Sequence',
         'one step',
         *going_on,
         *builder.mark_place(),
-        builder.choice(),
+        *(builder.decision() if policy.listing.decisions else [builder.choice()]),
         *(builder.update(at, memory) for at, memory in enumerate(memories)),
         *(going_on or [_test('result == 0', 'not over')]),
     )
@@ -73,18 +74,39 @@ class _Builder:
         policy, branches = self._policy, []
         for states, row in policy.rules().items():
             skills = [
-                _node(
-                    'Sequence',
-                    '',
-                    _sees(observations),
-                    *[_script(f'taken := {action}')] * bool(self._places),
-                    _node('ForceSuccess', '', _node('Act', _plain(policy.names[action]))),
-                )
+                _node('Sequence', '', _sees(observations), *self._act(action))
                 for action, observations in row.items()
             ]
             test = _test(' && '.join(f'state{at} == {state}' for at, state in enumerate(states)))
             branches.append(_node('Sequence', '', test, _node('Fallback', '', *skills)))
         return _node('Fallback', 'act', *branches)
+
+    def decision(self) -> list[Element]:
+        """Find the first decision that applies, count how often in a row, and take its action."""
+        listing, states = self._policy.listing, dict[int, list[Element]]()
+        for number, (state, tests, action) in enumerate(listing.decisions):
+            note = f'decision := {number}; taken := {-1 if action is None else action}'
+            states.setdefault(state, []).append(
+                _node('Sequence', '', _parts(tests), _script(note))
+            )
+        branches = (
+            _node('Sequence', '', _test(f'state0 == {state}'), _node('Fallback', '', *decisions))
+            for state, decisions in states.items()
+        )
+        skills = (
+            _node('Sequence', '', _test(f'taken == {action}'), self._act(action)[-1])
+            for action in listing.used_actions()
+        )
+        return [
+            _node('Fallback', 'decide', *branches),
+            _script('tries := (decision == last) ? tries + 1 : 1; last := decision', 'count'),
+            _test(f'tries <= {listing.patience}', 'still worth trying'),
+            _node('Fallback', 'act', *skills, _node('AlwaysFailure')),
+        ]
+
+    def _act(self, action: int) -> list[Element]:
+        act = _node('ForceSuccess', '', _node('Act', _plain(self._policy.names[action])))
+        return [*[_script(f'taken := {action}')] * bool(self._places), act]
 
     def update(self, at: int, memory: LabelMemory) -> Element:
         """Take the first edge that applies, if any."""
@@ -144,6 +166,15 @@ def _test(code: str, name: str = '') -> Element:
 
 def _sees(observations: Sequence[Observation]) -> Element:
     return _node('Sees', to_line(observations))
+
+
+def _parts(tests: PartTests) -> Element:
+    return _node('Parts', to_line(tests._asdict()))
+
+
+def _passes_one(tests: PartTests) -> Element:
+    single = [PartTests(has=(each,)) for each in tests.has]
+    return _any(map(_parts, single + [PartTests(has_not=(each,)) for each in tests.has_not]))
 
 
 def _all(parts: Sequence[Element]) -> Element:

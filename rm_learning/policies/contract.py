@@ -149,6 +149,9 @@ class Policy(ABC):
             'run.agent(), or train with a tabular method such as jirp or lrm'
         )
 
+    def prepare(self) -> None:  # noqa: B027
+        """Work out now what acting would otherwise have to, so that `save` stores it."""
+
     def save(self) -> Saved:
         raise NotImplementedError
 

@@ -19,9 +19,11 @@ def _class_of(kind: str) -> type[Policy]:
     return found
 
 
-def save_policy(policy: Policy) -> Saved | None:
+def save_policy(policy: Policy, prepared: bool = False) -> Saved | None:
     """What `load_policy` needs. None for networks and users' classes, which need their actor."""
     if policy.kind in _KINDS and type(policy) is _class_of(policy.kind):
+        if prepared:
+            policy.prepare()
         return {'kind': policy.kind, **policy.save()}
     return None
 

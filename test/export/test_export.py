@@ -1,6 +1,8 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
+from functools import cache
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,7 +19,7 @@ from rm_learning.export.named_policy import NamedPolicy
 from rm_learning.export.tree_xml import to_xml
 from rm_learning.machine import as_label
 from rm_learning.policies.contract import UNKNOWN, Policy, TablePolicy
-from rm_learning.policies.listing import LabelMemory, Listing
+from rm_learning.policies.listing import Decision, LabelMemory, Listing, PartTests
 
 
 class Skill(Behaviour):
@@ -58,12 +60,20 @@ def by_behaviortree_cpp(policy, robot, folder):
         robot.act(text(node))
         return status.FAILURE
 
+    def passes(name):
+        tests, parts = parsed(name), robot.observation
+        return all(parts[at] in values for at, values in tests['has']) and not any(
+            parts[at] in values for at, values in tests['has_not']
+        )
+
+    parsed = cache(json.loads)
     factory.register_simple_stateful_action('Act', lambda node: status.RUNNING, finish)
     factory.register_simple_condition('Holds', lambda node: answer[text(node) in robot.label])
     factory.register_simple_condition(
         'Sees',
         lambda node: answer[json.loads(json.dumps(robot.observation)) in json.loads(node.name())],
     )
+    factory.register_simple_condition('Parts', lambda node: answer[passes(node.name())])
     (folder / 'tree.xml').write_text(to_xml(policy), encoding='utf-8')
     tree = factory.create_tree_from_file(str(folder / 'tree.xml'))
     return lambda: tree.tick_exactly_once().name, tree.halt_tree
@@ -96,8 +106,8 @@ class Shadowed:
         self.steps += 1
 
 
-def play(run, engine, folder, episodes, longest=60, env=None, may_differ=0):
-    """How each episode ended, and whether the world paid. In `may_differ`, actions may differ."""
+def play(run, engine, folder, episodes, longest=60, env=None):
+    """How each episode ended, and whether the world paid."""
     robot, endings = Shadowed(run, env), []
     tick, halt = engine(NamedPolicy.of(run.folder), robot, folder)
     for seed in range(episodes):
@@ -105,8 +115,10 @@ def play(run, engine, folder, episodes, longest=60, env=None, may_differ=0):
         limit = robot.steps + longest
         while (status := tick()) == 'RUNNING' and not robot.over and robot.steps < limit:
             pass
-        may_differ -= any(taken != wanted for taken, wanted in robot.choices)
-        assert may_differ >= 0
+        assert all(taken == wanted for taken, wanted in robot.choices)
+        if status == 'FAILURE' and not robot.over:
+            with pytest.raises(rm_learning.NoPlanError):
+                robot.agent.act()
         endings.append((status, robot.paid))
         halt()
     assert robot.steps >= episodes
@@ -151,13 +163,34 @@ def test_a_policy_that_corrects_detectors_and_remembers_a_button_exports(engine,
     assert set(play(run, engine, tmp_path, 50)) == {('SUCCESS', True)}
 
 
-@engines
-def test_a_model_of_parts_exports_its_plans_for_starts_that_it_never_met(engine, tmp_path):
-    env = Household(random_house(12), anywhere=True)
-    rm_learning.save_traces([demonstrate(env, n) for n in range(5)], shown := tmp_path / 'a.jsonl')
-    run = rm_learning.train(env, steps=500, experience=shown, out=tmp_path / 'run')
+@pytest.fixture(scope='module', params=[False, True], ids=['plain', 'battery'])
+def housework(request, tmp_path_factory):
+    house, folder = random_house(12), tmp_path_factory.mktemp('house')
+    if request.param:
+        house = replace(house, positions=house.positions | {'charger': (4, 4)}, battery=True)
+    shown = [demonstrate(Household(house), seed) for seed in range(5)]
+    rm_learning.save_traces(shown, path := folder / 'shown.jsonl')
+    run = rm_learning.train(Household(house), steps=500, experience=path, out=folder / 'run')
     assert run.greedy.kind == 'parts'
-    assert set(play(run, engine, tmp_path, 30, env=env, may_differ=3)) == {('SUCCESS', True)}
+    return house, run
+
+
+@engines
+def test_a_tree_of_parts_acts_as_the_agent_from_starts_that_it_never_met(
+    engine, housework, tmp_path
+):
+    house, run = housework
+    episodes = 100 if house.battery else 1000
+    endings = play(run, engine, tmp_path, episodes, 100, Household(house, anywhere=True))
+    assert all((status == 'SUCCESS') == paid for status, paid in endings)
+    assert ('SUCCESS', True) in endings
+
+
+@engines
+def test_a_tree_gives_up_on_a_broken_skill_when_the_agent_does(engine, housework, tmp_path):
+    house, run = housework
+    broken = Household(replace(house, failures={'go': 1}))
+    assert play(run, engine, tmp_path, 2, 100, broken) == [('FAILURE', False)] * 2
 
 
 class Scripted:
@@ -216,11 +249,16 @@ def test_what_usually_holds_stands_in_for_an_erring_detector(site, engine, tmp_p
 @engines
 def test_a_task_with_goals_is_done_on_them_and_not_by_its_machine(engine, tmp_path):
     memory = LabelMemory('task', RewardMachine.from_formula('F a'))
-    actions = {((0,), (0, 'shut')): 0, ((1,), (1, 'shut')): 0}
-    policy = NamedPolicy(Listing((memory,), actions, frozenset([(1, 'open')])), ('go',))
+    decisions = Decision(0, PartTests(((0, (0,)),)), 0), Decision(1, PartTests(), 0)
+    goal = PartTests(((0, (1,)),)), PartTests(((0, (7,)),), ((1, ('shut',)),))
+    policy = NamedPolicy(Listing((memory,), {}, decisions, 2, goal), ('go',))
     script = (0, 'shut'), ((1, 'shut'), {'a'}), ((1, 'open'), ())
     assert follow(policy, engine, tmp_path, *script) == ('SUCCESS', ['go', 'go'])
     assert follow(policy, engine, tmp_path, (1, 'open')) == ('SUCCESS', [])
+    assert follow(policy, engine, tmp_path, (1, 'shut')) == ('FAILURE', [])
+    stop = Decision(0, PartTests(((1, ('shut',)),)), None)
+    policy = NamedPolicy(replace(policy.listing, decisions=(stop, *decisions)), ('go',))
+    assert follow(policy, engine, tmp_path, (0, 'shut')) == ('FAILURE', [])
 
 
 def test_the_command_writes_both_files_with_a_robots_names(tmp_path):

@@ -8,7 +8,7 @@ import gymnasium
 import pytest
 
 import rm_learning
-from benchmarks.household import House, Household, demonstrate
+from benchmarks.household import House, Household, demonstrate, random_house
 from benchmarks.parts import play
 
 HOUSE = House(
@@ -62,17 +62,6 @@ def test_a_stored_policy_plans_with_no_numba_and_says_when_it_cannot(shown, tmp_
     agent.reset(start, mask=[action == 9 for action in range(10)])
     with pytest.raises(rm_learning.NoPlanError):
         agent.act()
-
-
-def test_the_listing_has_the_agents_actions(shown):
-    run = train(env := Household(HOUSE), experience=shown, steps=100)
-    listing, agent, over = run.greedy.listing(), run.agent(), False
-    agent.reset(observation := env.reset(seed=1)[0])
-    while not over:
-        action = agent.act()
-        assert listing.actions[(0,), observation] == action
-        observation, _, over, _, info = env.step(action)
-        agent.observe(observation, info['label'])
 
 
 class Panel(gymnasium.Env):
@@ -152,7 +141,7 @@ class Courier(gymnasium.Env):
         return self.seen(), float(self.parcel == 'lab'), self.parcel == 'lab', False, {}
 
 
-def test_a_skill_that_keeps_failing_is_tried_elsewhere(tmp_path):
+def test_a_demonstration_is_repeated_though_nothing_shows_what_its_skills_need(tmp_path):
     def labeler(observation, action, after, info):
         return {'delivered'} if after[-1] == 'lab' else set()
 
@@ -178,4 +167,18 @@ def test_a_skill_that_keeps_failing_is_tried_elsewhere(tmp_path):
         actions.append(agent.act())
         agent.observe(seen := env.step(actions[-1])[0], labeler(0, 0, seen, {}))
     assert env.parcel == 'lab'
-    assert actions.count(4) > 1
+    assert actions in ([1, 6, 2, 4, 3, 5], list(shown[0].actions))
+
+
+@pytest.mark.parametrize('seed', range(6))
+def test_one_demonstration_is_repeated_with_no_practice(seed, tmp_path):
+    env = Household(random_house(seed))
+    rm_learning.save_traces([demonstrate(env, seed, 0.25 * (seed % 2))], tmp_path / 'one.jsonl')
+    run = train(env, experience=tmp_path / 'one.jsonl', steps=1)
+    assert all(play(run, env, number).won for number in range(5))
+
+
+def test_a_task_of_several_conditions_is_found_with_no_demonstration():
+    house = replace(HOUSE, goal=HOUSE.goal | {'pen': 'fridge'})
+    runs = [train(Household(house), steps=900, seed=seed) for seed in range(3)]
+    assert sum(play(run, Household(house, True), n).won for run in runs for n in range(5)) >= 10

@@ -21,6 +21,7 @@ from rm_learning.policies.parts.model import Condition
 _NEEDED, _CHANGED, _EXCHANGED = 0.06, 0.25, 0.7
 _SHARED = 2.0  # What is added if all the action's other effects need that part.
 _PER_VALUE = 0.2  # The factor for each further value with which it has happened.
+_NAMED = 0.7  # A goal's odds of needing a part for which someone has written a detector.
 _NEARBY = 0.3
 _ONE_VALUE_BARS = 0.01
 _IN_ONE_CASE = 0.002
@@ -33,10 +34,14 @@ class Hints(NamedTuple):
 
     `siblings` has what each other effect of the same action needs. `nearby` has, for a fact such
     as a place, the values of the one part that is changed there, such as a cupboard's door.
+    `common` has, for a part's values, the share of all rules that surely need it.
+    `named` has the values of parts that propositions speak of.
     """
 
     siblings: Sequence[Sequence[int]] = ()
     nearby: Mapping[int, int] = MappingProxyType({})
+    common: Mapping[int, float] = MappingProxyType({})
+    named: int = 0
 
 
 class FoundConditions(NamedTuple):
@@ -103,9 +108,11 @@ def _candidates(
     for values in parts.values():
         had = seen & values
         odds = _NEEDED if not values & changed else _CHANGED if changed == values else _EXCHANGED
+        odds = _NAMED if values & hints.named else odds
         alike = sum(any(needs & values for needs in sibling) for sibling in hints.siblings)
         alike += sum(had in sibling for sibling in hints.siblings)
         odds += _SHARED * alike**2 / (1 + len(hints.siblings)) ** 2
+        odds += 0 if values & changed else hints.common.get(values, 0.0) ** 2
         yield 0, had, odds * _PER_VALUE ** (had.bit_count() - 1)
         for bit in bits_of(values & missed & ~had):
             yield 1 << bit, 0, _ONE_VALUE_BARS * _PER_VALUE ** (had.bit_count() == 1)

@@ -1,11 +1,8 @@
 """Which try nearby would teach most for the steps that it takes."""
 
-from collections import Counter
 from collections.abc import Callable, Collection
-from functools import reduce
 from heapq import heappop, heappush
 from itertools import count
-from operator import or_
 from random import Random
 from typing import NamedTuple
 
@@ -13,17 +10,16 @@ import numpy as np
 
 from rm_learning.compiled import Floats
 from rm_learning.machine import Mask
-from rm_learning.policies.parts.experience import FactLog
-from rm_learning.policies.parts.facts import bits_of
-from rm_learning.policies.parts.model import ActionRule
+from rm_learning.policies.parts.conditions import as_rows
+from rm_learning.policies.parts.experience import FactLog, FactMove
+from rm_learning.policies.parts.novelty import Novelty, TryCounts
 from rm_learning.policies.parts.world import PartsWorld, PlanState, possible
 
 _NEARBY = 80  # Situations that are looked at.
-_ASIDE = 0.1  # What a doubt is worth if no success has used its rule.
-_UNDOING = 1.0  # How likely an action is to undo an effect, against its promise elsewhere.
-_MOST_PROMISE = 4
-_UNRIPE = 0.25
-_WEIGHED_PARTS = 10
+_ASIDE = 0.03  # What a doubt is worth if no plan has used its rule.
+_DISCOVERY = 10.0  # What a new effect is worth, against a doubt that a policy can steer clear of.
+
+_Ways = dict[PlanState, tuple[float, list[tuple[int, int]]]]
 
 
 class Tryout(NamedTuple):
@@ -34,26 +30,18 @@ class Tryout(NamedTuple):
 
 
 class Curiosity:
-    """Counts the tries of each action with each pair of facts.
-
-    An effect that is still unknown probably needs just one or two facts, of parts that other
-    effects need. So a try is promising as far as such pairs have not been tried.
-    """
+    """Weighs the chance of a new effect, and the doubts about known ones."""
 
     def __init__(self, actions: int) -> None:
-        self._tries = np.zeros((actions, 0, 0), np.uint8)
-        self._repeats: dict[int, Counter[int]] = {}
+        self._counts, self._each = TryCounts(actions), np.eye(actions)
+        self._novelty: tuple[object, Novelty] | None = None
+        self._ways: tuple[object, _Ways] = None, {}
 
-    def record(self, facts: int, action: int) -> None:
-        """Count a try."""
-        self._grow(facts.bit_length())
-        self._repeats.setdefault(facts, Counter())[action] += 1
-        pairs = np.ix_(*[list(bits_of(facts))] * 2)
-        self._tries[action][pairs] = np.minimum(self._tries[action][pairs], 99) + 1
-
-    def _grow(self, width: int) -> None:
-        if (more := width - self._tries.shape[1]) > 0:
-            self._tries = np.pad(self._tries, ((0, 0), (0, more + 16), (0, more + 16)))
+    def record(self, move: FactMove) -> None:
+        """Count a try. An action that the next mask rules out needs no trying either."""
+        self._counts.record(move.before, self._each[move.step.action])
+        if move.step.mask and not move.step.terminated:
+            self._counts.record(move.after, 1.0 - np.array(move.step.mask))
 
     def design(
         self,
@@ -66,14 +54,20 @@ class Curiosity:
         random: Random,
     ) -> Tryout | None:
         """The best experiment from `start`. `used` has the rules that successes have used."""
-        ways = _nearby(world, start, masks)
+        prior = world, len(self._each), failures, bool(experience.successes)
+        if not self._novelty or self._novelty[0] != prior:
+            self._novelty = prior, Novelty(*prior)
+        if self._ways[0] != (world, start) or masks(start.facts):
+            self._ways = (world, start), _nearby(world, start, masks)
+        ways = self._ways[1]
         places, ignored = list(ways), experience.situation & ~world.kept
-        worth = self._novelty(world, experience, places, failures)
-        worth += _doubts(world, places, used, worth.shape[1])
+        situations = [place.facts for place in places]
+        tries = np.array([self._counts.at.get(s | ignored, 0 * self._each[0]) for s in situations])
+        worth = _doubts(world, situations, used, len(self._each)) * (0.05 + failures) ** tries
+        worth += _DISCOVERY * self._novelty[1].of(situations, self._counts)
         for row, place in enumerate(places):
-            worth[row] *= masks(place.facts) or 1
-            for action, tries in self._repeats.get(place.facts | ignored, {}).items():
-                worth[row, action] *= (0.05 + failures) ** tries
+            if mask := masks(place.facts):
+                worth[row] *= mask
             for action in world.risky:
                 worth[row, action] *= world.danger(place.facts, action) < 0.02
         worth /= np.array([1 + ways[place][0] for place in places])[:, None]
@@ -82,133 +76,31 @@ class Curiosity:
         steps = [*ways[places[row]][1], (places[row].facts, action)]
         return Tryout(steps, float(worth.max())) if worth.max() > 0 else None
 
-    def _novelty(
-        self, world: PartsWorld, experience: FactLog, places: list[PlanState], failures: float
-    ) -> Floats:
-        """About the chance of a new effect, by [place, action]."""
-        facts = world.facts
-        self._grow(len(facts.listed))
-        weights, promise = _expectations(world, experience)
-        parts = [of for part, of in facts.of_part.items() if part >= 0 and of & places[0].facts]
-        parts.sort(key=lambda of: -weights[:, list(bits_of(of))].max())
-        parts = parts[:_WEIGHED_PARTS]
-        bits = np.array([[(p.facts & of).bit_length() - 1 for of in parts] for p in places])
-        slips = np.full(len(promise), 0.02 + 1.3 * min(failures, 0.5), np.float32)
-        for rule in world.model.rules:
-            slips[rule.action] = max(slips[rule.action], min(0.6, 1 - rule.chance))
-        untried = slips[:, None, None, None] ** self._tries[:, bits[:, :, None], bits[:, None, :]]
-        total = sum(weights[:, list(bits_of(of))].max(axis=1, keepdims=True) for of in parts)
-        here = (weights / total).astype(np.float32)[:, bits]
-        mass = (here[:, :, None, :] @ untried @ here[:, :, :, None])[:, :, 0, 0]
-        novelty: Floats = mass.T * promise
-        known = {rule.action for rule in world.model.rules}
-        idle = [action for action in range(len(promise)) if action not in known]
-        novelty[:, idle] *= _ripeness(world, places)[:, None]
-        for rule in _not_undone(world):
-            changed, fact = facts.around(rule.sets), rule.sets.bit_length() - 1
-            beside = [c.needs for c in rule.conditions if c.chosen and not c.needs & changed]
-            other = next((n.bit_length() - 1 for n in beside if n.bit_count() == 1), fact)
-            there = [not (rule.sets | 1 << other) & ~place.facts for place in places]
-            novelty += np.outer(there, slips ** self._tries[:, fact, other] * promise * _UNDOING)
-        return novelty
-
-
-def _not_undone(world: PartsWorld) -> list[ActionRule]:
-    """The rules with a part that no other rule changes. What can be done can often be undone."""
-    made = reduce(or_, (rule.sets for rule in world.model.rules), 0)
-    lone = sum(of for of in world.facts.of_part.values() if (made & of).bit_count() == 1)
-    return [rule for rule in world.model.rules if rule.sets & lone & ~world.events]
-
-
-def _ripeness(world: PartsWorld, places: list[PlanState]) -> Floats:
-    """How well each place suits an action that has never done anything.
-
-    It is a good sign if a part that has never changed names the robot's place, as an object's
-    place does. It is a bad one if a like action has just used such a chance, as by picking.
-    """
-    facts, rules = world.facts, world.model.rules
-    changing = facts.around(reduce(or_, (rule.sets for rule in rules), 0))
-    spent = reduce(or_, (rule.sets for rule in rules if rule.same), 0)
-    widest = max(facts.of_part, key=lambda part: facts.of_part[part].bit_count() * (part >= 0))
-    twins = [
-        twin
-        for part, of in facts.of_part.items()
-        if part >= 0 and part != widest and not of & changing
-        for twin in facts.twins(widest, part)
-        if isinstance(facts.listed[twin.bit_length() - 1][1], str)
-    ]
-    return np.array(
-        [
-            (_UNRIPE if spent & place.facts else 1.0)
-            * (1 / _UNRIPE if any(twin & place.facts == twin for twin in twins) else 1.0)
-            for place in places
-        ]
-    )
-
-
-def _expectations(world: PartsWorld, experience: FactLog) -> tuple[Floats, Floats]:
-    """By [action, fact], how likely a new effect is to need it; and by action, to exist."""
-    facts, actions = world.facts, len(experience.by_action)
-    needed, found = np.zeros((actions, len(facts.listed))), np.zeros(actions)
-    for rule in world.model.rules:
-        found[rule.action] += 1
-        for each in rule.conditions:
-            if not each.when and each.needs.bit_count() == 1:
-                needed[rule.action, each.needs.bit_length() - 1] += each.belief
-        for part in rule.same or ():
-            values = list(bits_of(facts.of_part[part]))
-            needed[rule.action, values] += 1 / len(values)
-    own = needed / found.clip(1)[:, None]
-    rows = np.vstack(
-        [needed / (1 + found[:, None]), own.sum(axis=0) / (1 + found.clip(0, 1).sum())]
-    )
-    widest = max(of.bit_count() for part, of in facts.of_part.items() if part >= 0)
-    for part, of in facts.of_part.items():
-        if part >= 0:  # If effects need various values of a part, a new one may need any.
-            mine = rows[:, values := list(bits_of(of))]
-            total = mine.sum(axis=1, keepdims=True)
-            alike = (mine**2).sum(axis=1, keepdims=True) / (total + 0.1)
-            rows[:, values] += total - alike * (of.bit_count() < widest)
-            rows[-1, values] += 0.3 * (len(values) - 2) / len(facts.listed) ** 0.5 + 0.01
-    tried = np.array(list(map(len, experience.by_action)))
-    # An action with one effect often has no other, least of all if that needs next to nothing.
-    more = np.where(found == 1, 0.003 + own.sum(axis=1).clip(0, 1) ** 5, found + 1)
-    more[[rule.action for rule in world.model.rules if rule.same]] /= 30
-    weights = (rows[:-1] + rows[-1] / np.sqrt(1 + found[:, None])) ** 2
-    if not experience.successes:  # Then any new effect may be the task: go by the yield so far.
-        more *= np.where(found > 1, 12 * (found / (2 + tried)) ** 2, 1)
-    else:  # The task can be done without the actions that have never done anything.
-        more = more.clip(0, _MOST_PROMISE)
-        more[found == 0] /= 1 + tried[found == 0] / 10
-    return weights, more / (2 + np.sqrt(tried) / 2 + found)
-
 
 def _doubts(
-    world: PartsWorld, places: list[PlanState], used: Collection[tuple[int, int]], actions: int
+    world: PartsWorld, situations: list[int], used: Collection[tuple[int, int]], actions: int
 ) -> Floats:
-    """How unsure it is whether known effects can be had, by [place, action]."""
-    worth = np.zeros((len(places), actions))
-    for rule in world.model.rules:
-        clauses = [(world.clause(each), each.belief) for each in rule.conditions]
-        clauses.sort(key=lambda pair: -pair[1])
+    """How unsure it is whether known effects can be had, by [situation, action]."""
+    rules, width = world.model.rules, len(world.facts.listed)
+    rows, worth = as_rows(situations, width).astype(float), np.zeros((len(situations), actions))
+    listed = [(n, world.clause(c), c.belief) for n, r in enumerate(rules) for c in r.conditions]
+    beliefs = np.zeros((len(listed), len(rules)))
+    for row, (number, _, belief) in enumerate(listed):
+        beliefs[row, number] = belief
+    broken = rows @ as_rows([clause for _, clause, _ in listed], width).T == 0
+    met = (1 - broken @ beliefs).clip(0)
+    met *= (1 - rows) @ as_rows([rule.sets for rule in rules], width).T > 0
+    for rule, chance in zip(rules, met.T, strict=True):
         weight = rule.chance * (1.0 if (rule.action, rule.sets) in used else _ASIDE)
-        twins = world.facts.twins(*rule.same) if rule.same else [0]
-        for row, (facts, _, _) in enumerate(places):
-            met = 1.0
-            for clause, belief in clauses:
-                if not clause & facts and (met := met - belief) < 0.01:
-                    break
-            else:
-                if rule.sets & ~facts and any(twin & facts == twin for twin in twins):
-                    worth[row, rule.action] += weight * met * (1 - met)
+        twins = as_rows(world.facts.twins(*rule.same), width) if rule.same else None
+        there = True if twins is None else (rows @ twins.T == 2).any(axis=1)
+        worth[:, rule.action] += weight * chance * (1 - chance) * there
     return worth
 
 
-def _nearby(
-    world: PartsWorld, start: PlanState, masks: Callable[[int], Mask | None]
-) -> dict[PlanState, tuple[float, list[tuple[int, int]]]]:
+def _nearby(world: PartsWorld, start: PlanState, masks: Callable[[int], Mask | None]) -> _Ways:
     """The nearest places that do not finish the task, each with its cost and the way there."""
-    ways: dict[PlanState, tuple[float, list[tuple[int, int]]]] = {}
+    ways: _Ways = {}
     ticket, met = count(), set()
     queue: list[tuple[float, int, PlanState, list[tuple[int, int]]]] = [
         (0.0, next(ticket), start, [])

@@ -1,8 +1,9 @@
 """Steps as facts, and the rules and the goal that follow from them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import pairwise
 from operator import or_
 from statistics import fmean
 from typing import NamedTuple
@@ -10,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rm_learning.compiled import Floats
-from rm_learning.machine import Label, Mask, Observation, Step
+from rm_learning.machine import EMPTY, Label, Mask, Observation, Step
 from rm_learning.policies.parts.conditions import Hints, find_conditions
-from rm_learning.policies.parts.facts import EVENT, FAILED, Facts, bits_of, parts_of
-from rm_learning.policies.parts.model import ActionRule, Condition, PartRoles
+from rm_learning.policies.parts.facts import EVENT, FAILED, Facts, parts_of
+from rm_learning.policies.parts.model import SURE, ActionRule, Condition, PartRoles
 
 _MASKED = 3.0  # A masked action counts as so many failures.
 _MOST_MISSES, _MOST_HITS = 400, 100  # The latest distinct situations, which bounds the work.
+_MOST_ROUTES = 5
 _UNPAID, _UNJUDGED = 8.0, 2.0  # Nats against a goal that holds on a step of either kind.
 
 
@@ -37,8 +39,15 @@ class FactEpisode(NamedTuple):
     shown: bool
 
 
+_Tries = dict[tuple[int, int], list[FactMove]]
+"""An action's moves, by the facts before them and by their effect."""
+
+
 class FactLog:
-    """All steps, by episode and by action. Those of other tasks are in no episode."""
+    """All steps, by episode and by action. Those of other tasks are in no episode.
+
+    `varying` has the propositions that have been both true and false.
+    """
 
     def __init__(self, actions: int) -> None:
         self.facts = Facts()
@@ -48,6 +57,8 @@ class FactLog:
         self.seen: dict[Observation, int] = {}
         self.steps, self.successes, self.best_reward = 0, 0, 0.0
         self.situation, self._parts, self._own = 0, parts_of(None), True
+        self.varying = self._first = EMPTY
+        self._sorted: dict[int, tuple[PartRoles, int, _Tries]] = {}
 
     def begin(
         self, observation: Observation, mask: Mask | None, own: bool = True, shown: bool = False
@@ -64,6 +75,8 @@ class FactLog:
         self._arrive(step.observation, None if step.terminated else step.mask)
         for name in sorted(step.label):
             self.facts.add(EVENT, name)
+        self._first = step.label if not self.steps else self._first
+        self.varying |= step.label ^ self._first
         step = step if self._own else step._replace(terminated=False)
         move = FactMove(before, self.situation, step, (parts, self._parts))
         self.by_action[step.action].append(move)
@@ -97,17 +110,30 @@ class FactLog:
         failed = step.terminated and not self.won(step) and _level(move, reading, 1) != 0
         return move.after & ~move.before & self.kept(reading) | events | FAILED * failed
 
+    def _tries(self, action: int, reading: PartRoles) -> _Tries:
+        old, read, tried = self._sorted.get(action, (None, 0, {}))
+        if old is not reading:
+            read, tried = 0, {}
+        kept, moves = self.kept(reading), self.by_action[action]
+        for move in moves[read:]:
+            if (effect := self.effect(move, reading)) or _level(move, reading, 0) != 0:
+                tried.setdefault((move.before & kept, effect), []).append(move)
+        self._sorted[action] = reading, len(moves), tried
+        return tried
+
     def rules(
-        self, action: int, reading: PartRoles, failures: float, old: Sequence[ActionRule]
+        self,
+        action: int,
+        reading: PartRoles,
+        failures: float,
+        old: Sequence[ActionRule],
+        only: Iterable[int] | None = None,
     ) -> list[ActionRule]:
         """A rule for each effect of an action, in a world with this share of random `failures`."""
-        kept, tried = self.kept(reading), defaultdict(list)
-        for move in self.by_action[action]:
-            if (effect := self.effect(move, reading)) or _level(move, reading, 0) != 0:
-                tried[move.before & kept, effect].append(move)
+        kept, tried = self.kept(reading), self._tries(action, reading)
         masked = [situation & kept for situation in self.masked[action]]
-        rules, nearby = [], self._nearby(old)
-        for sets in dict.fromkeys(effect for _, effect in tried if effect):
+        rules, nearby, common = [], self._nearby(old, kept), self._common(old)
+        for sets in only or dict.fromkeys(effect for _, effect in tried if effect):
             hits: dict[int, list[FactMove]] = {}
             misses = dict.fromkeys((s for s in masked[-_MOST_MISSES:] if sets & ~s), _MASKED)
             for (before, effect), moves in tried.items():
@@ -118,20 +144,31 @@ class FactLog:
             idle = [move for before in hits for move in tried.get((before, 0), ())]
             others = (rule for rule in old if rule.action == action and rule.sets != sets)
             usual = [
-                [c.needs for c in rule.conditions if c.chosen and not c.when] for rule in others
+                [c.needs for c in rule.conditions if c.belief > SURE and not c.when]
+                for rule in others
             ]
-            rules.append(
-                self._rule(sets, hits, misses, idle, Hints(usual, nearby), reading, failures)
-            )
+            if hits:
+                hints = Hints(usual, nearby, common)
+                rules.append(self._rule(sets, hits, misses, idle, hints, reading, failures))
         return rules
 
-    def _nearby(self, rules: Sequence[ActionRule]) -> dict[int, int]:
+    def _common(self, rules: Sequence[ActionRule]) -> dict[int, float]:
+        """As `Hints.common`, among the rules that leave the part alone."""
+        sure = [[c.needs for c in r.conditions if c.belief > SURE and not c.when] for r in rules]
+        needs = [(rule.sets, reduce(or_, its, 0)) for rule, its in zip(rules, sure, strict=True)]
+        return {
+            part: fmean([0, *(bool(needed & part) for sets, needed in needs if not sets & part)])
+            for part in self.facts.of_part.values()
+        }
+
+    def _nearby(self, rules: Sequence[ActionRule], kept: int) -> dict[int, int]:
         """As `Hints.nearby`."""
-        changed = defaultdict(set)
+        changed, around, places = defaultdict(set), self.facts.around, self.facts.widest(kept)
         for rule in (rule for rule in rules if rule.sets.bit_count() == 1):
             for each in rule.conditions:
-                if each.chosen and not each.when and each.needs.bit_count() == 1:
-                    changed[each.needs].add(self.facts.around(rule.sets))
+                there = each.needs & places & ~around(rule.sets)
+                if each.chosen and there and not each.when and each.needs.bit_count() == 1:
+                    changed[each.needs].add(around(rule.sets))
         return {fact: min(parts) for fact, parts in changed.items() if len(parts) == 1}
 
     def _rule(
@@ -181,6 +218,14 @@ class FactLog:
             refill=fmean(refills) if refills else None,
         )
 
+    def routes(self, reading: PartRoles) -> list[list[tuple[int, int]]]:
+        """The actions and effects of the shortest episodes that succeeded."""
+        wins = (moves for _, moves, _ in self.episodes if any(self.won(m.step) for m in moves))
+        return [
+            [(move.step.action, sets) for move in moves if (sets := self.effect(move, reading))]
+            for moves in sorted(wins, key=len)[:_MOST_ROUTES]
+        ]
+
     def failures(self, reading: PartRoles) -> float:
         """The share of tries that did nothing where the same action has also done something."""
         kept, idle, total = self.kept(reading), 0, 1
@@ -210,8 +255,9 @@ class FactLog:
         if not hits:
             return None
         clashes = sum(misses.pop(hit, 0) == _UNPAID for hit in hits)
+        hints = Hints(named=reduce(or_, reading.shown.values(), 0))
         found = find_conditions(
-            self.facts, hits, _nearest(misses, hits), changed, Hints(), np.positive
+            self.facts, hits, _nearest(misses, hits), changed, hints, np.positive
         )
         cases = sum(each.chosen and bool(each.when and each.needs) for each in found.conditions)
         return None if clashes + max(0, cases - 2) > len(hits) // 8 else found.conditions
@@ -236,8 +282,11 @@ def _seconds(moves: Iterable[FactMove]) -> float | None:
     return fmean(known) if known else None
 
 
-def survey(experience: FactLog, propositions: Label) -> PartRoles:
-    """Find which parts drift, which is a gauge, and which show the `propositions`."""
+def survey(experience: FactLog, needed: Label) -> PartRoles:
+    """Find which parts drift, which is a gauge, and which show the propositions.
+
+    Those that no part shows are events if they are `needed`, or are brief and may yet be the task.
+    """
     changes: dict[int, dict[int, list[tuple[Observation, Observation]]]] = {}
     for action, moves in enumerate(experience.by_action):
         for move in moves:
@@ -256,10 +305,15 @@ def survey(experience: FactLog, propositions: Label) -> PartRoles:
             ignored.append(part)
     if 2 * len(ignored) > len(changes):  # Then it is the actions that move them.
         ignored, gauge = [], None
-    shown = dict(_shown(experience, propositions, ignored))
-    return PartRoles(
-        ignored=ignored, gauge=gauge, shown=shown, events=sorted(propositions - shown.keys())
-    )
+    steps = {(m.after, m.step.label) for moves in experience.by_action for m in moves}
+    shown = dict(_shown(experience.facts, steps, needed | experience.varying, ignored))
+    unsolved = () if experience.successes else experience.episodes
+    labels = [[move.step.label for move in each.moves] for each in unsolved]
+    held = Counter(name for each in labels for label in each for name in label)
+    lasted = Counter(name for each in labels for a, b in pairwise(each) for name in a & b)
+    brief = {name for name in held if 2 * lasted[name] < held[name]}
+    events = sorted((needed | brief) - shown.keys())
+    return PartRoles(ignored=ignored, gauge=gauge, shown=shown, events=events)
 
 
 def _all_go(pairs: Sequence[tuple[Observation, Observation]], way: int) -> bool:
@@ -274,16 +328,15 @@ def _is_even(changes: dict[int, int], tries: Sequence[int]) -> bool:
 
 
 def _shown(
-    experience: FactLog, propositions: Label, ignored: list[int]
+    facts: Facts, steps: Collection[tuple[int, Label]], propositions: Label, ignored: list[int]
 ) -> Iterator[tuple[str, int]]:
-    steps = Counter((m.after, m.step.label) for moves in experience.by_action for m in moves)
     for name in sorted(propositions):
         true = reduce(or_, (after for after, label in steps if name in label), 0)
         false = reduce(or_, (after for after, label in steps if name not in label), 0)
         telling = [
             values & true
-            for part, values in experience.facts.of_part.items()
+            for part, values in facts.of_part.items()
             if part not in ignored and values & true and not values & true & false
         ]
         if telling:
-            yield name, min(telling, key=lambda facts: len(list(bits_of(facts))))
+            yield name, min(telling, key=int.bit_count)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import count
 
 from rm_learning.machine import Observation
 
@@ -37,6 +36,7 @@ class Facts:
         self.listed: list[Fact] = []
         self.of_part: dict[int, int] = defaultdict(int)
         self._bits: dict[Fact, int] = {}
+        self._around: dict[int, int] = {}
         for fact in listed:
             self.add(*fact)
 
@@ -45,6 +45,7 @@ class Facts:
         if (part, value) not in self._bits:
             bit = self._bits[part, value] = 1 << len(self.listed)
             self.listed.append((part, value))
+            self._around.clear()
             self.of_part[value if part == OTHER and isinstance(value, int) else part] |= bit
         return self._bits[part, value]
 
@@ -63,21 +64,17 @@ class Facts:
         """As `learn`, with no new facts."""
         return sum(self.get(*fact) for fact in enumerate(parts_of(observation)))
 
-    def write(self, facts: int, like: Observation) -> Observation:
-        """The observation that has these facts, nested as `like` is, and else like it."""
-        values, parts = dict(self.listed[bit] for bit in bits_of(facts)), count()
-
-        def fill(old: Observation) -> Observation:
-            return (
-                tuple(map(fill, old)) if isinstance(old, tuple) else values.get(next(parts), old)
-            )
-
-        return fill(like)
-
     def around(self, facts: int) -> int:
         """All values of the parts that `facts` speak of."""
-        parts = {self.listed[bit][0] for bit in bits_of(facts)}
-        return sum(self.of_part[part] for part in parts if part >= 0)
+        if facts not in self._around:
+            parts = (of for part, of in self.of_part.items() if part >= 0)
+            self._around[facts] = sum(of for of in parts if of & facts)
+        return self._around[facts]
+
+    def widest(self, kept: int) -> int:
+        """All values of the `kept` part that has most, which is often the robot's place."""
+        parts = (of & kept for part, of in self.of_part.items() if part >= 0)
+        return max(parts, key=int.bit_count, default=0)
 
     def twins(self, one: int, other: int) -> list[int]:
         """Each pair of facts in which two parts have the same value."""

@@ -6,6 +6,9 @@ from pydantic import BeforeValidator, Field, PlainSerializer
 
 from rm_learning.schema import Schema
 
+SURE = 0.9
+"""A belief above this rests on evidence, and not on hints alone."""
+
 FactSet = Annotated[
     int,
     BeforeValidator(lambda facts: int(facts, 16) if isinstance(facts, str) else facts),

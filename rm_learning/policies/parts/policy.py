@@ -1,141 +1,122 @@
-"""The policy of a model of parts. It plans in plain Python, and learns nothing."""
+"""The policy of a model of parts: a list of decisions, made from plans. It learns nothing."""
 
-from collections import Counter
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice, product
+
+from pydantic import TypeAdapter
 
 from rm_learning.machine import Guard, Label, Mask, Observation, RewardMachine
 from rm_learning.machine.formats.json_format import to_document
 from rm_learning.machine.trace_files import as_observation
 from rm_learning.policies.contract import Agent, ChoosingAgent, Policy, Saved
-from rm_learning.policies.listing import LabelMemory, Listing, PolicySituation, require_listable
-from rm_learning.policies.parts.facts import Facts, bits_of, parts_of
+from rm_learning.policies.listing import Decision, LabelMemory, Listing, first_match
+from rm_learning.policies.parts.coverage import covering_rules, rules_from
+from rm_learning.policies.parts.facts import Facts
 from rm_learning.policies.parts.model import Model
-from rm_learning.policies.parts.search import Barred, PlannedSteps, Search
+from rm_learning.policies.parts.planner import Planner, Route
+from rm_learning.policies.parts.regression import PlanRule, as_decision, tests_of
+from rm_learning.policies.parts.search import Barred, nothing
 from rm_learning.policies.parts.world import Effect, PartsWorld, PlanState
 
-_SUSPECT = 0.25  # The odds of chance against a doubt, below which the doubt is heeded.
-_TRY_ELSEWHERE = 0.01  # After a run of failures this unlikely, something unknown may be amiss.
-_GIVE_UP = 1e-4  # A run of failures that is less likely than this is no chance.
-_MOST_ELSEWHERE = 5
+_GIVE_UP = 1e-6  # A run of failures that is less likely than this is no chance.
+_BEST_CHANCE = 0.6  # A skill that has seldom failed may just have been lucky.
 _MOST_PLANS = 10_000
-_MOST_MIXTURES = 1000
-
-
-def _nothing(place: PlanState, effect: Effect) -> bool:
-    return False
 
 
 class PartsPolicy(Policy):
-    """Follows the quickest plan that keeps to what is known, or else one that takes a chance.
+    """Takes the first decision that applies, and plans afresh only where none does.
 
-    `starts` are the observations with which episodes have begun.
+    The list grows as it is needed, always in the same order, so an export acts as an agent does.
+
+    Attributes:
+        starts: The observations with which episodes have begun.
+        routes: What some episodes that succeeded did.
     """
 
     kind = 'parts'
 
     def __init__(
         self,
-        facts: Facts,
-        model: Model,
-        machine: RewardMachine,
-        never: Guard | None,
+        world: PartsWorld,
         starts: Sequence[Observation],
+        routes: Sequence[Route],
+        rules: Sequence[PlanRule] | None = None,
     ) -> None:
-        self.facts, self.model, self.machine = facts, model, machine
-        self.never, self.starts = never, starts
-        self._plans: dict[PlanState, PlannedSteps | None] = {}
+        self.world, self.model, self.starts, self.routes = world, world.model, starts, routes
+        self._rules, self._complete = list(rules or ()), rules is not None
+        self._decisions = [as_decision(world, rule) for rule in self._rules]
+        self._fresh: dict[PlanState, list[Decision]] = {}
+        chance = min([_BEST_CHANCE, *(effect.rule.chance for effect in world.useful)])
+        self.patience = math.ceil(math.log(_GIVE_UP) / math.log(1 - chance))
+        self.machine = world.machine if self.model.goal is None else RewardMachine()
 
     @cached_property
-    def world(self) -> PartsWorld:
-        return PartsWorld(self.facts, self.model, self.machine, self.never)
+    def _planner(self) -> Planner:
+        return Planner(self.world, self.routes)
 
     @cached_property
-    def _searches(self) -> tuple[Search, Search]:
-        bold = PartsWorld(self.facts, self.model, self.machine, self.never, bold=True)
-        return Search(self.world), Search(bold)
+    def _more(self) -> Iterator[list[PlanRule]]:
+        starts = [self.world.place(start, self.machine.initial) for start in self.starts]
+        return covering_rules(self._planner, starts)
 
-    @cached_property
-    def _stricter(self) -> 'PartsPolicy':
-        """The same, with the likeliest doubt about the goal taken for a condition."""
-        goal = sorted(self.model.goal or (), key=lambda each: (each.chosen, -each.belief))
-        goal[0] = goal[0]._replace(chosen=True, belief=1.0)
-        model = self.model.model_copy(update={'goal': goal})
-        return PartsPolicy(self.facts, model, self.machine, self.never, ())
+    def _grow(self) -> list[Decision]:
+        rules = next(self._more, None)
+        self._complete = rules is None
+        self._rules += rules or ()
+        self._decisions += (more := [as_decision(self.world, rule) for rule in rules or ()])
+        return more
 
-    def plan(self, place: PlanState, barred: Barred = _nothing) -> PlannedSteps | None:
-        """A way to finish. Where the task seems done, it meets a doubt about the goal too."""
-        if self.world.at_goal(place.facts):
-            return self._stricter.plan(place, barred) if self.world.goal_doubts else None
-        if place not in self._plans:
-            if len(self._plans) > _MOST_PLANS:
-                self._plans.clear()
-            self._plans[place] = self._search(place, _nothing)
-        plan = self._plans[place]
-        return self._search(place, barred) if plan and any(barred(*s) for s in plan) else plan
+    def prepare(self) -> None:
+        while not self._complete:
+            self._grow()
 
-    def _search(self, place: PlanState, barred: Barred) -> PlannedSteps | None:
-        return next(filter(None, (search.plan(place, barred) for search in self._searches)), None)
+    def decide(self, state: int, observation: Observation) -> Decision | None:
+        """The first decision of the list that applies, unless the task seems done."""
+        if self.world.at_goal(self.world.place(observation, state).facts):
+            return None
+        decisions = self._decisions
+        while (found := first_match(decisions, state, observation)) is None and not self._complete:
+            decisions = self._grow()
+        return None if found is None else decisions[found]
+
+    def plan(self, place: PlanState, barred: Barred = nothing) -> list[Decision]:
+        """Decisions that finish from a situation which the list does not provide for."""
+        if barred is not nothing or place not in self._fresh:
+            made = [as_decision(self.world, r) for r in rules_from(self._planner, place, barred)]
+            if barred is not nothing or len(self._fresh) > _MOST_PLANS:
+                return made
+            self._fresh[place] = made
+        return self._fresh[place]
 
     def agent(self) -> Agent:
-        return _PlanningAgent(self)
+        return _DecidingAgent(self)
 
     def action_in(self, machine: RewardMachine, state: int, observation: Observation) -> int:
-        plan = self.plan(self.world.place(observation, state))
-        return plan[0][1].rule.action if plan else 0
+        agent = _DecidingAgent(self)
+        agent.state, agent.observation = state if self.model.goal is None else 0, observation
+        return agent.act()
 
     def listing(self) -> Listing:
-        """Its plans from known starts and mixtures of them, at any level of drifting parts."""
+        self.prepare()
         world = self.world
-        actions: dict[PolicySituation, int] = {}
-        drifting = [
-            [
-                1 << bit
-                for bit in bits_of(self.facts.of_part[part])
-                if self.facts.listed[bit][0] >= 0
-            ]
-            for part in self.model.reading.ignored
-        ]
-        starts = dict.fromkeys([*self.starts, *islice(self._mixed_starts(), _MOST_MIXTURES)])
-        waiting = [(world.place(start, self.machine.initial), start) for start in starts]
-        goals: set[Observation] = set()
-        routes: dict[PlanState, Effect] = {}
-        met: set[tuple[int, int]] = set()
-        for place, shape in waiting:
-            if place[:2] in met:
-                continue
-            met.add(place[:2])
-            for drift in product(*drifting):
-                observation = self.facts.write(place.facts | sum(drift), shape)
-                if world.at_goal((here := world.place(observation, place.state)).facts):
-                    goals.add(observation)
-                elif here not in routes:
-                    routes = dict(self.plan(here) or ()) | routes
-                if (effect := routes.get(here)) and (step := world.follow(here, effect)):
-                    states = [place.state] if self.model.goal is None else range(len(self.machine))
-                    actions |= {((state,), observation): effect.rule.action for state in states}
-                    waiting += [(step[1], shape)] * (not step[2] or world.at_goal(step[1].facts))
-            require_listable(len(actions))
-        return Listing((LabelMemory('task', self.machine),), actions, frozenset(goals))
-
-    def _mixed_starts(self) -> Iterator[Observation]:
-        """Those in which each part is as it was at some start."""
-        for shape in self.starts[:1]:
-            parts = enumerate(zip(*map(parts_of, self.starts), strict=False))
-            options = [
-                dict.fromkeys(self.facts.get(at, v) for v in values) for at, values in parts
-            ]
-            for mixture in product(*options):
-                yield self.facts.write(sum(mixture), shape)
+        return Listing(
+            (LabelMemory('task', self.machine),),
+            decisions=tuple(self._decisions),
+            patience=self.patience,
+            goal=tuple(tests_of(world, clause, clause) for clause in world.goal),
+        )
 
     def save(self) -> Saved:
+        world, rules = self.world, TypeAdapter(list[PlanRule])
         return {
-            'facts': list(self.facts.listed),
+            'facts': list(world.facts.listed),
             'model': self.model.model_dump(mode='json'),
-            'machine': to_document(self.machine),
-            'never': self.never and str(self.never),
+            'machine': to_document(world.machine),
+            'never': world.never and str(world.never),
             'starts': list(self.starts),
+            'routes': TypeAdapter(list[Route]).dump_python(list(self.routes), mode='json'),
+            'rules': rules.dump_python(self._rules, mode='json') if self._complete else None,
         }
 
     @classmethod
@@ -144,83 +125,57 @@ class PartsPolicy(Policy):
         model, never = Model(**saved['model']), saved['never'] and Guard.parse(saved['never'])
         if any(rule.sets >> len(facts.listed) for rule in model.rules):
             raise ValueError('a rule has a fact that is not listed')
-        starts = list(map(as_observation, saved['starts']))
-        return cls(facts, model, RewardMachine.from_document(saved['machine']), never, starts)
+        return cls(
+            PartsWorld(facts, model, RewardMachine.from_document(saved['machine']), never),
+            list(map(as_observation, saved['starts'])),
+            TypeAdapter(list[Route]).validate_python(saved['routes']),
+            TypeAdapter(list[PlanRule] | None).validate_python(saved['rules']),
+        )
 
 
-def rest_of(plan: PlannedSteps | None, place: PlanState) -> PlannedSteps | None:
-    """What is left of a plan at `place`, unless that is off it, or its gauge is too low."""
-    for number, (expected, _) in reversed(list(enumerate(plan or ()))):
-        if plan and expected[:2] == place[:2]:
-            return plan[number:] if place.level > expected.level - 1 else None
-    return None
-
-
-class _PlanningAgent(ChoosingAgent):
-    """Keeps to its plan. An effect that keeps failing is tried elsewhere, then given up."""
+class _DecidingAgent(ChoosingAgent):
+    """Follows the policy's list. Off that, or if a mask bars the way, it has a plan of its own."""
 
     def __init__(self, policy: PartsPolicy) -> None:
-        self._policy, self._world = policy, policy.world
+        self._policy = policy
         self.reset(None, frozenset())
 
     def reset(self, observation: Observation, label: Label) -> None:
-        self._state = self._policy.machine.initial
-        self._place = self._world.place(observation, self._state)
-        self._plan: PlannedSteps | None = None
-        self._tried: Effect | None = None
-        self._lost: tuple[PlanState, Mask | None] | None = None
-        self._failures: Counter[tuple[int, int, int]] = Counter()
+        self.state, self.observation = self._policy.machine.initial, observation
+        self._own: list[Decision] = []
         self._masks: dict[int, Mask] = {}
-        self._suspected: dict[tuple[int, int], list[int]] = {}
-        self._failed_at: set[tuple[int, int, int]] = set()
-        self._hopeless: set[tuple[int, int]] = set()
+        self._chosen: Decision | None = None
+        self._last: Decision | None = None
+        self._repeats = self._left = 0
 
     def _barred(self, place: PlanState, effect: Effect) -> bool:
-        action, mask = effect.rule.action, self._masks.get(place.facts)
-        if mask and (action >= len(mask) or not mask[action]):
-            return True
-        key = action, effect.sets
-        suspected = self._suspected.get(key, ())
-        if key in self._hopeless or (*key, place.facts) in self._failed_at:
-            return True
-        return not all(clause & place.facts for clause in suspected)
+        return not _allows(self._masks.get(place.facts), effect.rule.action)
+
+    def _own_decision(self) -> Decision | None:
+        found = first_match(self._own, self.state, self.observation)
+        return None if found is None else self._own[found]
 
     def choose(self, allowed: Mask | None) -> int | None:
-        place = self._place
+        policy, place = self._policy, self._policy.world.place(self.observation, self.state)
         if allowed:
             self._masks[place.facts] = allowed
-        plan = rest_of(self._plan, place)
-        if self._lost == (place, allowed):
+        if self._own and self._last is self._own[0] and self._left != place.facts:
+            self._own = []  # That plan is through.
+        decision = self._own_decision() or policy.decide(self.state, self.observation)
+        if not decision or not _allows(allowed, decision.action):
+            self._own = policy.plan(place, self._barred if self._masks else nothing)
+            decision = self._own_decision()
+        self._chosen, self._left = decision, place.facts
+        if not decision or (decision is self._last and self._repeats >= policy.patience):
             return None
-        if not plan or self._barred(place, plan[0][1]):
-            plan = self._policy.plan(place, self._barred)
-        if not plan and (self._suspected or self._failed_at):
-            self._suspected.clear()
-            self._failed_at.clear()
-            plan = self._policy.plan(place, self._barred)
-        self._lost = None if plan else (place, allowed)
-        self._plan, self._tried = plan, plan[0][1] if plan else None
-        return self._tried.rule.action if self._tried else None
+        return decision.action
 
     def observe(self, observation: Observation, label: Label) -> None:
-        before, tried = self._place.facts, self._tried
-        self._state = self._policy.machine.outcome(self._state, label).target
-        self._place, self._tried = self._world.place(observation, self._state), None
-        if not tried:
-            return
-        key = tried.rule.action, tried.sets
-        here = *key, before
-        happened = self._world.label(tried.sets & self._world.events) <= label
-        if self._place.facts != before or (happened and tried.sets & self._world.events):
-            del self._failures[here]
-            return
-        self._failures[here] += 1
-        chance = max(0.2, 1 - tried.rule.chance) ** self._failures[here]
-        broken = [(belief, clause) for clause, belief in tried.doubts if not clause & before]
-        if chance < _SUSPECT * sum(belief for belief, _ in broken):
-            self._suspected.setdefault(key, []).append(max(broken)[1])
-        if chance < _TRY_ELSEWHERE:
-            self._failed_at.add(here)
-        places = sum(each[:2] == key for each in self._failed_at)
-        if places >= _MOST_ELSEWHERE or chance < _GIVE_UP ** (1 + bool(broken)):
-            self._hopeless.add(key)
+        self._repeats = 1 + self._repeats * (self._chosen is self._last)
+        self._last, self._chosen = self._chosen, None
+        self.state = self._policy.machine.outcome(self.state, label).target
+        self.observation = observation
+
+
+def _allows(mask: Mask | None, action: int | None) -> bool:
+    return not mask or (action is not None and action < len(mask) and mask[action])

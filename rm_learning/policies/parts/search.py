@@ -16,7 +16,13 @@ PlannedSteps = list[tuple[PlanState, Effect]]
 Barred = Callable[[PlanState, Effect], bool]
 
 _QUICK, _GREEDY, _CAREFUL = (2.2, 700), (5.0, 500), (1.25, 300)  # The guide's weight; expansions.
+_HASTY = 5.0, 100
 _REFILL_COST = 2.0
+
+
+def nothing(place: PlanState, effect: Effect) -> bool:
+    """A `Barred` that bars nothing."""
+    return False
 
 
 class _Relaxed(NamedTuple):
@@ -43,7 +49,7 @@ class Search:
         self._won, self._first_state = 1 << first, 2 << first
         task = list(self._task())
         wanted = 0
-        for clause in (*(c for each in task for c in each.needs), *dict(world.goal_doubts)):
+        for clause in (clause for each in task for clause in each.needs):
             wanted |= clause
         known = -1
         while known != wanted:
@@ -60,24 +66,33 @@ class Search:
     def _task(self) -> Iterator[_Relaxed]:
         """The goal, or the machine's edges, as effects that cost nothing."""
         world, first = self.world, self._first_state
-        if world.model.goal is not None:
-            yield _Relaxed(world.goal, self._won, 0.0, 0.0, -1)
+        if world.aim is not None or world.model.goal is not None:
+            needs = world.goal + world.finish_with if world.aim is None else world.aim
+            yield _Relaxed(needs, self._won, 0.0, 0.0, -1)
             return
         for edge in world.machine.edges:
             won = 0 < edge.reward > 0.6 * world.prize
             for term in edge.guard.terms if won or not edge.ends else ():
-                needs = [world.signs.get(name, 0) for name in sorted(term.required)]
+                wanted = [world.signs.get(name, 0) for name in sorted(term.required)]
                 signs = (world.reading.shown.get(name, 0) for name in sorted(term.forbidden))
-                needs += [world.facts.around(sign) & ~sign for sign in signs if sign]
+                wanted += [world.facts.around(sign) & ~sign for sign in signs if sign]
                 sets = self._won if won else first << edge.target
-                yield _Relaxed((first << edge.source, *needs), sets, 0.0, 0.0, -1)
+                yield _Relaxed((first << edge.source, *wanted), sets, 0.0, 0.0, -1)
 
-    def _guess(self, place: PlanState) -> tuple[float, set[int]]:
-        """About what it costs to finish, and the effects that seem to help."""
+    def outlook(self, place: PlanState) -> tuple[float, float, list[Effect]]:
+        """The cost, the drain and the effects of a plan that never undoes anything."""
+        cost, drain, helpful = self._outlook(place)
+        return cost, drain, [effect for effect in self._effects if id(effect) in helpful]
+
+    def _outlook(self, place: PlanState) -> tuple[float, float, set[int]]:
         facts = place.facts | self._first_state << place.state
         if facts not in self._guesses:
             self._guesses[facts] = self._relax(facts)
-        cost, drain, helpful = self._guesses[facts]
+        return self._guesses[facts]
+
+    def _guess(self, place: PlanState) -> tuple[float, set[int]]:
+        """About what it costs to finish, and the effects that seem to help."""
+        cost, drain, helpful = self._outlook(place)
         if full := self.world.full:
             cost += _REFILL_COST * max(0.0, 1.5 * drain - place.level + 0.3 * full) / (0.6 * full)
         return cost, helpful
@@ -110,14 +125,19 @@ class Search:
         cost, drain = math.fsum(e.cost for e in used), math.fsum(e.drain for e in used)
         return cost, drain, {each.identity for each in used}
 
-    def plan(self, start: PlanState, barred: Barred) -> PlannedSteps | None:
+    def plan(self, start: PlanState, barred: Barred = nothing) -> PlannedSteps | None:
         """A way to finish that has nothing `barred`, if one is found within a bounded search."""
         first = self._search(start, barred, *_QUICK) or self._search(start, barred, *_GREEDY)
         if not first:
             return None
         second = self._search(start, barred, *_CAREFUL) if self.world.caution else []
-        plans = [self._shortened(start, effects, barred) for effects in (first, second) if effects]
+        plans = [self.shortened(start, effects, barred) for effects in (first, second) if effects]
         return min(plans, key=itemgetter(0))[1]
+
+    def quick_plan(self, start: PlanState, barred: Barred = nothing) -> PlannedSteps:
+        """As `plan`, for an aim that may well be out of reach. Empty if none is found soon."""
+        effects = self._search(start, barred, *_HASTY)
+        return self.shortened(start, effects, barred)[1]
 
     def _search(self, start: PlanState, barred: Barred, weight: float, work: int) -> list[Effect]:
         follow, ticket = self.world.follow, count()
@@ -158,7 +178,7 @@ class Search:
                     return total, plan
         return math.inf, plan
 
-    def _shortened(
+    def shortened(
         self, start: PlanState, effects: list[Effect], barred: Barred
     ) -> tuple[float, PlannedSteps]:
         """Leave out each step that the plan does better without."""

@@ -1,19 +1,21 @@
 """A model made ready for searching: what can be done in a situation, and what follows."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from copy import copy
+from operator import itemgetter
 from statistics import fmean
 from typing import NamedTuple
 
 from rm_learning.machine import EMPTY, Guard, Label, Observation, RewardMachine
 from rm_learning.policies.parts.facts import EVENT, FAILED, Facts, parts_of
-from rm_learning.policies.parts.model import ActionRule, Condition, Model
+from rm_learning.policies.parts.model import SURE, ActionRule, Condition, Model
 
 _LEAST_COST = 0.3  # Added to each try, in units of the mean time, so that none is free.
 _FAILURE_COST, _PRIZE_WORTH = 50.0, 30.0
-_DOUBT_COST = 4.0
+_DOUBT_COST = 4.0  # A search prefers what has been seen to work, but is not held up by it.
 _RARE = 0.1  # No plan counts on an effect with less chance than this.
-_SURE = 0.9
 _FEW_LEVELS = 1.2  # A gauge's level beyond the next bin is about as risky as this much drain.
 
 
@@ -37,6 +39,20 @@ class Effect(NamedTuple):
     rule: ActionRule
 
 
+Doubt = tuple[tuple[int, int] | None, int]
+"""A rule's action and what it sets, or None for the goal; and facts of which it may need one."""
+
+
+def meets(facts: int, clauses: Iterable[int]) -> bool:
+    """Whether one fact of each clause holds."""
+    return all(facts & clause for clause in clauses)
+
+
+def after(place: PlanState, effect: Effect) -> PlanState:
+    """The place with the facts that an effect leaves."""
+    return place._replace(facts=place.facts & effect.keeps | effect.sets)
+
+
 def possible(effects: Iterable[Effect], facts: int) -> Iterator[Effect]:
     """The effects whose needs are met, and which would change something."""
     for effect in effects:
@@ -49,7 +65,7 @@ def possible(effects: Iterable[Effect], facts: int) -> Iterator[Effect]:
 
 
 class PartsWorld:
-    """With `caution`, plans are charged for each doubt that they defy.
+    """Plans are charged `caution` times the belief in each doubt that they defy.
 
     A `bold` world holds only the conditions that are nearly sure, and doubts the rest.
     """
@@ -60,11 +76,12 @@ class PartsWorld:
         model: Model,
         machine: RewardMachine,
         never: Guard | None,
-        caution: bool = True,
+        caution: float = _DOUBT_COST,
         bold: bool = False,
     ) -> None:
         self.facts, self.model, self.machine, self.never = facts, model, machine, never
         self.caution, self.bold, self.reading = caution, bold, model.reading
+        self.excused = 0  # Facts that are taken to hold wherever a doubt asks for them.
         self.events = facts.of_part[EVENT]
         self.kept = ~sum(facts.of_part[part] for part in self.reading.ignored)
         self.signs = {name: facts.get(EVENT, name) for name in self.reading.events}
@@ -85,10 +102,31 @@ class PartsWorld:
             if effect.sets & feared:
                 self.risky.setdefault(effect.rule.action, []).append(effect)
         self.goal, self.goal_doubts = self.clauses(model.goal or ())
+        self.finish_with: tuple[int, ...] = ()
+        self.aim: tuple[int, ...] | None = None
         self.prize = max([0.0, *(edge.reward for edge in machine.edges)])
         self.full = max((rule.refill or 0.0 for rule in model.rules), default=0.0)
         drains = sorted(rule.drain for rule in model.rules)
-        self._spread = max(0.5, _FEW_LEVELS * drains[len(drains) * 3 // 4]) if drains else 1.0
+        self.spread = max(0.5, _FEW_LEVELS * drains[len(drains) * 3 // 4]) if drains else 1.0
+
+    def aiming(self, aim: Iterable[int]) -> 'PartsWorld':
+        """The same world, in which plans are to meet these clauses and not to finish the task."""
+        world = copy(self)
+        world.aim = tuple(aim)
+        return world
+
+    def heeding(self, doubts: Collection[Doubt]) -> 'PartsWorld':
+        """The same world, with these doubts taken for conditions."""
+        world, more = copy(self), defaultdict(list)
+        for rule, clause in sorted(doubts, key=itemgetter(1)):
+            more[rule].append(clause)
+        world.finish_with = tuple(more[None])
+        world.useful = [
+            each._replace(needs=(*each.needs, *more[key])) if key in more else each
+            for each in self.useful
+            for key in [(each.rule.action, each.sets)]
+        ]
+        return world
 
     def clause(self, condition: Condition) -> int:
         """The facts of which one must hold for a condition to be met."""
@@ -100,7 +138,7 @@ class PartsWorld:
         """The sets of facts that are needed, and those that may be, with their beliefs."""
         needs, doubts = [], []
         for each in conditions:
-            if each.chosen and (each.belief > _SURE or not self.bold):
+            if each.chosen and (each.belief > SURE or not self.bold):
                 needs.append(self.clause(each))
             else:
                 doubts.append((self.clause(each), each.belief))
@@ -157,7 +195,7 @@ class PartsWorld:
         The effect must be `possible`.
         """
         facts, state, level = place
-        rule, after = effect.rule, facts & effect.keeps | effect.sets
+        rule, then = effect.rule, facts & effect.keeps | effect.sets
         cost = effect.costs_from.get(facts & ~effect.keeps, effect.cost)
         cost += _PRIZE_WORTH * rule.penalty
         if self.caution:
@@ -166,24 +204,25 @@ class PartsWorld:
             cost += _FAILURE_COST * self.danger(facts, rule.action)
         if self.full:
             level = round(level - rule.drain / rule.chance, 1)
-            cost += _FAILURE_COST * math.exp(min(2.0, -(level + 0.5) / self._spread))
+            cost += _FAILURE_COST * math.exp(min(2.0, -(level + 0.5) / self.spread))
             level = rule.refill or level
         if self.model.goal is None:
-            state, reward, ends = self.machine.outcome(state, self.label(after))
+            state, reward, ends = self.machine.outcome(state, self.label(then))
             won = 0 < reward > 0.6 * self.prize
             fine = _PRIZE_WORTH * max(0, -reward) / (self.prize or 1)
             cost += math.inf if ends and not won else fine
-        elif won := self.at_goal(after):
-            cost += self._doubt(after, self.goal_doubts)
-        return (
-            (cost, PlanState(after & ~self.events, state, level), won) if cost < math.inf else None
-        )
+        elif won := self.at_goal(then):
+            cost += self._doubt(then, self.goal_doubts)
+        if cost == math.inf or (won and not (self.aim is None and meets(then, self.finish_with))):
+            return None
+        won = won if self.aim is None else meets(then, self.aim)
+        return cost, PlanState(then & ~self.events, state, level), won
 
     def _doubt(self, facts: int, doubts: tuple[tuple[int, float], ...]) -> float:
-        total = 0.0
+        total, facts = 0.0, facts | self.excused
         for clause, belief in doubts if self.caution else ():
             if not facts & clause:
                 total += belief
         if self.bold:
-            return _DOUBT_COST * total / (1 - total) if total < _SURE else math.inf
-        return _DOUBT_COST * total
+            return self.caution * total / (1 - total) if total < SURE else math.inf
+        return self.caution * total
