@@ -25,9 +25,12 @@ EXAMPLE = Path(__file__).parents[1] / 'examples/pyrobosim.yaml'
 COMMAND = (sys.executable, '-m', 'rm_learning')
 RUNS = 40
 SERVE = """
-import sys, rclpy
+import copy, sys, rclpy
 from pyrobosim.core import WorldYamlLoader
+from pyrobosim.utils.graph_types import Node
 from pyrobosim_ros.ros_interface import WorldROSWrapper
+# For each sample, its RRT copies a whole tree and uses one node. A shut door then takes seconds.
+Node.__deepcopy__ = lambda node, memo: copy.copy(node)
 rclpy.init()
 world = WorldYamlLoader().from_file(sys.argv[1])
 WorldROSWrapper(world, dynamics_rate=1.0, state_pub_rate=1.0).start()
