@@ -144,7 +144,7 @@ class Household(gymnasium.Env):
         return at(next(n for n, wanted in house.goal.items() if not wanted and opened[n]), 'close')
 
 
-def demonstrate(env: Household, seed: int, waste: float = 0.25) -> Trace:
+def demonstrate(env: gymnasium.Env, seed: int, waste: float = 0.25) -> Trace:
     """A successful run of the expert, with a share of random skills, and only a verdict."""
     random = Random(seed)
     while True:
