@@ -1,12 +1,11 @@
-"""Whole-process times of the commands, on a usual input and on ten times as much."""
+"""Whole-process CPU times of the commands, on a usual input and on ten times as much."""
 
 import os
 import subprocess
 import sys
 import tempfile
-import time
 
-from benchmarks.report import table
+from benchmarks.report import children_seconds, table
 
 COMMANDS = [
     '--help',
@@ -30,11 +29,11 @@ COMMANDS = [
 
 def seconds(arguments: list[str], folder: str, cache: str) -> float:
     environment = {**os.environ, 'NUMBA_CACHE_DIR': cache}
-    started = time.perf_counter()
+    started = children_seconds()
     subprocess.run(
         [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, check=True
     )
-    return time.perf_counter() - started
+    return children_seconds() - started
 
 
 def main() -> None:
@@ -50,7 +49,7 @@ def main() -> None:
                 seconds(['-m', 'rm_learning', *command.split()], f, cache) for f in (first, later)
             ]
             rows.append((f'`{command}`', *(f'{taken:.2f}' for taken in times)))
-    table(['`rm-learning ...`', 'first time, s', 'again, s'], rows)
+    table(['`rm-learning ...`', 'first time, CPU s', 'again'], rows)
 
 
 if __name__ == '__main__':

@@ -1,5 +1,6 @@
 """Timing and tables for the benchmarks."""
 
+import resource
 from collections.abc import Callable, Iterable, Sequence
 from time import process_time
 
@@ -9,6 +10,11 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     started = process_time()
     work()
     return process_time() - started
+
+
+def children_seconds() -> float:
+    """The CPU time so far of all child processes that have ended."""
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -5,7 +5,6 @@
 
 import argparse
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -21,7 +20,7 @@ from rosbags.rosbag2 import StoragePlugin
 
 import rm_learning
 from benchmarks import deploy, labeling
-from benchmarks.report import cpu_seconds, table
+from benchmarks.report import children_seconds, cpu_seconds, table
 from benchmarks.verdict_tasks import TASKS, sample
 from rm_learning import RewardMachine, Trace, infer, load_traces, save_traces
 from rm_learning.labeling import label_bags
@@ -223,10 +222,8 @@ def seconds(way: Way) -> float | None:
     if isinstance(way, str):
         command = [sys.executable, '-m', 'rm_learning', *way.split()]
         way = partial(subprocess.run, command, capture_output=True, check=True)
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    return (
-        way and cpu_seconds(way) + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    )
+    before = children_seconds()
+    return way and cpu_seconds(way) + children_seconds() - before
 
 
 def row(job: Callable[[Random, int], Ways], seed: int, scratch: str) -> list[object]:
