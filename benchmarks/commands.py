@@ -1,4 +1,4 @@
-"""Whole-process CPU times of the commands, on a usual input and on ten times as much."""
+"""Whole-process CPU times of the commands, with and without compiling."""
 
 import os
 import subprocess
@@ -11,18 +11,11 @@ COMMANDS = [
     '--help',
     'train vehicle --out small',
     'train vehicle --steps 30000 --out large',
-    'train craft-bow',
-    'train craft-bow --steps 150000',
     'train cookie --method lrm',
-    'train cookie --method lrm --steps 1000000',
-    'infer small/traces.jsonl',
     'infer large/traces.jsonl',
-    'score small small/traces.jsonl',
     'score small large/traces.jsonl',
     'show small --out small.png',
-    'diff small small',
     'check vehicle',
-    'check vehicle --steps 50000',
     'graph jirp_vehicle',
 ]
 

@@ -235,7 +235,7 @@ def row(job: Callable[[Random, int], Ways], seed: int, scratch: str) -> list[obj
         ways = job(Random(seed), size)
         times.append(list(map(seconds, ways[:1] if folder == 'warm' else ways)))
     cells = [
-        f'{usual:.2f} / {large:.2f}' if usual and large else ''
+        f'{usual:.2f}/{large:.2f}' if usual and large else ''
         for usual, large in zip(*times[1:], strict=True)
     ]
     return [job.__doc__.rstrip('.'), *cells]

@@ -122,8 +122,6 @@ class Console:
             return 'paused: an operator asked for it; resuming goes on with the episode'
         if policy.awaits and actuator.mode == Mode.CHOOSING.name:
             return f'enabled: {_QUESTIONS[policy.awaits]}'
-        if policy.job is not None and actuator.mode == Mode.AWAITING_RESET.name:
-            return 'enabled: waiting for a job'
         return actuator.status
 
     def _lost(self, now: float) -> str:

@@ -48,10 +48,12 @@ class Supervisor:
     """After every call, make the motors do `motion`, or stop if it is None, and send `requests`.
 
     It takes an action only in answer to a state that it asked for itself, so an action from
-    before a fault, a restart or another run cannot move the robot.
+    before a fault, a restart or another run cannot move the robot. If it is `deployed`, the
+    reset that it awaits is confirmed by a request for a job.
     """
 
-    def __init__(self, actions: Actions, watchdog: float) -> None:
+    def __init__(self, actions: Actions, watchdog: float, deployed: bool = False) -> None:
+        self._deployed = deployed
         self.motion: Motion | None = None
         self.requests: list[RequestMessage] = []
         self.faults: list[str] = []
@@ -101,6 +103,8 @@ class Supervisor:
             reasons = [self._cause, self._obstacle() or f'ready to be enabled{self.caution}']
             return f'disabled: {"; ".join(dict.fromkeys(reasons))}'
         doing = self._lifecycle.task.value + (f' {self._attempt.skill}' if self._attempt else '')
+        if self._deployed and self._lifecycle.task is Mode.AWAITING_RESET:
+            doing = 'waiting for a job'
         return f'{"paused" if self.mode is Mode.PAUSED else "enabled"}: {doing}'
 
     def enable(self) -> str:
@@ -108,7 +112,7 @@ class Supervisor:
             _refuse(self._obstacle())
             self._streak = AbortStreak(self._actions)
             self._fire(Trigger.ENABLE)
-        confirm = self._actions.reset.confirm
+        confirm = self._actions.reset.confirm and not self._deployed
         return 'enabled' + '; each episode waits for confirm_reset' * confirm + self.caution
 
     def disable(self) -> str:

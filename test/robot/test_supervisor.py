@@ -17,9 +17,9 @@ REQUESTS = ('enable', 'disable', 'pause', 'resume', 'discard', 'confirm_reset')
 
 
 class Bench:
-    def __init__(self, action=A, **actions):
+    def __init__(self, action=A, deployed=False, **actions):
         actions = {'goals': GOALS, 'twists': SPIN, 'reset': {'confirm': False}, **actions}
-        self.supervisor = Supervisor(Actions.model_validate(actions), watchdog=1.0)
+        self.supervisor = Supervisor(Actions.model_validate(actions), 1.0, deployed)
         self.action, self.now, self.sequence = action, 0.0, 0
         self.asked, self.motions = [], []
         self.mend()
@@ -240,3 +240,11 @@ def test_goals_that_abort_on_the_way_or_between_successes_are_learnt_from():
         bench.end_goal(round_number % 2 == 0, after=2)
     assert len(bench.steps) == 40
     assert bench.supervisor.mode is Mode.ACTING
+
+
+def test_a_deployed_robot_waits_for_a_job_and_asks_nobody_to_confirm():
+    bench = Bench(deployed=True, reset={})
+    assert bench.supervisor.enable() == 'enabled'
+    bench.wait(1)
+    assert bench.supervisor.status() == 'enabled: waiting for a job'
+    assert bench.motions == []

@@ -43,11 +43,9 @@ class ActuatorNode(GraphNode):
         super().__init__('actuator')
         graph = read_parameters(self)[0]
         actions = load_robot(graph.detector_path())[1]
-        if (
-            graph.graph == 'deploy'
-        ):  # Each job begins where the robot stands, when it is asked for.
+        if deployed := graph.graph == 'deploy':  # Each job begins where the robot stands.
             actions = Actions.model_validate(actions.model_dump() | {'reset': {}})
-        self._supervisor = Supervisor(actions, graph.watchdog)
+        self._supervisor = Supervisor(actions, graph.watchdog, deployed)
         try:
             self._motors = Motors(self, actions, self._tick)
         except InputError as error:
