@@ -16,6 +16,7 @@ import rm_learning
 from benchmarks import minigrid_events, sb3_peers
 from benchmarks.report import table
 from benchmarks.water_world import COLOURS, WaterWorld
+from rm_learning.experiments.run import Run
 from rm_sim.points import PLACES, PointRoom
 
 FIRST_SEED, SEEDS = 3000, 5
@@ -64,7 +65,7 @@ def _labeler(env: gymnasium.Env) -> Callable:
     return getattr(env.unwrapped, 'labeler', minigrid_events.labeler)
 
 
-def _unsolved(run: rm_learning.Run) -> bool:
+def _unsolved(run: Run) -> bool:
     return len(run.curve) < 2 or min(point.success for point in run.curve[-2:]) < 0.9
 
 
