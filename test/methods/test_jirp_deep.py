@@ -106,6 +106,15 @@ def test_it_learns_the_machine_and_a_policy(view, box):
     assert any(map(learns, range(3)))
 
 
+@pytest.mark.slow
+def test_where_every_step_costs_it_learns_to_end():
+    def learns(seed):
+        env = gymnasium.wrappers.TransformReward(Corridor('real'), lambda _: -1.0)
+        return successes(train(env, steps=1500, seed=seed), Corridor('real')) == 5
+
+    assert any(map(learns, range(3)))
+
+
 @pytest.mark.parametrize(('view', 'box'), [('dict', False), ('real', True)])
 def test_a_resumed_run_takes_the_same_steps(view, box):
     train(Corridor(view, box), steps=520, out='whole')

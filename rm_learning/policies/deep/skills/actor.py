@@ -6,8 +6,8 @@ from dataclasses import asdict, replace
 import numpy as np
 import torch
 
-from rm_learning.machine import Action, Label, Observation, RewardMachine, Trace
-from rm_learning.machine.interpretation import Interpretation
+from rm_learning.machine import EMPTY, Action, Label, Observation, RewardMachine, Trace
+from rm_learning.machine.interpretation import Interpretation, move_standing_for
 from rm_learning.machine.shapes import Block, numbers_of
 from rm_learning.machine.step import start_of, steps_of
 from rm_learning.machine.trace_files import format_trace, parse_traces
@@ -74,8 +74,9 @@ class SkillActor(Actor):
         return self._add_practice()
 
     def _goals(self) -> Goals:
-        events, world = self._replay.events, self._world
-        return Goals.of(events, self._machine, world.step_reward, self._task.never)
+        world = self._world
+        idle = dict(world.move_rewards).get(move_standing_for(EMPTY), world.step_reward)
+        return Goals.of(self._replay.events, self._machine, idle, self._task.never)
 
     def _policy_for(self, goals: Goals) -> SkillPolicy:
         replay, skills = self._replay, self._trainer.skills
