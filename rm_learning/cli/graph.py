@@ -43,6 +43,7 @@ def graph(
     experience: Annotated[
         Path | None, typer.Option(help='Demonstrations or an earlier run, to learn from.')
     ] = None,
+    never: options.Never = None,
     bag: Annotated[Path | None, typer.Option(help='The bag to replay.')] = None,
     rate: Annotated[
         float | None, typer.Option(help='Bag seconds per second; by default, as fast as it goes.')
@@ -63,7 +64,7 @@ def graph(
         'world': world, 'method': method, 'seed': seed, 'steps': steps, 'out': out,
         'resume': resume or None, 'labeler': labeler, 'render': render or None, 'gif': gif,
         'record': record or None, 'detectors': detectors, 'machine': machine, 'bag': bag,
-        'rate': rate, 'policy': policy, 'experience': experience,
+        'rate': rate, 'policy': policy, 'experience': experience, 'never': never,
     } | options.assignments(extra)  # fmt: skip
     kind = graph_of(config := find_config(name))
     if namespace is None:

@@ -1,9 +1,10 @@
 """A run under way, for `train` and the policy node alike: a learner, its curve and its folder."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
 from itertools import chain, groupby, islice
 from operator import itemgetter
@@ -18,7 +19,8 @@ from rm_learning.experiments.evidence import PolicyEvidence
 from rm_learning.experiments.resuming import Resumption, layout_of
 from rm_learning.experiments.run import Run
 from rm_learning.experiments.run_folder import RunFolder
-from rm_learning.experiments.settings import CURVE_POINTS, SAMPLED_POINTS, Settings, resolve
+from rm_learning.experiments.run_plan import RunPlan
+from rm_learning.experiments.settings import CURVE_POINTS, SAMPLED_POINTS, resolve
 from rm_learning.experiments.snapshot import Cache, Place, Snapshot, first_snapshot
 from rm_learning.experiments.trust import CODE_SETTINGS, refuse_unnamed_code
 from rm_learning.files import PathLike
@@ -30,16 +32,6 @@ from rm_learning.robot.protocol import Interface
 
 CHECKPOINT_SECONDS = 2.0
 _SAVING_SHARE, _SAVING_BYTES_PER_SECOND = 0.025, 500_000
-
-
-@dataclass(frozen=True)
-class RunPlan:
-    """What a run is to do, and where it stands if it is being resumed."""
-
-    settings: Settings
-    folder: RunFolder | None
-    stored: Snapshot | None = None
-    interface: Interface | None = None
 
 
 def plan_run(given: Mapping[str, Any], out: PathLike | None, resume: bool, claim: bool) -> RunPlan:
@@ -180,10 +172,20 @@ class Session(Observer):
             self.log.machine_is_right = witness is None
             self.log.witness = None if witness is None else [sorted(label) for label in witness]
         self.checkpoint(whole=True)
+        self._check_never()
         run = self._run(Snapshot(self.history, hypothesis, self.log), policy, state)
         if self.folder:
             self.folder.write_results(self.history, run.summary)
         return run
+
+    def _check_never(self) -> None:
+        """A world does not list its propositions, so a slip of the pen shows only afterwards."""
+        if never := self.settings.forbidden:
+            seen = {name for t in self.history.traces() for label in t.labels for name in label}
+            for name in sorted(never.propositions - seen):
+                for near in get_close_matches(name, seen - never.propositions, n=1):
+                    problem = f'`never` names {name!r}, which no step had; did you mean {near!r}?'
+                    warnings.warn(problem, stacklevel=2)
 
     def so_far(self, state: Callable[[Any], Any] | None) -> Run:
         """The run as it stands, which later steps leave as it is."""

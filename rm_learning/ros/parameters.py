@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 
 from rm_learning.errors import InputError, suggest
-from rm_learning.experiments.session import RunPlan, plan_run
+from rm_learning.experiments.run_plan import RunPlan
 from rm_learning.experiments.settings import Settings
 from rm_learning.labeling.robot_file import load_robot
 from rm_learning.methods.registry import find_method
@@ -90,6 +90,8 @@ def read_parameters(node: GraphNode, claim: bool = False) -> tuple[GraphSettings
         raise InputError(f'the {graph.graph} graph has no view; RViz can show its `regions` topic')
     node.graph_kind, node.peer_timeout = graph.graph, graph.peer_timeout
     if find_graph(graph.graph).learns:
+        from rm_learning.experiments.session import plan_run
+
         if graph.graph in ('robot', 'practice') and 'never' not in given:
             given['never'] = load_robot(graph.detector_path())[1].never
         plan = plan_run(given, graph.out, graph.resume, claim)

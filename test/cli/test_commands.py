@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rm_learning import RewardMachine
+from rm_learning import RewardMachine, load_run
 from rm_learning.methods.registry import METHODS
 
 
@@ -14,6 +14,19 @@ def test_train_prints_results_to_stdout_and_progress_to_stderr(cli):
     assert json.loads(done.stdout)['value'] == 1
     assert 'new hypothesis' in done.stderr
     assert 'optimal since step' in cli('train', 'vehicle', '--out', 'run', '--resume').stdout
+
+
+def test_train_enters_a_forbidden_place_once_by_each_way(cli):
+    world = {'map': 'S.d.b\n.d...\n...d.', 'legend': {'b': 'b', 'd': 'd'}, 'machine': 'F b'}
+    Path('task.yaml').write_text(json.dumps(world))
+    cli('train', 'task.yaml', '--never', 'd', '--steps', '600', '--out', 'run')
+    ways = [
+        way
+        for trace in load_run('run').traces
+        for *way, label in zip(trace.observations, trace.actions, trace.labels, strict=False)
+        if 'd' in label
+    ]
+    assert 0 < len(ways) == len(set(map(tuple, ways)))
 
 
 def test_train_takes_the_users_environment_by_name(cli):

@@ -115,3 +115,8 @@ def test_a_strict_agent_says_when_it_does_not_know():
 def test_a_guard_that_cannot_be_kept_is_refused(never):
     with pytest.raises(rm_learning.InputError, match='never'):
         train(Ledge(), steps=5, never=never)
+
+
+def test_a_misspelt_guard_is_pointed_out():
+    with pytest.warns(UserWarning, match="'stair', which no step had; did you mean 'stairs'"):
+        train(Ledge(), steps=200, never='stair')
