@@ -24,7 +24,7 @@ from benchmarks.report import table
 from rm_learning.ros.graphs import discovery_environment
 from rm_learning.ros.running import start_ros
 
-LAMPS, JOBS, STARTS, IDLE_SECONDS = 6, 8, 5, 2
+LAMPS, JOBS, STARTS, IDLE_SECONDS = 6, 8, 5, 6
 ALL_ON = 2**LAMPS - 1
 READ = {'table': range(1), 'parts': range(1, LAMPS + 1)}
 """Which of the numbers that the robot publishes each kind of policy observes."""
