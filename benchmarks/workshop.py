@@ -29,8 +29,11 @@ import copy, sys, rclpy
 from pyrobosim.core import WorldYamlLoader
 from pyrobosim.utils.graph_types import Node
 from pyrobosim_ros.ros_interface import WorldROSWrapper
+from rclpy.action import ActionServer
 # For each sample, its RRT copies a whole tree and uses one node. A shut door then takes seconds.
 Node.__deepcopy__ = lambda node, memo: copy.copy(node)
+# Each status message lists the goals of the last 15 minutes, which at this pace are thousands.
+ActionServer.__init__.__kwdefaults__['result_timeout'] = 15
 rclpy.init()
 world = WorldYamlLoader().from_file(sys.argv[1])
 WorldROSWrapper(world, dynamics_rate=1.0, state_pub_rate=1.0).start()
