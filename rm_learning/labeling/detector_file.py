@@ -250,7 +250,7 @@ class VerdictRule(Schema):
 
 
 class Feature(Schema):
-    """One entry of `observation`: a proposition, a field (raw or binned), or a pose's cell."""
+    """One entry of `observation`: a proposition, a field (raw or binned), a pose, or its cell."""
 
     proposition: Name | None = None
     topic: Topic | None = None
@@ -258,14 +258,17 @@ class Feature(Schema):
     field: FieldText | None = None
     bins: list[float] = Field([])
     cell: float | None = Field(None, gt=0)
+    pose: list[Literal['x', 'y', 'z', 'heading']] = Field([])
     frame: str | None = None
 
     @model_validator(mode='after')
     def _is_one_kind(self) -> 'Feature':
         if [self.proposition, self.topic, self.link].count(None) != 2:
             raise ValueError('give exactly one of proposition, topic and link')
-        if self.link and not (self.cell and self.frame):
-            raise ValueError('link needs cell and frame')
+        if self.link and not ((self.cell or self.pose) and self.frame):
+            raise ValueError('link needs cell and frame, or pose and frame')
+        if self.pose and (self.cell or self.bins or self.proposition):
+            raise ValueError('pose does not go with cell, bins or proposition')
         if self.bins != sorted(set(self.bins)) or (self.bins and self.cell):
             raise ValueError('bins must rise, and do not go with cell')
         return self

@@ -21,12 +21,14 @@ class FeatureValue:
         self._feature = feature
         self.path = FieldPath(feature.field or 'data')
         path = self.path if feature.field else None
-        self.locator = Locator(frames, feature.frame, path, feature.link)
+        self.locator = Locator(frames, feature.frame, path, feature.link, 3)
         self.passed_over = 0
         self.clear()
 
     def clear(self) -> None:
-        self.values: tuple[Any, ...] = (None, None) if self._feature.cell else (None,)
+        self.values: tuple[Any, ...] = (None,) * (
+            2 if self._feature.cell else len(self._feature.pose) or 1
+        )
 
     def read(self, message: Any) -> None:
         """Take a reading. One that is missing or not a number leaves the last in place."""
@@ -34,9 +36,12 @@ class FeatureValue:
             self.passed_over += 1
             return
         if size := self._feature.cell:
-            for x, y in self.locator.locate(message)[:1]:
+            for x, y, _ in self.locator.locate(message)[:1]:
                 if math.isfinite(x + y):
                     self.values = math.floor(x / size), math.floor(y / size)
+            return
+        if self._feature.pose:
+            self._read_pose(message)
             return
         bins = self._feature.bins
         values = elements(self.path.get(message))
@@ -50,6 +55,15 @@ class FeatureValue:
             self.values = (bisect_right(bins, values[0]) if bins else values[0],)
         else:
             self.passed_over += 1
+
+    def _read_pose(self, message: Any) -> None:
+        names = self._feature.pose
+        for position in self.locator.locate(message)[:1]:
+            pose = dict(zip('xyz', position, strict=True))
+            if 'heading' in names:
+                pose['heading'] = self.locator.heading(message)
+            if all(math.isfinite(pose[name]) for name in names):
+                self.values = tuple(float(pose[name]) for name in names)
 
 
 class ObservationMaker:

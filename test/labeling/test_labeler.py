@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,6 +16,8 @@ from bag_making import (
     pose,
     scan,
     steps_of,
+    transform,
+    turn,
 )
 from rm_learning.labeling.detector_file import SECOND, nanoseconds, parse_detectors
 from rm_learning.labeling.labeler import Labeler
@@ -290,6 +294,26 @@ def test_the_observation_joins_propositions_bins_cells_and_values():
     assert labeler.tick(1)[-1].observation == (1, 1, -1, 2, 'idle')
     feed(labeler, [(1, '/mode', make('std_msgs/ByteMultiArray', None, np.arange(2)))])
     assert 'not one number or text' in labeler.stale()[0]
+
+
+@given(st.floats(-3, 3), st.floats(-3, 3), st.floats(-9, 9), st.booleans())
+def test_a_pose_is_observed_as_real_numbers_in_its_frame(yaw, twist, x, by_link):
+    source = 'link: base' if by_link else 'topic: /pose'
+    labeler = labeler_of(f'{AB}observation: [{{{source}, pose: [y, x, heading], frame: map}}]')
+    message = amcl(x, 0, 'odom')
+    message.pose.pose.orientation = turn(yaw)
+    own = ('/tf', transform('odom', 'base', x, 0, yaw)) if by_link else ('/pose', message)
+    rows = [(0, '/tf', transform('map', 'odom', 1, 2, twist)), (0, *own), (0, '/a', True)]
+    feed(labeler, rows)
+    north, east, degrees = labeler.tick(1)[-1].observation
+    assert (east, north) == pytest.approx((1 + x * math.cos(twist), 2 + x * math.sin(twist)))
+    assert math.cos(math.radians(degrees) - yaw - twist) == pytest.approx(1)
+
+
+def test_a_heading_needs_an_orientation():
+    labeler = labeler_of(AB + 'observation: [{topic: /point, pose: [x, y, heading]}]')
+    feed(labeler, [(0, '/point', make('geometry_msgs/Point', 1.0, 2.0, 0.0))])
+    assert 'a heading needs an orientation' in labeler.stale()[0]
 
 
 @given(

@@ -1,5 +1,6 @@
 """Where a pose is in a stated frame, by the latest transforms heard."""
 
+import math
 from difflib import get_close_matches
 from functools import lru_cache
 from operator import attrgetter
@@ -8,6 +9,7 @@ from typing import Any
 from rm_learning.errors import InputError
 from rm_learning.labeling.detector_file import SECOND, Position
 from rm_learning.labeling.fields import ARRAYS, FieldPath, describe_fields
+from rm_learning.labeling.navigation import heading
 
 Vector = tuple[float, float, float]
 
@@ -146,7 +148,8 @@ class Locator:
         self.axes = axes
         self.route: tuple[str, str] | None = None
         self._frames = frames
-        self._get = path.get if path else None
+        self._get = self._whole = path.get if path else None
+        self._source = ''  # The frame of the last position.
         self._path = [path.text] if path else []
         self._link = link and link.lstrip('/')
 
@@ -157,6 +160,7 @@ class Locator:
         header = getattr(message, 'header', None)
         frame = header.frame_id if header else ''
         if frame == self.frame and hasattr(value, 'x'):
+            self._source = frame
             return [
                 (value.x, value.y)
                 if self.axes == 2
@@ -171,6 +175,24 @@ class Locator:
             return self.locate(message)
         return [self._position(value, frame, message)]
 
+    def heading(self, message: Any) -> float:
+        """That of the pose just located, in degrees in its `frame`; NaN if the sensor has none."""
+        value = self._whole(message) if self._whole else message
+        try:
+            own = (
+                [0.0] if self._link else heading(value[0] if isinstance(value, ARRAYS) else value)
+            )
+        except AttributeError:
+            raise InputError(
+                f'a heading needs an orientation ({describe_fields(message)})'
+            ) from None
+        angle = math.radians(own[0] if own else math.nan)
+        start, end = (
+            self._convert((r * math.cos(angle), r * math.sin(angle), 0), self._source)
+            for r in (0, 1)
+        )
+        return math.degrees(math.atan2(end[1] - start[1], end[0] - start[0]))
+
     def _position(self, value: Any, frame: str, message: Any) -> Position:
         while not hasattr(value, 'y'):
             if header := getattr(value, 'header', None):
@@ -179,7 +201,7 @@ class Locator:
         return self._convert((value.x, value.y, getattr(value, 'z', 0)), frame.lstrip('/'))
 
     def _convert(self, point: Vector, frame: str) -> Position:
-        self.frame = self.frame or frame
+        self.frame, self._source = self.frame or frame, frame
         if frame and frame != self.frame:
             self.route = frame, self.frame
             point = self._frames.convert(point, frame, self.frame)
