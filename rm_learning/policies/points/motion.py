@@ -11,12 +11,30 @@ _MOST_MOVES = 400
 _WORTHWHILE = 0.7  # The share of the error that a richer formula may leave.
 _SOME_NODES = 97  # A prime, so that every such node makes a fair sample.
 _EXACT = 0.01  # In strides.
+_FEWEST_MOVES = 4
+_GATHERED = 0.3  # The share of a start's distance from the usual one that a destination leaves.
+
+
+def destinations(count: int, starts: Floats, actions: Longs, ends: Floats) -> Floats:
+    """By [action, axis]: where it leads from anywhere, as a navigator's goal does; else NaN."""
+    found = np.full((count, starts.shape[1]), np.nan)
+    for action in np.flatnonzero(np.bincount(actions) >= _FEWEST_MOVES):
+        own = np.flatnonzero(actions == action)
+        some = own[:: 1 + len(own) // _MOST_MOVES]
+        points = np.array([starts[some], ends[some]])
+        middles = np.sort(points, axis=1)[:, len(some) // 2]
+        before, after = np.abs(points - middles[:, None])
+        unusual = before >= before.max(axis=0) / 2
+        gathered = (unusual & (after < _GATHERED * before)).sum(axis=0)
+        found[action] = np.where(gathered > 0.7 * unusual.sum(axis=0), middles[1], np.nan)
+    return found
 
 
 class Motion:
     """For each action, the simplest formula that fits most of its moves.
 
     A formula is a constant; or also depends on angles and kinds; or is linear; or a polynomial.
+    Along an axis on which the action has a destination, it needs none.
 
     Attributes:
         shifts: By [action, node, axis].
@@ -28,6 +46,9 @@ class Motion:
         shifts: Floats,
     ) -> None:  # fmt: skip
         self._lattice = lattice
+        goals = destinations(count, starts, actions, lattice.confined(starts + shifts))
+        self._relative = np.isnan(goals)
+        shifts = shifts * self._relative[actions]
         terms, sizes = self._terms(kinds, starts)
         weights = np.zeros((count, terms.shape[1], len(lattice.axes)))
         self.errors, self.expected = np.zeros(count), np.zeros_like(shifts)
@@ -42,6 +63,9 @@ class Motion:
         used = 1 + int(np.flatnonzero(weights.any(axis=(0, 2))).max(initial=0))
         terms = self._terms(lattice.cells[:, 0], lattice.cells[:, 1:].astype(float), used)[0]
         self.shifts: Floats = np.ascontiguousarray(terms @ weights[:, : terms.shape[1]])
+        for action in np.flatnonzero(~self._relative.all(axis=1)):
+            ways = lattice.between(lattice.cells[:, 1:].astype(float), goals[action])
+            self.shifts[action] = np.where(self._relative[action], self.shifts[action], ways)
 
     def _terms(self, kinds: Longs, points: Floats, most: float = np.inf) -> tuple[Floats, Longs]:
         """The terms of the richest formula, or the first of them; and how many each one has."""
@@ -71,14 +95,16 @@ class Motion:
         return np.asarray(np.abs(self.shifts[:, ::_SOME_NODES]).max(axis=(1, 2)) < 0.05)
 
     def fell_short(self, actions: Longs, expected: Floats, shifts: Floats) -> Bools:
-        """Whether something stopped each move, wholly or along an axis."""
+        """Whether something stopped each move, wholly or along an axis. A slip goes elsewhere."""
         lattice = self._lattice
-        scale = ~lattice.wraps / lattice.strides
+        scale = ~lattice.wraps / lattice.strides * self._relative[actions]
         meant, made = expected * scale, shifts * scale
         halted = ((np.abs(meant) > 0.3) & (np.abs(made) < 0.03 * np.abs(meant))).any(axis=-1)
         missing = np.linalg.norm(meant - made, axis=-1)
         behind = (meant * (meant - made)).sum(axis=-1) > 0
-        short: Bools = halted | (behind & (missing > 0.2 + 3 * self.errors[actions]))
+        margin = 0.2 + 3 * self.errors[actions]
+        slipped = (made * (made - meant)).sum(axis=-1) > margin
+        short: Bools = (halted | (behind & (missing > margin))) & ~slipped
         return short
 
 

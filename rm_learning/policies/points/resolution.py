@@ -10,6 +10,7 @@ from rm_learning.compiled import Bools, Floats, Longs
 from rm_learning.errors import InputError
 from rm_learning.policies.points.lattice import TEXT, Axis, Lattice
 from rm_learning.policies.points.log import START, Entries
+from rm_learning.policies.points.motion import destinations
 
 MOST_KINDS = 64
 _MOST_NODES = 32_000
@@ -32,21 +33,16 @@ def choose_lattice(entries: Entries, real: Bools) -> tuple[Lattice, Longs] | Non
         return None
     axes = list(_axes(rows[known], real & numbers))
     values = np.column_stack([axis.values(rows) for axis in axes])
-    shifts, steps = values[moved] - values[moved - 1], actions[moved]
-    spans = np.ptp(values[known], axis=0)
-    periods = np.array(
-        [
-            math.tau if axis.parts[1:] else _period(k, spans[k], values[moved - 1], shifts, steps)
-            for k, axis in enumerate(axes)
-        ]
-    )
-    shifts -= periods * np.round(shifts / np.where(periods, periods, np.inf))
-    strides = np.array(
-        [
-            _stride(column, steps, period > 0)
-            for column, period in zip(shifts.T, periods, strict=True)
-        ]
-    )
+    spans, steps = np.ptp(values[known], axis=0), actions[moved]
+    starts, ends = values[moved - 1], values[moved]
+    relative = np.isnan(destinations(steps.max() + 1, starts, steps, ends))[steps]
+    periods, strides = np.zeros((2, len(axes)))
+    for k, own in enumerate(relative.T):
+        moves = starts[own], (ends - starts)[own], steps[own]
+        periods[k] = math.tau if axes[k].parts[1:] else _period(k, spans[k], *moves)
+        strides[k] = (
+            _stride(moves[1][:, k], steps[own], periods[k]) or spans[k] / _LEAST_CELLS or 1
+        )
     widths = _narrowest_label(values[known], entries.events[known])
     others = np.delete(rows, [part for axis in axes for part in axis.parts], axis=1)
     kinds, kind_of = _kinds(others, known)
@@ -104,16 +100,13 @@ def _period(axis: int, span: float, starts: Floats, shifts: Floats, actions: Lon
     return 0.0
 
 
-def _stride(shifts: Floats, actions: Longs, turns: bool) -> float:
+def _stride(shifts: Floats, actions: Longs, period: float) -> float:
     """The usual move of the action that moves most. A step may be aslant, so a long one counts."""
+    shifts = shifts - period * np.round(shifts / (period or np.inf))
     sizes = [np.abs(shifts[(actions == each) & (shifts != 0)]) for each in np.unique(actions)]
-    most = max(map(len, sizes))
-    usual = [
-        np.sort(each)[int(len(each) * (0.5 if turns else 0.75))]
-        for each in sizes
-        if 10 * len(each) > most
-    ]
-    return float(max(usual, default=1.0))
+    most, rank = max(map(len, sizes), default=0), 0.5 if period else 0.75
+    usual = [np.sort(each)[int(len(each) * rank)] for each in sizes if 10 * len(each) > most]
+    return float(max(usual, default=0))
 
 
 def _narrowest_label(values: Floats, events: Longs) -> Floats:

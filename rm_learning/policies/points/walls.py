@@ -17,6 +17,7 @@ _OTHER_KIND = 2.0  # In cells: kinds share their walls, unless near moves say ot
 _BENEFIT_OF_DOUBT = 2.0  # How many times further a wall reaches than an opening.
 _SKIN = 0.2  # A point is in a wall once it is so far along a closed edge.
 _TOUCH = 0.01
+_LEAP = 3.0  # In strides. A longer move takes a way of its own, so walls have no part in it.
 _OVERSHOOT = 1.4  # A move may have been meant to go so much further than is usual.
 
 
@@ -25,6 +26,7 @@ class Grid(NamedTuple):
 
     counts: Longs
     wraps: Bools
+    strides: Floats
     steps: Longs
     place_steps: Longs
 
@@ -35,7 +37,7 @@ class Grid(NamedTuple):
             for shape in (lattice.shape, lattice.place_shape)
         )
         place_steps[1:] *= ~lattice.heading
-        return cls(lattice.counts, lattice.wraps, steps, place_steps)
+        return cls(lattice.counts, lattice.wraps, lattice.strides, steps, place_steps)
 
 
 class Walls:
@@ -45,7 +47,7 @@ class Walls:
         self._lattice, self._grid = lattice, Grid.of(lattice)
         self._blamed = np.zeros((len(lattice.axes), math.prod(lattice.place_shape)), np.bool_)
         passed = np.zeros_like(self._blamed)
-        _mark_passes(self._grid, lattice.strides, kinds, starts, ends, passed)
+        _mark_passes(self._grid, kinds, starts, ends, passed)
         self._to_pass = self._spread(passed)
         self._votes = np.zeros((len(lattice.axes), lattice.counts.max()))
         self._to_blame: Floats | None = None
@@ -122,6 +124,9 @@ def is_blocked(
     grid: Grid, closed: Bools, kind: int, start: Floats, shift: Floats, point: Floats
 ) -> bool:
     """Whether a move meets a wall. `point` is room to work in."""
+    for axis in range(len(point)):
+        if abs(shift[axis]) > _LEAP * grid.strides[axis] and not grid.wraps[axis]:
+            return False
     pieces = _pieces(grid, shift)
     for piece in range(1, pieces + 1):
         for axis in range(len(point)):
@@ -136,11 +141,9 @@ def is_blocked(
 
 
 @allocating_kernel
-def _mark_passes(
-    grid: Grid, strides: Floats, kinds: Longs, starts: Floats, ends: Floats, passed: Bools
-) -> None:
+def _mark_passes(grid: Grid, kinds: Longs, starts: Floats, ends: Floats, passed: Bools) -> None:
     """An edge is passed when the path draws level with one end, and close by with the other."""
-    axes = len(strides)
+    axes = len(grid.counts)
     point, before = np.empty(axes), np.empty(axes)
     for axis in range(axes):
         last = -2
@@ -148,7 +151,7 @@ def _mark_passes(
             start, end = starts[move, axis], ends[move, axis]
             if not move or ends[move - 1, axis] != start:
                 last = -2
-            if start == end or abs(end - start) > 3 * strides[axis]:
+            if start == end or abs(end - start) > _LEAP * grid.strides[axis]:
                 continue
             way, same_move = (1 if end > start else -1), False
             level = way * math.ceil(way * start - _TOUCH)
