@@ -209,22 +209,10 @@ class Pilot(Guide):
             closed,
             np.inf if reach < np.inf else 2.0 * self.patience(1),
         )
-        start = self._start(chart, closed, *self.spot)
+        start = lattice.confined(np.array(self.spot[1]))
         way = find_way(chart.grid, chart.motion.shifts, chart.jumps, query, self.spot[0], start)
         self._way = way.tolist()
         return int(self._way.pop()[0]) if self._way else None
-
-    def _start(self, chart: Chart, closed: Bools, kind: int, point: list[float]) -> Floats:
-        """The point; but if it is on a closed edge, the end from which the agent came."""
-        lattice, rows = chart.lattice, self.log.entries.rows
-        start = lattice.confined(np.array(point))
-        for axis in np.flatnonzero(~lattice.wraps).tolist():
-            low = [*start[:axis], level := math.floor(start[axis]), *start[axis + 1 :]]
-            if closed[axis, lattice.place_of[lattice.node(kind, low)]]:
-                path = lattice.points(rows[max(0, self.log.size - 30) : self.log.size])[:, axis]
-                outside = path[(path <= level + 0.01) | (path >= level + 0.99)]
-                start[axis] = level + (outside[-1] > level + 0.5) if len(outside) else start[axis]
-        return start
 
     def safest(self, action: int, allowed: Mask | None) -> int:
         """`action`, unless another allowed one is less likely to break `never`."""

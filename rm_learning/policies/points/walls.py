@@ -49,15 +49,11 @@ class Walls:
         passed = np.zeros_like(self._blamed)
         _mark_passes(self._grid, kinds, starts, ends, passed)
         self._to_pass = self._spread(passed)
-        self._votes = np.zeros((len(lattice.axes), lattice.counts.max()))
         self._to_blame: Floats | None = None
 
     def blame(self, kinds: Longs, ends: Floats, missing: Floats) -> None:
         """Take in moves that ended short of their aims by `missing`."""
-        for final in False, True:
-            _blame(
-                self._grid, self._to_pass, kinds, ends, missing, self._votes, self._blamed, final
-            )
+        _blame(self._grid, self._to_pass, kinds, ends, missing, self._blamed)
         self._to_blame = None
 
     def closed(self, reach: float = np.inf) -> Bools:
@@ -172,11 +168,9 @@ def _mark_passes(grid: Grid, kinds: Longs, starts: Floats, ends: Floats, passed:
 
 @allocating_kernel
 def _blame(
-    grid: Grid, to_pass: Floats, kinds: Longs, ends: Floats, missing: Floats, votes: Floats,
-    blamed: Bools, final: bool,
-) -> None:  # fmt: skip
-    """Count `votes` for each level; then, among equals, blame the level that most moves met."""
-    point, most = np.empty(len(grid.counts)), votes.max() + 1
+    grid: Grid, to_pass: Floats, kinds: Longs, ends: Floats, missing: Floats, blamed: Bools
+) -> None:
+    point = np.empty(len(grid.counts))
     for move in range(len(kinds)):
         pieces = 2 * _pieces(grid, missing[move])
         best, best_axis, best_edge = -1.0, 0, -1
@@ -189,11 +183,9 @@ def _blame(
                 edge = _edge(grid, place, point, axis, _TOUCH)
                 if edge < 0 or abs(missing[move, axis]) < 0.06 * pieces * (1 - 2.1 * _SKIN):
                     continue
-                level = int(point[axis])
-                votes[axis, level] += not final and piece < pieces
-                score = min(to_pass[axis, edge], 1e3) + votes[axis, level] / most / 2
+                score = min(to_pass[axis, edge], 1e3)
                 score += piece / pieces / 100 - 0.6 * (piece >= pieces)
                 if score > best:
                     best, best_axis, best_edge = score, axis, edge
-        if final and best_edge >= 0:
+        if best_edge >= 0:
             blamed[best_axis, best_edge] = True
