@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rm_learning.machine import Observation, RewardMachine, Step, Trace
 from rm_learning.machine.step import steps_of
-from rm_learning.policies.contract import Policy, tell
+from rm_learning.policies.contract import Policy, agrees, tell
 from rm_learning.policies.history import History
 
 EPISODES = 20
@@ -100,7 +100,7 @@ class PolicyEvidence:
         spare = (1 - _AGREEMENT) * len(trace)  # Past so many departures, asking is wasted work.
         for number, step in enumerate(steps_of(trace)):
             if number >= first:
-                agreed.append(spare >= 0 and agent.act() == step.action)
+                agreed.append(spare >= 0 and agrees(agent, step.action))
                 spare -= not agreed[-1]
                 rewards.append(step.reward)
             tell(agent, step.observation, step.label, step.confidences)

@@ -108,6 +108,15 @@ class ChoosingAgent(ABC):
     def act(self) -> int:
         return self.choose(None) or 0
 
+    def agrees(self, action: int) -> bool:
+        """In place of `act`: whether it would take this action, or one that it holds as good."""
+        return self.act() == action
+
+
+def agrees(agent: Agent, action: int) -> bool:
+    """`ChoosingAgent.agrees`, for any agent."""
+    return agent.agrees(action) if isinstance(agent, ChoosingAgent) else agent.act() == action
+
 
 def choose(agent: Agent, allowed: Mask | None) -> int | None:
     """`ChoosingAgent.choose`, for any agent."""

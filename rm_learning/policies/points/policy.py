@@ -14,6 +14,7 @@ from rm_learning.policies.listing import Listing
 from rm_learning.policies.points.lattice import Axis, Lattice, Reals, row_of
 
 _FIRST_DOUBT, _MOST_DOUBT = 0.01, 0.5  # The shares of its value that a repeated move loses.
+_AS_GOOD = 0.002  # A share of a value that is less than a step costs.
 
 
 class PointPolicy(Policy):
@@ -124,6 +125,14 @@ class _PointAgent(ChoosingAgent):
     def choose(self, allowed: Mask | None) -> int | None:
         row = row_of(self._observation, list(self._policy.texts))
         return self._policy.choice(self._state, row, allowed, self._made)
+
+    def agrees(self, action: int) -> bool:
+        """Many ways are about as long, and each new chart prefers another."""
+        policy = self._policy
+        spot = policy.lattice.locate(row_of(self._observation, list(policy.texts)))
+        values = policy.values(self._state, *spot) if spot else np.zeros(1)
+        best = values.max()
+        return self.act() == action or bool(best > 0 and values[action] >= (1 - _AS_GOOD) * best)
 
     def observe(self, observation: Observation, label: Label) -> None:
         state, reward, _ = self._policy.machine.outcome(self._state, label)
