@@ -33,7 +33,7 @@ class Hall(gymnasium.Env):
     width: float = 10.0
     depth: float = 1.0
     corner: tuple[float, float] = (0.0, 0.0)
-    moves: int = 4
+    moves: float = 4
     stride: float = 0.05
     heading: float | Literal['waves'] | None = None
     arcs: bool = False
@@ -125,3 +125,18 @@ class Hall(gymnasium.Env):
 
     def labeler(self, before: object, action: int, after: object, info: dict) -> set[str]:
         return info['label']
+
+
+class MountainCar(gymnasium.Wrapper):
+    """Gymnasium's own, with its costs, and with the flag declared a success."""
+
+    def __init__(self) -> None:
+        super().__init__(gymnasium.make('MountainCar-v0'))
+
+    def step(self, action: int) -> tuple:
+        observation, reward, ended, cut, info = self.env.step(action)
+        return observation, reward, ended, cut, {'is_success': ended} if ended or cut else info
+
+    @staticmethod
+    def labeler(before: object, action: int, after: Sequence[float], info: dict) -> set[str]:
+        return {'flag'} if after[0] >= 0.5 else set()

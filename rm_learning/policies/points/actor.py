@@ -7,7 +7,7 @@ from math import nan
 import numpy as np
 
 from rm_learning.machine import Label, Mask, Observation, RewardMachine, Trace
-from rm_learning.machine.interpretation import Interpretation, Move, moves_of
+from rm_learning.machine.interpretation import Interpretation, move_standing_for
 from rm_learning.machine.step import steps_of
 from rm_learning.policies.contract import Actor, Hypothesis, Policy, Saved, TablePolicy, Task
 from rm_learning.policies.exploration.explorer import ExplorationOptions, Explorer
@@ -21,6 +21,7 @@ from rm_learning.policies.points.pilot import Pilot
 
 _FIRST_TRIES = 6  # Random steps for each action, before there is anything to steer by.
 _MOST_VISITS = 6
+_SEARCH_FOR_A_PRIZE = 5000  # Steps. Until then, merely saving costs is not worth the while.
 _BARREN = 1.3  # By this factor the steps must have grown since the last new event.
 
 
@@ -48,7 +49,8 @@ class _PointExplorer(Explorer):
 
     def _greedy(self) -> int | None:
         pilot = self._pilot
-        if not (pilot.chart and pilot.spot and pilot.live[pilot.state]):
+        given_up = not pilot.hopeful and pilot.log.size > _SEARCH_FOR_A_PRIZE
+        if not (pilot.chart and pilot.spot and (pilot.live[pilot.state] or given_up)):
             return None
         if not self._visits:
             pilot.made.clear()
@@ -106,8 +108,8 @@ class PointActor(Actor):
         for trace in (*history.episodes, history.current())[self._world.since :]:
             self._journal.begin()
             self._event = 0
-            for move, step in zip(moves_of(trace), steps_of(trace), strict=False):
-                prize = self._world.prize(move, step.reward, step.success)
+            for step in steps_of(trace):
+                prize = self._world.prize(move_standing_for(step.label), step.reward, step.success)
                 self._enter(self._log.events[step.label], prize, step.terminated, False)
 
     def _add_start(self, observation: Observation, mask: Mask | None) -> None:
@@ -135,10 +137,9 @@ class PointActor(Actor):
         self, action: int, observation: Observation, label: Label, reward: float, terminated: bool
     ) -> None:
         pilot, history = self._pilot, self._history
-        move: Move = history.observations[-2], action, observation
         event = self._log.add(observation, history.last.mask, (action, label, reward, terminated))
         before, pilot.state = pilot.state, self._machine.outcome(pilot.state, label).target
-        prize = self._world.prize(move, reward, history.success)
+        prize = self._world.prize(move_standing_for(label), reward, history.success)
         counts = event in pilot.sought or before != pilot.state
         event = self._enter(event, prize, terminated, counts)
         pilot.arrive()
@@ -174,5 +175,5 @@ class PointActor(Actor):
         self._event = saved['event']
 
 
-def _costs(world: Interpretation) -> tuple[float, float]:
-    return world.step_reward, world.reach
+def _costs(world: Interpretation) -> object:
+    return world.step_reward, world.move_rewards, world.reach

@@ -73,8 +73,14 @@ class Chart:
         if key not in self._regions:
             steps = self.steps
             hits = np.isin(steps.events, key[0]) & (steps.ended >= endings)
-            found = find_region(self.lattice, self.actions, self.arrivals, steps.actions, hits)
-            self._regions[key] = found
+            found, homing = np.zeros((2, *self.tries.shape)), self.motion.homing
+            for group in ~homing, homing:  # What a goal passes on its way is not where it ends.
+                if hits[own := group[steps.actions]].any():
+                    moves = self.arrivals[own], steps.actions[own], hits[own]
+                    found[:, group] = np.array(find_region(self.lattice, self.actions, *moves))[
+                        :, group
+                    ]
+            self._regions[key] = Region(*found)
         return self._regions[key]
 
     @cached_property

@@ -38,6 +38,7 @@ class Motion:
 
     Attributes:
         shifts: By [action, node, axis].
+        homing: For each action, whether it has a destination.
         errors: For each action, the usual distance in strides between its formula and a move.
     """
 
@@ -48,6 +49,7 @@ class Motion:
         self._lattice = lattice
         goals = destinations(count, starts, actions, lattice.confined(starts + shifts))
         self._relative = np.isnan(goals)
+        self.homing: Bools = np.asarray(~self._relative.all(axis=1))
         shifts = shifts * self._relative[actions]
         terms, sizes = self._terms(kinds, starts)
         weights = np.zeros((count, terms.shape[1], len(lattice.axes)))
@@ -63,7 +65,7 @@ class Motion:
         used = 1 + int(np.flatnonzero(weights.any(axis=(0, 2))).max(initial=0))
         terms = self._terms(lattice.cells[:, 0], lattice.cells[:, 1:].astype(float), used)[0]
         self.shifts: Floats = np.ascontiguousarray(terms @ weights[:, : terms.shape[1]])
-        for action in np.flatnonzero(~self._relative.all(axis=1)):
+        for action in np.flatnonzero(self.homing):
             ways = lattice.between(lattice.cells[:, 1:].astype(float), goals[action])
             self.shifts[action] = np.where(self._relative[action], self.shifts[action], ways)
 

@@ -20,9 +20,7 @@ class Region(NamedTuple):
 
 
 def find_region(lattice: Lattice, count: int, nodes: Longs, actions: Longs, hits: Bools) -> Region:
-    """Of the steps that are `hits`, among those of `count` actions that arrived at `nodes`."""
-    if not hits.any():
-        return Region(*np.zeros((2, count, lattice.size)))
+    """From steps of `count` actions that arrived at `nodes`, of which some are `hits`."""
     cells = lattice.cells[nodes]
     shape = _relevant_shape(lattice, cells, hits)
     where, size = _numbered(cells, shape), int(np.prod(shape))

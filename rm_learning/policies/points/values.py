@@ -12,7 +12,7 @@ import numpy as np
 
 from rm_learning.compiled import Bools, Floats, Ints, Longs, allocating_kernel, kernel
 from rm_learning.machine import Guard, Label, RewardMachine
-from rm_learning.machine.interpretation import Interpretation
+from rm_learning.machine.interpretation import Interpretation, move_standing_for
 from rm_learning.policies.planning.planner import ENDS, by_event
 from rm_learning.policies.points.chart import Chart
 from rm_learning.policies.points.walls import Grid, confine, is_blocked
@@ -57,11 +57,13 @@ class _StatePlanner:
     def __init__(self, chart: Chart, aim: Aim) -> None:
         self._chart, self._gamma, lattice = chart, aim.gamma, chart.lattice
         self.targets, rewards = by_event(aim.machine, list(aim.labels))
-        usual = rewards[0, aim.machine.initial]
-        waiting = usual + aim.world.step_reward
         prize = (rewards > 0).any()
+        paid = dict(aim.world.move_rewards)
+        costs = [paid.get(move_standing_for(label), aim.world.step_reward) for label in aim.labels]
+        rewards = rewards + np.array(costs)[:, None]
+        waiting = rewards[0, aim.machine.initial]
         self._ending = -(min(waiting, 0) if prize else waiting) * aim.gamma / (1 - aim.gamma)
-        self._rewards = rewards - usual + self._ending * (self.targets == ENDS)
+        self._rewards = rewards - waiting + self._ending * (self.targets == ENDS)
         self._unexplained = ~(self.targets == ENDS).any(axis=1)
         self._forbidden = forbidden_events(aim.labels, aim.never)
         self._fine = _FORBIDDEN * max(np.abs(self._rewards).max(), abs(self._ending), 1e-9)
