@@ -36,8 +36,8 @@ def choose_lattice(entries: Entries, real: Bools) -> tuple[Lattice, Longs] | Non
     spans, steps = np.ptp(values[known], axis=0), actions[moved]
     starts, ends = values[moved - 1], values[moved]
     relative = np.isnan(destinations(steps.max() + 1, starts, steps, ends))[steps]
-    if (plain := relative.all(axis=1)).any():  # What a goal does on its way is no guide.
-        relative &= plain[:, None]
+    if (plain := relative.all(axis=1, keepdims=True)).any():  # A goal takes ways of its own.
+        relative &= plain
     periods, strides = np.zeros((2, len(axes)))
     for k, own in enumerate(relative.T):
         moves = starts[own], (ends - starts)[own], steps[own]
