@@ -21,6 +21,7 @@ from rm_learning.policies.points.ways import WayQuery, find_way
 
 _REDRAW, _REDRAW_SOON = (16, 1.06), (4, 1.005)  # The log must grow by this many, and this factor.
 _REPLAN = 1.3
+_BERTH = 3.0  # In strides: how far exploring keeps from where `never` was broken.
 _COARSEST, _FINER = 4.0, 1.4  # The parts into which covering first cuts an axis, and their growth.
 _FATAL_TOLL, _FORBIDDEN_TOLL, _REFUSAL_TOLL, _MISS_TOLL = 2.5 * HAZARD_TOLL, 1e4, 10.0, 12.0
 
@@ -201,6 +202,12 @@ class Pilot(Guide):
         for toll in np.unique(tolls[tolls > 0]):
             entering += min(toll, _FORBIDDEN_TOLL) * chart.region(tolls == toll).possibly
         entering[entering > _FORBIDDEN_TOLL / 2] = np.inf
+        if self._forbidden.any():  # Its far side may not have been seen.
+            near = self._near_forbidden(chart)
+            entering += _MISS_TOLL * near
+            if reach < np.inf:
+                barred = np.where(near, np.inf, 0)
+                arrive, attempt = arrive + barred, None if attempt is None else attempt + barred
         query = WayQuery(
             _REFUSAL_TOLL * chart.refusals**2 / (chart.tries + 0.5),
             entering,
@@ -213,6 +220,16 @@ class Pilot(Guide):
         way = find_way(chart.grid, chart.motion.shifts, chart.jumps, query, self.spot[0], start)
         self._way = way.tolist()
         return int(self._way.pop()[0]) if self._way else None
+
+    def _near_forbidden(self, chart: Chart) -> Bools:
+        """For each node, whether `never` has been broken within a few strides of it."""
+        lattice, broken = chart.lattice, np.zeros_like(chart.visited)
+        forbidden = self._forbidden
+        nodes = [node for node, event in self._recent if forbidden[event]]
+        nodes += chart.arrivals[forbidden[chart.steps.events]].tolist()
+        broken[lattice.place_of[nodes]] = True
+        reach = _BERTH * lattice.strides[~lattice.heading].mean()
+        return np.asarray(chart.gaps(broken)[lattice.place_of] <= reach)
 
     def safest(self, action: int, allowed: Mask | None) -> int:
         """`action`, unless another allowed one is less likely to break `never`."""
