@@ -27,7 +27,7 @@ from rm_learning.ros.running import start_ros
 
 COMMAND = [sys.executable, '-m', 'rm_learning']
 TASK = 'F(pick & X F(scan & X F place))'
-EVENTS, ROUNDS, WINDOW_SECONDS = 40, 3, 4
+EVENTS, ROUNDS, WINDOW_SECONDS = 40, 3, 8
 NAMESPACE = f'pages_{os.getpid()}'
 # The time of the first frame that is painted after an element has got this text.
 PAINTED = """([selector, text]) => { window.painted = new Promise((resolve) => {
@@ -75,7 +75,9 @@ def reports(browser: Any, sizes: list[tuple[int, int, bool]]) -> None:
 @contextmanager
 def running(*arguments: str) -> Iterator[Any]:
     output = {'stdout': subprocess.PIPE, 'stderr': subprocess.DEVNULL}
-    with psutil.Popen([*COMMAND, *arguments], text=True, **output) as process:
+    # As if in a terminal of its own: Linux shares out the CPU by session.
+    command = [*COMMAND, *arguments]
+    with psutil.Popen(command, text=True, start_new_session=True, **output) as process:
         try:
             yield process
         finally:
@@ -134,44 +136,36 @@ def cost(browser: Any, node: Any) -> None:
 
     tap, place = Tap(node, DiagnosticArray, '/diagnostics'), f'--namespace={NAMESPACE}'
 
-    def rate() -> float:
+    def rate(graph: psutil.Process) -> float:
         list(tap.drain())
         counts: list[tuple[float, int]] = []
         while len(counts) <= WINDOW_SECONDS:
-            sleep(0.2)
+            sleep(0.01)
             counts += [
-                (facts['source_timestamp'] / 1e9, int(status.values[0].value))
-                for report, facts in tap.drain()
+                (sum(graph.cpu_times()[:2]), int(status.values[0].value))
+                for report, _ in tap.drain()
                 for status in report.status
                 if status.name == f'/{NAMESPACE}/policy'
             ]
         return (counts[-1][1] - counts[0][1]) / (counts[-1][0] - counts[0][0])
 
     rates: dict[bool, list[float]] = {False: [], True: []}
-    with running('graph', 'jirp_office', place, '--steps=100000000', '--out=graph'):
-        while not rate():
+    with running('graph', 'jirp_office', place, '--steps=100000000', '--out=graph') as graph:
+        while not rate(graph):
             pass
+        began, before = monotonic(), sum(graph.cpu_times()[:2])
         for _ in range(ROUNDS):
-            rates[False].append(rate())
+            rates[False].append(rate(graph))
             with viewing(browser, place) as page:
-                page.locator('.row').first.wait_for()
-                rates[True].append(rate())
+                page.locator('.row').first.wait_for(timeout=120_000)
+                rates[True].append(rate(graph))
             sleep(1)
-        rates[False].append(rate())
-    alone, watched = median(rates[False]), median(rates[True])
-    spread = f'{min(rates[False]):,.0f} to {max(rates[False]):,.0f}'
-    table(
-        ['graph', 'steps a second, no page', 'range', 'with a page open', 'cost'],
-        [
-            [
-                '`jirp_office`',
-                f'{alone:,.0f}',
-                spread,
-                f'{watched:,.0f}',
-                f'{1 - watched / alone:.1%}',
-            ]
-        ],
-    )
+        rates[False].append(rate(graph))
+        share = (sum(graph.cpu_times()[:2]) - before) / (monotonic() - began)
+    cells = [f'{median(its):,.0f} ({min(its):,.0f} to {max(its):,.0f})' for its in rates.values()]
+    lost = 1 - median(rates[True]) / median(rates[False])
+    header = ['steps a CPU second', 'with a page open', 'cost', "the graph's share of a core"]
+    table(header, [[*cells, f'{lost:.1%}', f'{share:.0%}']])
 
 
 def main() -> None:

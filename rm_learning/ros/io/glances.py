@@ -16,6 +16,7 @@ GLANCES = QoSProfile(depth=16, reliability=ReliabilityPolicy.BEST_EFFORT)
 """Nothing is sent again, so no listener can hold a node up."""
 
 _LOOK_SECONDS = 0.05
+_SIMULATION_LOOK_SECONDS = 0.1  # There every look has news, and takes time from the steps.
 
 
 class Glances:
@@ -48,7 +49,9 @@ class Glances:
     def _check_listeners(self) -> None:
         listening = self._publisher.get_subscription_count()
         if listening and not self._timer:
-            self._timer = self._node.every(_LOOK_SECONDS, self._send)
+            simulated = self._node.graph_kind == 'simulation'
+            seconds = _SIMULATION_LOOK_SECONDS if simulated else _LOOK_SECONDS
+            self._timer = self._node.every(seconds, self._send)
         elif self._timer and not listening:
             self._node.destroy_timer(self._timer)
             self._timer = None
