@@ -20,7 +20,7 @@ from typing import Any
 import psutil
 from playwright.sync_api import sync_playwright
 
-from benchmarks.report import children_seconds, table
+from benchmarks.report import table
 from rm_learning import RewardMachine, Trace, save_traces
 from rm_learning.ros.graphs import discovery_environment
 from rm_learning.ros.running import start_ros
@@ -53,10 +53,9 @@ def reports(browser: Any, sizes: list[tuple[int, int, bool]]) -> None:
     rows = []
     for count, steps, judged in [(100, 100, False), *sizes]:  # The first compiles the kernels.
         save_traces(episodes(count, steps, judged), 'traces.jsonl')
-        began, before = monotonic(), children_seconds()
+        began = monotonic()
         subprocess.run([*COMMAND, 'report', 'traces.jsonl'], check=True, capture_output=True)
-        written = f'{monotonic() - began:.1f} ({children_seconds() - before:.1f})'
-        page, file = browser.new_page(), Path('report.html')
+        written, page, file = monotonic() - began, browser.new_page(), Path('report.html')
         began = monotonic()
         page.goto(file.absolute().as_uri())
         page.locator('.row').nth(1).click()
@@ -65,10 +64,10 @@ def reports(browser: Any, sizes: list[tuple[int, int, bool]]) -> None:
         ).wait_for()
         rows.append([
             f'{count:,}', f'{count * steps:,}', 'verdicts' if judged else 'rewards',
-            written, f'{file.stat().st_size / 1e6:.1f}', f'{monotonic() - began:.2f}',
+            f'{written:.1f}', f'{file.stat().st_size / 1e6:.1f}', f'{monotonic() - began:.2f}',
         ])  # fmt: skip
         page.close()
-    header = ['episodes', 'steps', 'from', 's to write (CPU)', 'MB', 's to open and choose one']
+    header = ['episodes', 'steps', 'inferred from', 's to write', 'MB', 's to open and choose one']
     table(header, rows[1:])
 
 
