@@ -154,6 +154,10 @@ class Reading(Source):
             self.arrive(message, time)
         self.last = time
 
+    def excuse(self) -> None:
+        """Let it pass that the latest messages did not tell it."""
+        self._last_without = -NEVER
+
     def silence(self, now: int, since: int) -> str:
         cause = super().silence(now, since) if self._last_without > self.last else ''
         return cause and f'{cause}, though the topic has sent other messages'

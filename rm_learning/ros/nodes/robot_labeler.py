@@ -106,6 +106,9 @@ class RobotLabelerNode(DetectorNode):
             if name in self.labeler.sources:
                 self.last_read[name] = answer
                 self.publish_events(self.labeler.feed(name, answer, now))
+                if not self.running and self._start_asked is None:
+                    for entry in self.labeler.sources[name].readings:
+                        entry.excuse()  # A world that is being reset may lack it for a while.
                 if self.recorder:
                     kind = (
                         f'{type(answer).__module__.partition(".")[0]}/srv/{type(answer).__name__}'
