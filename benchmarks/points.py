@@ -20,7 +20,7 @@ from rm_sim.points import PointRoom
 CURVE_POINTS = 10
 
 
-def _room(seed: int, **settings: object) -> gymnasium.Env:
+def room(seed: int, **settings: object) -> gymnasium.Env:
     return PointRoom(seed, ('door', 'screen', 'zigzag')[seed % 3], **settings)
 
 
@@ -28,8 +28,8 @@ _PIXELS = {'corner': (-300, 1200), 'width': 640, 'depth': 0.75, 'dtype': np.floa
 _anywhere = partial(Hall, random_starts=True)
 
 TASKS: dict[str, tuple[Callable[[int], gymnasium.Env], int]] = {
-    'room': (_room, 5000),
-    'heading': (partial(_room, heading='angle'), 25_000),
+    'room': (room, 5000),
+    'heading': (partial(room, heading='angle'), 25_000),
     'exact': (Hall, 5000),
     'sliding': (partial(_anywhere, moves=8, walls='slide', noise=0.2, **_PIXELS), 5000),
     'slipping': (partial(Hall, slip=0.15, noise=0.1, lamp=True, step_cost=0.002), 5000),

@@ -1,4 +1,4 @@
-"""Our methods and Stable-Baselines3 on changing layouts, real numbers and Box actions.
+"""`jirp-deep` and Stable-Baselines3 on changing layouts, real numbers and Box actions.
 
 `python -m benchmarks.skills [TASK...]` prints a table for each; `--only` picks one of the two.
 """
@@ -14,23 +14,26 @@ from minigrid.wrappers import FlatObsWrapper
 
 import rm_learning
 from benchmarks import minigrid_events, sb3_peers
+from benchmarks.points import room
 from benchmarks.report import table
 from benchmarks.water_world import COLOURS, WaterWorld
 from rm_learning.experiments.run import Run
-from rm_sim.points import PLACES, PointRoom
+from rm_sim.points import PLACES
 
 FIRST_SEED, SEEDS = 3000, 5
 
 
 class Task(NamedTuple):
-    """`make` takes a seed. The `peers` have `budget` steps, and remember these `names`."""
+    """`make` takes a seed. The `peers` have `budget` steps, and remember these `names`.
+
+    `jirp-deep` has `steps`, which is 0 for the rooms that `benchmarks.points` measures.
+    """
 
     make: Callable[[int], gymnasium.Env]
     steps: int
     peers: tuple[str, ...]
     budget: int
     names: tuple[str, ...]
-    method: str = 'jirp-deep'
 
 
 def _minigrid(name: str, steps: int) -> Task:
@@ -40,10 +43,6 @@ def _minigrid(name: str, steps: int) -> Task:
     return Task(make, steps, ('PPO, MiniGrid',), 150_000, ('key', 'unlocked', 'door'))
 
 
-def _room(seed: int, **kind: object) -> gymnasium.Env:
-    return PointRoom(seed, ('door', 'screen', 'zigzag')[seed % 3], **kind)
-
-
 _DISCRETE = 'DQN, LunarLander', 'PPO, LunarLander'
 TASKS = {
     'DoorKey-8x8': _minigrid('DoorKey-8x8', 40_000),
@@ -51,13 +50,11 @@ TASKS = {
     'LavaCrossingS9N1': _minigrid('LavaCrossingS9N1', 100_000),
     'ObstructedMaze-1Dlh': _minigrid('ObstructedMaze-1Dlh', 100_000),
     'WaterWorld': Task(lambda _: WaterWorld(), 40_000, _DISCRETE, 100_000, COLOURS),
-    'point-box': Task(
-        partial(_room, box_actions=True), 30_000, ('SAC, MountainCarContinuous',), 60_000, PLACES
+    'Box actions': Task(
+        partial(room, box_actions=True), 30_000, ('SAC, MountainCarContinuous',), 60_000, PLACES
     ),
-    'point': Task(_room, 5000, _DISCRETE, 25_000, PLACES, 'jirp'),
-    'point-heading': Task(
-        partial(_room, heading='angle'), 25_000, _DISCRETE, 50_000, PLACES, 'jirp'
-    ),
+    'room': Task(room, 0, _DISCRETE, 25_000, PLACES),
+    'heading': Task(partial(room, heading='angle'), 0, _DISCRETE, 50_000, PLACES),
 }
 
 
@@ -75,7 +72,7 @@ def ours(name: str, seeds: range) -> list[object]:
     for seed in seeds:
         env, second = task.make(seed), task.make(seed)
         run = rm_learning.train(
-            env, _labeler(env), method=task.method, steps=task.steps, seed=seed, out=False,
+            env, _labeler(env), method='jirp-deep', steps=task.steps, seed=seed, out=False,
             eval_env=second, eval_labeler=_labeler(second), eval_every=min(4000, task.steps // 10),
             callback=_unsolved, progress=False,
         )  # fmt: skip
@@ -83,7 +80,6 @@ def ours(name: str, seeds: range) -> list[object]:
     reached = [each['steps_to_success'] for each in summaries]
     return [
         name,
-        f'`{task.method}`',
         '; '.join(f'{steps:,}' if steps else f'not in {task.steps:,}' for steps in reached),
         f'{median(steps or float("inf") for steps in reached):,.0f}'.replace('inf', 'never'),
         f'{median(10_000 * each["seconds"] / each["steps"] for each in summaries):.0f}',
@@ -109,8 +105,9 @@ if __name__ == '__main__':
     parser.add_argument('--first', type=int, default=FIRST_SEED)
     given = parser.parse_args()
     if given.only != 'sb3':
-        header = 'task', 'method', 'steps to 90%, by seed', 'median', 'CPU s for 10,000 steps'
-        table(header, (ours(n, range(given.first, given.first + SEEDS)) for n in given.tasks))
+        header = 'task', 'steps to 90%, by seed', 'median', 'CPU s for 10,000 steps'
+        seeds = range(given.first, given.first + SEEDS)
+        table(header, (ours(n, seeds) for n in given.tasks if TASKS[n].steps))
     if given.only != 'ours':
         rows = (theirs(n, entry, given.first) for n in given.tasks for entry in TASKS[n].peers)
         table(('task', "learner, and the zoo's entry", 'steps to 90%'), rows)
