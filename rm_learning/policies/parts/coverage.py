@@ -14,6 +14,7 @@ from rm_learning.policies.parts.search import Barred, nothing
 from rm_learning.policies.parts.world import Effect, PartsWorld, PlanState, possible
 
 MOST_PLANS, _MOST_SITUATIONS, _OTHER_STARTS = 300, 20_000, 2000
+_AS_USUAL = 0.5  # Else most of the plans would go to starts at which the task is half done.
 _FUTILE = 0.2  # Most searches that find no plan see so at once.
 
 
@@ -107,4 +108,8 @@ def _other_starts(
     parts = (of & values for part, of in facts.of_part.items() if part >= 0)
     options, random = [[1 << bit for bit in bits_of(of)] for of in parts if of], Random(0)
     for _ in range(_OTHER_STARTS if starts else 0):
-        yield PlanState(sum(map(random.choice, options)), starts[0].state, world.full)
+        start, chosen = random.choice(starts), 0
+        for bits in options:
+            usual = start.facts & sum(bits)
+            chosen |= usual if usual and random.random() < _AS_USUAL else random.choice(bits)
+        yield PlanState(chosen, start.state, world.full)
