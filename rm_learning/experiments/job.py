@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from rm_learning.errors import InputError, NoPlanError
 from rm_learning.experiments.run import Run
-from rm_learning.machine import Label, Step
+from rm_learning.machine import Guard, Label, Step
 
 _PATIENCE, _FEWEST_SKILLS = 10, 50
 
@@ -35,6 +35,12 @@ class Job:
             raise InputError(f'the run has {run.interface.actions} actions, this robot {actions}')
         if never:
             before = run.settings.never
+            heeded = Guard.parse(before).terms if before else ()
+            if run.greedy.kind == 'points' and not set(Guard.parse(never).terms) <= set(heeded):
+                raise InputError(
+                    'a policy on real numbers keeps clear only of a `never` that it was trained '
+                    f'with, and {never!r:.80} is new: train with it, from this run as `experience`'
+                )
             both = f'({before}) | ({never})' if before else never
             run.settings = run.settings.model_copy(update={'never': both})
         self.ends_itself = self.pays = False

@@ -141,7 +141,7 @@ def train(
             env = environments.make_env(plan.settings.world, frames=bool(render or gif))
             stack.callback(env.close)
         vector = _open_vector(env, plan.settings)
-        env = vector.slots[0] if vector else require_env(env)
+        env = vector.members[0] if vector else require_env(env)
         labeler_in_use = environments.find_labeler(labeler or plan.settings.labeler, env)
         loop: Loop | VectorLoop
         simulation, interface = environments.open_simulation(env, plan.settings, state, reward)
@@ -149,10 +149,10 @@ def train(
         if vector:
             loops = [
                 Loop(
-                    environments.open_simulation(slot, plan.settings, state, reward)[0],
-                    Labelling(copied(labeler_in_use, env, slot)),
+                    environments.open_simulation(member, plan.settings, state, reward)[0],
+                    Labelling(copied(labeler_in_use, env, member)),
                 )
-                for slot in vector.slots
+                for member in vector.members
             ]
             loop = VectorLoop(vector, loops, plan.settings.seed)
         if machine is None and find_method(plan.settings.method).needs_machine:

@@ -42,7 +42,7 @@ def is_vector(env: object) -> bool:
     return isinstance(env, VectorEnv) or hasattr(env, 'step_wait')
 
 
-class Slot(gymnasium.Env[Any, Any]):
+class Member(gymnasium.Env[Any, Any]):
     """One of a vector's environments, which returns what the vector has already got from it."""
 
     returned: Any
@@ -58,7 +58,7 @@ class Slot(gymnasium.Env[Any, Any]):
 
 
 class Vector:
-    """Steps all the environments, and leaves what each returns in its slot."""
+    """Steps all the environments, and leaves what each returns in its member."""
 
     def __init__(self, env: Any) -> None:
         self._gymnasium = isinstance(env, VectorEnv)
@@ -70,7 +70,7 @@ class Vector:
             spaces = env.observation_space, env.action_space
         self._env = DictInfoToList(env) if self._gymnasium else env
         self._batch = batch_space(spaces[0], env.num_envs)
-        self.slots = [Slot(*spaces) for _ in range(env.num_envs)]
+        self.members = [Member(*spaces) for _ in range(env.num_envs)]
 
     def reset(self, seed: int) -> None:
         env: Any = self._env
@@ -82,7 +82,7 @@ class Vector:
 
     def step(self, actions: list[Any]) -> None:
         env: Any = self._env
-        space = self.slots[0].action_space
+        space = self.members[0].action_space
         empty: Any = create_empty_array(space, len(actions))
         batch = concatenate(space, actions, empty)
         if self._gymnasium:
@@ -99,15 +99,15 @@ class Vector:
 
     def _hand_out(self, observations: Any, *others: Any) -> None:
         rows = zip(iterate(self._batch, observations), *others, strict=True)
-        for slot, row in zip(self.slots, rows, strict=True):
-            slot.returned = row
+        for member, row in zip(self.members, rows, strict=True):
+            member.returned = row
 
 
 @dataclass
 class _Lane:
     """`start` is None while the environment has yet to reset itself."""
 
-    slot: Slot
+    member: Member
     loop: Loop
     practice: Practising
     start: tuple[Observation, Label, Mask | None] | None = None
@@ -148,8 +148,8 @@ class VectorLoop:
         driver.close()
         vector.reset((self._seed + history.steps * 2654435761) % (1 << 31))
         lanes = [
-            _Lane(slot, loop, actor.practice(loop.reset(0)[0]))
-            for slot, loop in zip(vector.slots, self._loops, strict=True)
+            _Lane(member, loop, actor.practice(loop.reset(0)[0]))
+            for member, loop in zip(vector.members, self._loops, strict=True)
         ]
         for lane in lanes:
             lane.begin()
@@ -167,7 +167,7 @@ class VectorLoop:
                 taken += 1
                 if step.terminated or step.truncated:
                     lane.hand_over(driver)
-                    if before_autoreset(lane.slot.returned[-1]):
+                    if before_autoreset(lane.member.returned[-1]):
                         lane.begin()
             longest = max(len(lane.steps) for lane in lanes)
         for lane in lanes:

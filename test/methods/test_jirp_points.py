@@ -12,6 +12,7 @@ from gymnasium.wrappers import TransformObservation
 
 import rm_learning
 from rm_learning import InputError
+from rm_learning.experiments.job import Job
 from rm_sim.points import PointRoom
 
 SEEDS = range(3)
@@ -195,3 +196,10 @@ def test_a_car_with_momentum_climbs_its_hill():
         for seed in SEEDS
     ]  # fmt: skip
     assert median(run.summary['success'] for run in runs) == 1
+
+
+def test_a_job_refuses_a_never_that_the_chart_was_not_trained_with():
+    run = train(Room(), 200, never='d | b')
+    assert Job(run, 4, 'd', None).machine == run.machine
+    with pytest.raises(InputError, match='is new: train with it'):
+        Job(run, 4, 'd | a', None)
