@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 COLOURS = 'red', 'green', 'blue', 'yellow', 'cyan', 'magenta'
-SIDE, RADIUS, SPEED, TICK, LIMIT = 400.0, 15.0, 30.0, 0.1, 600
+SIDE, RADIUS, SPEED, TICK, LIMIT = 400.0, 15.0, 30.0, 0.1, 150
 PUSHES = SPEED * np.array([(0, 1), (1, 0), (0, -1), (-1, 0), (0, 0)])
 
 
