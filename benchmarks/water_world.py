@@ -13,18 +13,16 @@ PUSHES = SPEED * np.array([(0, 1), (1, 0), (0, -1), (-1, 0), (0, 0)])
 class WaterWorld(gymnasium.Env):
     """Ball 0 is the agent, and there are two of each colour. All bounce off the walls.
 
-    As in the paper, every episode begins in the same way, which the `layout` seeds. Without one,
-    each begins in another way.
+    Each episode begins in another way, and is cut so soon that random actions finish one in five.
     """
 
-    def __init__(self, layout: int | None = None) -> None:
+    def __init__(self) -> None:
         self.action_space = gymnasium.spaces.Discrete(len(PUSHES))
         self.observation_space = gymnasium.spaces.Box(-2, 2, (52,), np.float64)
-        self._layout = layout
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
         super().reset(seed=seed)
-        random = self.np_random if self._layout is None else np.random.default_rng(self._layout)
+        random = self.np_random
         while True:
             places = random.uniform(2 * RADIUS, SIDE - RADIUS, (13, 2))
             if np.linalg.norm(places[1:] - places[0], axis=1).min() > 4 * RADIUS:

@@ -21,11 +21,19 @@ from rm_learning.policies.deep.skills.policy import SkillPolicy
 from rm_learning.policies.deep.skills.practice import Practice
 from rm_learning.policies.deep.skills.records import RecordFormat, kind_of
 from rm_learning.policies.deep.skills.replay import SkillReplay
+from rm_learning.policies.deep.skills.steering import (
+    FEWEST_REALS,
+    MOST_REALS,
+    Contest,
+    Target,
+    find_targets,
+)
 from rm_learning.policies.history import History
 
 _FIRST_TRAINING = 256
 _BURST = 16  # Steps from one training to the next.
 _MOST_FIRST_UPDATES = 5000
+_LOOK_EVERY = 1024  # Steps from one search for targets to the next.
 
 
 class SkillActor(Actor):
@@ -40,6 +48,8 @@ class SkillActor(Actor):
         self._random = np.random.default_rng(task.seed)
         self._elsewhere: list[Trace] = []
         self._practices: list[Practice] = []
+        self._targets: list[Target] = []
+        self._contest = Contest()
 
     def _build(self, observation: Observation) -> None:
         task, options, history = self._task, self._options, self._history
@@ -62,7 +72,9 @@ class SkillActor(Actor):
 
     def _add_practice(self) -> Practice:
         seed, exploration = int(self._random.integers(1 << 32)), self._options.exploration
-        practice = Practice(self._replay, self._policy, self._trainer, exploration, seed)
+        practice = Practice(
+            self._replay, self._policy, self._trainer, self._contest, exploration, seed
+        )
         self._practices.append(practice)
         self._share()
         return practice
@@ -80,7 +92,8 @@ class SkillActor(Actor):
 
     def _policy_for(self, goals: Goals) -> SkillPolicy:
         replay, skills = self._replay, self._trainer.skills
-        return SkillPolicy(self._machine, goals, skills, replay.format, replay.events.propositions)
+        bits = replay.events.propositions
+        return SkillPolicy(self._machine, goals, skills, replay.format, bits, self._targets)
 
     def _rethink(self) -> None:
         """Work out the goals anew. Each starts from the skill of the old one most like it."""
@@ -128,7 +141,10 @@ class SkillActor(Actor):
     ) -> None:
         history, replay = self._history, self._replay
         news = replay.add(action, observation, label, terminated, history.last.mask)
-        if news or replay.format is not self._policy.format:
+        steerable = not self._task.box and FEWEST_REALS <= replay.format.reals <= MOST_REALS
+        if looks := steerable and history.steps % _LOOK_EVERY == 0:
+            self._targets = find_targets(replay, self._task.actions, self._random)
+        if news or looks or replay.format is not self._policy.format:
             self._rethink()
         self._practices[0].observe(history.last)
         if replay.size >= _FIRST_TRAINING and history.steps % _BURST == 0:
@@ -140,8 +156,9 @@ class SkillActor(Actor):
     def policy(self) -> Policy:
         if not self._practices:
             return TablePolicy(self._machine, {}, np.zeros((len(self._machine), 0), np.int32))
-        bits = dict(self._policy.propositions)
-        return replace(self._policy, skills=self._trainer.frozen(), propositions=bits)
+        bits, skills = dict(self._policy.propositions), self._trainer.frozen()
+        steers = self._contest.steering_leads
+        return replace(self._policy, skills=skills, propositions=bits, steers=steers)
 
     def save(self) -> Saved:
         if not self._practices:
@@ -149,6 +166,8 @@ class SkillActor(Actor):
         return {
             'elsewhere': list(map(format_trace, self._elsewhere)),
             'trainer': self._trainer.save(),
+            'targets': list(map(list, self._targets)),
+            'contest': [self._contest.steps.copy(), self._contest.wins.copy()],
             'goals': asdict(self._policy.goals),
             'practice': self._practices[0].save(),
             'random': self._random.bit_generator.state,
@@ -163,6 +182,8 @@ class SkillActor(Actor):
         traces = *self._elsewhere, *history.episodes, history.current()
         self._build(next(trace.observations[0] for trace in traces if trace.observations))
         self._trainer.restore(saved['trainer'])
+        self._targets = [Target(*each) for each in saved['targets']]
+        self._contest.steps, self._contest.wins = map(list, saved['contest'])
         self._policy = self._policy_for(Goals(**saved['goals']))
         self._share()
         labels = history.initial_label, *history.labels

@@ -7,23 +7,33 @@ from typing import Any
 
 from rm_learning.errors import InputError
 from rm_learning.machine import EMPTY, Action, Label, Mask, Observation, RewardMachine
-from rm_learning.policies.contract import ChoosingAgent, Policy, Saved
-from rm_learning.policies.deep.skills.goals import NO_GOAL, Goals
+from rm_learning.policies.contract import ChoosingAgent, Policy, Saved, best_allowed
+from rm_learning.policies.deep.skills.goals import LOST, NO_GOAL, WON, Goals
 from rm_learning.policies.deep.skills.networks import Counts, Skills
 from rm_learning.policies.deep.skills.records import RecordFormat
+from rm_learning.policies.deep.skills.steering import Target, steer
 
 _MOST_TRIED = 200  # Of the actions at one place, only the latest count.
 
 
 @dataclass
 class SkillPolicy(Policy):
-    """`propositions` has the bit of each."""
+    """`propositions` has the bit of each. If it `steers`, its `targets` replace the network."""
 
     machine: RewardMachine
     goals: Goals
     skills: Skills
     format: RecordFormat
     propositions: Mapping[Any, int]
+    targets: Sequence[Target] = ()
+    steers: bool = False
+
+    def targets_of(self, goals: Sequence[int]) -> list[Target]:
+        """None if something is to be avoided, since steering makes straight for its target."""
+        if not self.targets or LOST in (rows := self.goals.outcomes[list(goals)]):
+            return []
+        wanted = self.goals.bringing((rows == WON).any(axis=0), len(self.propositions))
+        return [target for target in self.targets if 1 + target.proposition in wanted]
 
     def agent(self) -> 'SkillAgent':
         return SkillAgent(self)
@@ -54,6 +64,7 @@ class SkillAgent(ChoosingAgent):
         self.policy, self.state, self.held = policy, policy.machine.initial, 0
         self.tried: dict[int, list[Action]] = defaultdict(list)
         self.taken: Action | None = None
+        self.steers = policy.steers
 
     def reset(self, observation: Observation, label: Label) -> None:
         self.state, self.held, self.taken = self.policy.machine.initial, 0, None
@@ -95,13 +106,17 @@ class SkillAgent(ChoosingAgent):
     ) -> Action:
         """A step to the nearest of `goals`."""
         policy, tried = self.policy, self.tried.get(self._place, ())
-        self.taken = policy.skills.choose(policy.format, self.record, goals, tried, allowed, tries)
+        if self.steers and not tried and (targets := policy.targets_of(goals)):
+            self.taken = best_allowed(-steer(targets, self.record['reals'][0]), allowed)
+        else:
+            choose = policy.skills.choose
+            self.taken = choose(policy.format, self.record, goals, tried, allowed, tries)
         return self.taken
 
     def save(self) -> Saved:
         tried = [[place, list(actions)] for place, actions in self.tried.items()]
-        return {'tried': tried, 'held': self.held, 'state': self.state}
+        return {'tried': tried, 'held': self.held, 'state': self.state, 'steers': self.steers}
 
     def restore(self, saved: Saved) -> None:
-        self.held, self.state = saved['held'], saved['state']
+        self.held, self.state, self.steers = saved['held'], saved['state'], saved['steers']
         self.tried = defaultdict(list, {place: list(tried) for place, tried in saved['tried']})

@@ -15,6 +15,7 @@ from rm_learning.policies.deep.skills.goals import NO_GOAL, NOVELTY, WON
 from rm_learning.policies.deep.skills.networks import SkillTrainer
 from rm_learning.policies.deep.skills.policy import SkillPolicy
 from rm_learning.policies.deep.skills.replay import SkillReplay
+from rm_learning.policies.deep.skills.steering import Contest
 from rm_learning.policies.exploration.explorer import Explorer
 from rm_learning.policies.exploration.guide import Guide, shape_of
 from rm_learning.policies.exploration.journal import Journal
@@ -26,6 +27,7 @@ _LEG = 100  # The steps after which one goal is given up.
 _ALLOWANCE = 1000  # Steps for each unit of `exploration`.
 _PRACTISED = 30  # The successes until which a skill that the machine needs counts as new.
 _SELDOM = 8  # Successes.
+_UNDERDOG = 5  # One episode in so many is led by whichever of steering and the network is behind.
 _DIRECT = 3  # One route in so many does without what has always come first, to test the need.
 _RUN = 15  # The mean length of a run of one random action, unless it is blocked.
 _RUNS, _RUNS_WHEN_CURIOUS, _RUNS_WHEN_BACK = 0.005, 0.1, 0.2  # The chances that one begins.
@@ -44,6 +46,7 @@ class SkillGuide(Guide):
         self.random = np.random.default_rng([seed, 1])
         self.allowed: Mask | None = None
         self.curious = False  # Whether the last action was for the sake of something new.
+        self.contested: Sequence[int] = ()  # Its goals, if steering could also have led to them.
         self.route: dict[str, Any] = {}
 
     def take_on(self, policy: SkillPolicy) -> None:
@@ -91,6 +94,7 @@ class SkillGuide(Guide):
         agent = self.agent
         goals = goals if direct else agent.first_steps(goals)
         self.curious = max(map(agent.policy.goals.wins, goals)) < _SELDOM
+        self.contested = goals if agent.policy.targets_of(goals) else ()
         if not self.curious:
             return agent.towards(goals, self.allowed)
         return agent.towards([NOVELTY, *goals], self.allowed, self._replay.tries(agent.record)[0])
@@ -168,6 +172,7 @@ class Practice:
         replay: SkillReplay,
         policy: SkillPolicy,
         trainer: SkillTrainer,
+        contest: Contest,
         exploration: float,
         seed: int,
     ) -> None:
@@ -177,6 +182,7 @@ class Practice:
         self._labels: list[Label] = []
         self._world, self._owed = Interpretation(), 0
         self._run: Action | None = None
+        self._contest = contest
         self._guide.take_on(policy)
 
     def take_on(
@@ -196,6 +202,8 @@ class Practice:
         guide, self._labels, self._owed = self._guide, [], 0
         guide.agent.reset(observation, label)
         guide.state = guide.agent.state
+        if guide.agent.policy.targets:
+            guide.agent.steers = self._contest.steering_leads != (not guide.below(_UNDERDOG))
         self._journal.begin()
         self._explorer.begin()
 
@@ -203,6 +211,7 @@ class Practice:
         """The explorer's action, or now and then a run of one at random, until that is blocked."""
         guide, trainer = self._guide, self._trainer
         guide.allowed, guide.curious, back = allowed, False, guide.agent.has_been_here
+        guide.contested = ()
         action = self._explorer.act(self._owed > 0)
         if self._run is None or back or not guide.below(_RUN):
             chance = _RUNS_WHEN_BACK if back else _RUNS_WHEN_CURIOUS if guide.curious else _RUNS
@@ -223,6 +232,8 @@ class Practice:
         agent.taken = action
         agent.observe(observation, label)
         guide.state, event = agent.state, self._events.numbers.get(label, 0)
+        if guide.contested and event < (outcomes := agent.policy.goals.outcomes).shape[1]:
+            self._contest.note(agent.steers, WON in outcomes[list(guide.contested), event])
         if prize or (event and (ended or [label] != self._labels[-1:])):
             self._journal.record(event, prize, ended)
         self._labels.append(label)

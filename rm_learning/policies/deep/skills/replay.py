@@ -107,10 +107,24 @@ class SkillReplay:
         least: NDArray[np.float32] = self._tries[self.format.traits(records)].min(axis=1)
         return 1 + least
 
+    @property
+    def _oldest(self) -> int:
+        return max(1, self.size - len(self._steps) + 1)
+
+    def moves(self, size: int, random: np.random.Generator) -> tuple[NDArray[Any], ...]:
+        """Of up to `size` steps: the real numbers before, the action, and the numbers after."""
+        at = random.integers(self._oldest, self.size, size) % len(self._steps)
+        at, reals = at[self._steps['age'][at] > 0], self._records['reals']
+        return reals[at - 1].astype(float), self._steps['action'][at], reals[at].astype(float)
+
+    def onsets(self, proposition: int, most: int) -> NDArray[Any]:
+        """The real numbers at the latest steps on which a proposition came to hold."""
+        at = np.array(self._onsets.get(proposition, [])[-most:], np.int64)
+        return np.asarray(self._records['reals'][at[at >= self._oldest] % len(self._steps)])
+
     def draw(self, size: int, random: np.random.Generator) -> Draw:
         """Steps at random, and others on the way to an event. Rare events count like common."""
-        capacity = len(self._steps)
-        oldest = max(1, self.size - capacity + 1)
+        capacity, oldest = len(self._steps), self._oldest
         indices, causes = random.integers(oldest, self.size, size), np.full(size, -1)
         kinds = [kind for kind, onsets in self._onsets.items() if onsets[-1] >= oldest]
         near = int(_NEAR_EVENTS * size) if kinds else 0
