@@ -182,3 +182,12 @@ def test_a_task_of_several_conditions_is_found_with_no_demonstration():
     house = replace(HOUSE, goal=HOUSE.goal | {'pen': 'fridge'})
     runs = [train(Household(house), steps=900, seed=seed) for seed in range(3)]
     assert sum(play(run, Household(house, True), n).won for run in runs for n in range(5)) >= 10
+
+
+def test_a_label_for_every_failed_skill_is_not_sought_as_the_task():
+    def labeler(observation, action, next_observation, info):
+        return {*info['label'], *['failed'] * (observation == next_observation)}
+
+    run = rm_learning.train(Household(HOUSE), labeler, steps=100, out=False, progress=False)
+    assert any('failed' in label for trace in run.traces for label in trace.labels)
+    assert 'failed' not in run.greedy.model.reading.events

@@ -16,6 +16,7 @@ from rm_learning.policies.parts.aims import Aim, GoalGuesser, upset
 from rm_learning.policies.parts.curiosity import Curiosity
 from rm_learning.policies.parts.experience import FactLog, FactMove, survey
 from rm_learning.policies.parts.facts import Facts
+from rm_learning.policies.parts.first_tries import is_early
 from rm_learning.policies.parts.model import ActionRule, Model
 from rm_learning.policies.parts.policy import PartsPolicy
 from rm_learning.policies.parts.search import Barred, PlannedSteps, Search
@@ -241,7 +242,8 @@ class PartsActor(Actor):
         if plan and now.upsets and now.before <= 0:
             now.upsets = False
             return pursue(upset(world, plan, self._random())) or plan
-        if not self.experience.successes and self.experience.steps > now.discovered + _DRY:
+        dry = self.experience.steps > now.discovered + _DRY
+        if dry and not (self.experience.successes or is_early(self.experience)):
             guesses = self._guesser.guesses(world, now.unreached, self._random())
             for guess in islice(guesses, 0 if plan else _GUESSES):
                 if way := pursue(guess):

@@ -12,6 +12,7 @@ from rm_learning.compiled import Floats
 from rm_learning.machine import Mask
 from rm_learning.policies.parts.conditions import as_rows
 from rm_learning.policies.parts.experience import FactLog, FactMove
+from rm_learning.policies.parts.first_tries import FirstTries, is_early
 from rm_learning.policies.parts.novelty import Novelty, TryCounts
 from rm_learning.policies.parts.world import PartsWorld, PlanState, possible
 
@@ -35,11 +36,13 @@ class Curiosity:
     def __init__(self, actions: int) -> None:
         self._counts, self._each = TryCounts(actions), np.eye(actions)
         self._novelty: tuple[object, Novelty] | None = None
+        self._first = FirstTries(actions)
         self._ways: tuple[object, _Ways] = None, {}
 
     def record(self, move: FactMove) -> None:
         """Count a try. An action that the next mask rules out needs no trying either."""
         self._counts.record(move.before, self._each[move.step.action])
+        self._first.record(move.before, move.step.action)
         if move.step.mask and not move.step.terminated:
             self._counts.record(move.after, 1.0 - np.array(move.step.mask))
 
@@ -54,17 +57,23 @@ class Curiosity:
         random: Random,
     ) -> Tryout | None:
         """The best experiment from `start`. `used` has the rules that successes have used."""
-        prior = world, len(self._each), failures, bool(experience.successes)
-        if not self._novelty or self._novelty[0] != prior:
-            self._novelty = prior, Novelty(*prior)
         if self._ways[0] != (world, start) or masks(start.facts):
             self._ways = (world, start), _nearby(world, start, masks)
         ways = self._ways[1]
         places, ignored = list(ways), experience.situation & ~world.kept
         situations = [place.facts for place in places]
         tries = np.array([self._counts.at.get(s | ignored, 0 * self._each[0]) for s in situations])
-        worth = _doubts(world, situations, used, len(self._each)) * (0.05 + failures) ** tries
-        worth += _DISCOVERY * self._novelty[1].of(situations, self._counts)
+        worth, repeats = (
+            _doubts(world, situations, used, len(self._each)),
+            (0.05 + failures) ** tries,
+        )
+        if is_early(experience):
+            worth = (worth + self._first.promise(world, experience, places, failures)) * repeats
+        else:
+            prior = world, len(self._each), failures, bool(experience.successes)
+            if not self._novelty or self._novelty[0] != prior:
+                self._novelty = prior, Novelty(*prior)
+            worth = worth * repeats + _DISCOVERY * self._novelty[1].of(situations, self._counts)
         for row, place in enumerate(places):
             if mask := masks(place.facts):
                 worth[row] *= mask

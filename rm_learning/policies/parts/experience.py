@@ -286,6 +286,7 @@ def survey(experience: FactLog, needed: Label) -> PartRoles:
     """Find which parts drift, which is a gauge, and which show the propositions.
 
     Those that no part shows are events if they are `needed`, or are brief and may yet be the task.
+    One that comes on many steps anyway, like the failure of a skill, needs no seeking.
     """
     changes: dict[int, dict[int, list[tuple[Observation, Observation]]]] = {}
     for action, moves in enumerate(experience.by_action):
@@ -311,7 +312,8 @@ def survey(experience: FactLog, needed: Label) -> PartRoles:
     labels = [[move.step.label for move in each.moves] for each in unsolved]
     held = Counter(name for each in labels for label in each for name in label)
     lasted = Counter(name for each in labels for a, b in pairwise(each) for name in a & b)
-    brief = {name for name in held if 2 * lasted[name] < held[name]}
+    commonplace = 2 + sum(map(len, labels)) / 10
+    brief = {name for name in held if 2 * lasted[name] < held[name] <= commonplace}
     events = sorted((needed | brief) - shown.keys())
     return PartRoles(ignored=ignored, gauge=gauge, shown=shown, events=events)
 
