@@ -68,7 +68,8 @@ class Curiosity:
             (0.05 + failures) ** tries,
         )
         if is_early(experience):
-            worth = (worth + self._first.promise(world, experience, places, failures)) * repeats
+            worth += _DISCOVERY * self._first.promise(world, experience, places, failures)
+            worth *= repeats
         else:
             prior = world, len(self._each), failures, bool(experience.successes)
             if not self._novelty or self._novelty[0] != prior:

@@ -16,6 +16,7 @@ from rm_learning.policies.parts.world import PartsWorld, PlanState
 
 _TRIES_EACH = 20  # For each action, the steps for which this leads.
 _UNRIPE = 0.25
+_YIELD = 40  # How much more an action promises if its tries have often found a new effect.
 _WEIGHED_PARTS = 10
 
 
@@ -136,5 +137,5 @@ def _expectations(world: PartsWorld, experience: FactLog) -> tuple[Floats, Float
     more = np.where(found == 1, 0.003 + own.sum(axis=1).clip(0, 1) ** 5, found + 1)
     more[[rule.action for rule in world.model.rules if rule.same]] /= 30
     weights = (rows[:-1] + rows[-1] / np.sqrt(1 + found[:, None])) ** 2
-    more *= np.where(found > 1, 12 * (found / (2 + tried)) ** 2, 1)  # By the yield so far.
+    more *= np.where(found > 1, _YIELD * (found / (2 + tried)) ** 2, 1)
     return weights, more / (2 + np.sqrt(tried) / 2 + found)
