@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 
 import gymnasium
@@ -10,6 +11,8 @@ import pytest
 import rm_learning
 from benchmarks.household import House, Household, demonstrate, random_house
 from benchmarks.parts import play
+from rm_learning.policies.parts.policy import PartsPolicy
+from rm_learning.policies.parts.world import PartsWorld
 
 HOUSE = House(
     {'table': (0, 0), 'fridge': (3, 0), 'desk': (0, 4), 'door': (1, 1)},
@@ -191,3 +194,22 @@ def test_a_label_for_every_failed_skill_is_not_sought_as_the_task():
     run = rm_learning.train(Household(HOUSE), labeler, steps=100, out=False, progress=False)
     assert any('failed' in label for trace in run.traces for label in trace.labels)
     assert 'failed' not in run.greedy.model.reading.events
+
+
+def test_the_only_known_way_is_taken_though_it_has_mostly_failed(shown):
+    policy = train(env := Household(HOUSE), experience=shown, steps=60).greedy
+    rules = [rule.model_copy(update={'chance': 0.05}) for rule in policy.model.rules]
+    model = policy.model.model_copy(update={'rules': rules})
+    world = PartsWorld(policy.world.facts, model, policy.machine, None)
+    agent = PartsPolicy(world, policy.starts[:1], policy.routes).agent()
+    agent.reset(env.reset()[0], frozenset())
+    assert agent.choose(None) is not None
+
+
+def test_practice_leaves_a_skill_that_has_jammed(shown):
+    jammed = Household(replace(HOUSE, failures={'pick': 1.0}))
+    own = train(jammed, experience=shown, steps=100).traces[5:]
+    tries = [
+        Counter(zip(t.observations, t.actions, t.observations[1:], strict=False)) for t in own
+    ]
+    assert 0 < max(n for each in tries for (old, _, new), n in each.items() if old == new) <= 6

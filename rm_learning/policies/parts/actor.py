@@ -1,6 +1,7 @@
 """Learns the model of parts, and practises: it does the task, with experiments on the way."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
@@ -30,6 +31,7 @@ _DRY = 20  # Steps with no new effect, after which goals are guessed.
 _GUESSES = 3
 _EAGER = 600  # Steps for which every episode has experiments.
 _REHEARSALS = 0.25  # The share of episodes that only do the task, from a start that they upset.
+_JAMMED, _RECALL = 6, 100  # Tries that changed nothing, within so many steps.
 _NEWS = 0.05  # A failure tells against a rule that was at least so likely to apply.
 
 
@@ -177,7 +179,7 @@ class PartsActor(Actor):
     def act(self) -> int:
         now, world = self._now, self._search.world
         place = world.place(self._history.observations[-1], self._state)
-        allowed = self._history.allowed.get(self._history.observations[-1])
+        allowed = self._worth_trying(self._history.allowed.get(self._history.observations[-1]))
         if now.route and (
             now.route[0][0] != place.facts
             or place.level <= now.level[0] - 1
@@ -188,6 +190,17 @@ class PartsActor(Actor):
         if not now.route:
             self._decide(world, place, allowed)
         return now.route[0][1] if now.route else self._random().randrange(self._task.actions)
+
+    def _worth_trying(self, allowed: Mask | None) -> Mask | None:
+        """Those allowed actions that have not, in this episode, failed here time after time."""
+        observations, actions = self._history.observations[-_RECALL - 1 :], self._history.actions
+        moves = zip(observations, actions[-_RECALL:], observations[1:], strict=False)
+        idle = Counter(a for old, a, new in moves if old == new == observations[-1])
+        if max(idle.values(), default=0) < _JAMMED:
+            return allowed
+        mask = allowed or (True,) * self._task.actions
+        fewer = tuple(open_ and idle[action] < _JAMMED for action, open_ in enumerate(mask))
+        return fewer if any(fewer) else allowed
 
     def _decide(self, world: PartsWorld, place: PlanState, allowed: Mask | None) -> None:
         now, experience = self._now, self.experience

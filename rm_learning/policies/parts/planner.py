@@ -20,6 +20,7 @@ Route = list[tuple[int, int]]
 """The action and the facts that it made true, for each step of an episode that succeeded."""
 
 _ROUNDS = 4
+_HOPELESS = 0.01
 _LOST_JOB, _DETOUR = 100.0, 3.0  # In steps.
 
 
@@ -52,9 +53,13 @@ class Planner:
         self._judge = Search(wary)
 
     @cached_property
-    def _bold(self) -> Search:
+    def _last_resorts(self) -> list[Search]:
+        """One counts on what has seldom worked, and the other doubts what seems to be needed."""
         world = self.world
-        return Search(PartsWorld(world.facts, world.model, world.machine, world.never, bold=True))
+        known = world.facts, world.model, world.machine, world.never
+        seldom = PartsWorld(*known, caution=0, rare=_HOPELESS)
+        worlds = [seldom] * (len(seldom.useful) > len(world.useful))
+        return list(map(Search, [*worlds, PartsWorld(*known, bold=True)]))
 
     @cached_property
     def refills(self) -> list[tuple[Effect, Search]]:
@@ -84,7 +89,9 @@ class Planner:
                     doubts |= more
                     break
         found += self._repeated(start, barred)
-        return min(found, key=itemgetter(0))[1] if found else self._bold.plan(start, barred)
+        if found:
+            return min(found, key=itemgetter(0))[1]
+        return next(filter(None, (each.plan(start, barred) for each in self._last_resorts)), None)
 
     def _repeated(self, start: PlanState, barred: Barred) -> Iterator[tuple[float, PlannedSteps]]:
         """Each route that works from here, without its needless steps."""

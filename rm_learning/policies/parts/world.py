@@ -15,7 +15,7 @@ from rm_learning.policies.parts.model import SURE, ActionRule, Condition, Model
 _LEAST_COST = 0.3  # Added to each try, in units of the mean time, so that none is free.
 _FAILURE_COST, _PRIZE_WORTH = 50.0, 30.0
 _DOUBT_COST = 4.0  # A search prefers what has been seen to work, but is not held up by it.
-_RARE = 0.1  # No plan counts on an effect with less chance than this.
+_RARE = 0.1
 _FEW_LEVELS = 1.2  # A gauge's level beyond the next bin is about as risky as this much drain.
 
 
@@ -67,7 +67,8 @@ def possible(effects: Iterable[Effect], facts: int) -> Iterator[Effect]:
 class PartsWorld:
     """Plans are charged `caution` times the belief in each doubt that they defy.
 
-    A `bold` world holds only the conditions that are nearly sure, and doubts the rest.
+    A `bold` world holds only the conditions that are nearly sure, and doubts the rest. No plan
+    counts on an effect whose chance is `rare` or less.
     """
 
     def __init__(
@@ -78,6 +79,7 @@ class PartsWorld:
         never: Guard | None,
         caution: float = _DOUBT_COST,
         bold: bool = False,
+        rare: float = _RARE,
     ) -> None:
         self.facts, self.model, self.machine, self.never = facts, model, machine, never
         self.caution, self.bold, self.reading = caution, bold, model.reading
@@ -92,7 +94,7 @@ class PartsWorld:
         self._labels: dict[int, Label] = {}
         self._unit = fmean([rule.seconds for rule in model.rules if rule.seconds] or [1.0])
         self.effects = [effect for rule in model.rules for effect in self._effects(rule)]
-        self.useful = [e for e in self.effects if e.rule.chance > _RARE and not e.sets & FAILED]
+        self.useful = [e for e in self.effects if e.rule.chance > rare and not e.sets & FAILED]
         self.useful.sort(key=lambda effect: effect.cost)
         self.risky: dict[int, list[Effect]] = {}
         feared = FAILED
