@@ -1,9 +1,10 @@
 """Teach, practise and deploy on pyrobosim, through ROS, with only a detector file.
 
-`python -m benchmarks.workshop WORLDS [ROW...]` needs pyrobosim_ros and pyrobosim_msgs. WORLDS is
-the folder with world1.yaml to world4.yaml of the ROSCon 2024 deliberation workshop.
+`python -m benchmarks.workshop WORLDS [ROW...] [--seed N]` needs pyrobosim_ros and pyrobosim_msgs.
+WORLDS has world1.yaml to world4.yaml of the ROSCon 2024 deliberation workshop.
 """
 
+import argparse
 import os
 import re
 import subprocess
@@ -134,7 +135,7 @@ def deploy(graph: list[str], policy: Path, node: Any) -> list[int]:
     return skills
 
 
-def measure(worlds: Path, row: int, folder: Path) -> list[object]:
+def measure(worlds: Path, row: int, folder: Path, seed: int = 0) -> list[object]:
     import rclpy
 
     problem, shown, practice = ROWS[row]
@@ -149,6 +150,7 @@ def measure(worlds: Path, row: int, folder: Path) -> list[object]:
     with running(sys.executable, '-c', SERVE, *world, **quiet):
         by_hand = teach(graph, plan, RUNS // 2 if problem > 2 else 5, folder / 'by_hand')
         options = [f'--steps={practice}', f'--out={folder / "run"}', '--set=episode_limit=150']
+        options.append(f'--seed={seed}')
         if shown:
             rm_learning.save_traces(by_hand[:shown], folder / 'shown.jsonl')
             options.append(f'--experience={folder / "shown.jsonl"}')
@@ -173,13 +175,18 @@ def measure(worlds: Path, row: int, folder: Path) -> list[object]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('worlds', type=Path)
+    parser.add_argument('rows', type=int, nargs='*', default=range(len(ROWS)))
+    parser.add_argument('--seed', type=int, default=0)
+    given = parser.parse_args()
     os.environ.update(discovery_environment('localhost'))
     rows = []
     with ExitStack() as stack:
         start_ros(stack, [])
-        for row in map(int, sys.argv[2:]) if sys.argv[2:] else range(len(ROWS)):
+        for row in given.rows:
             folder = Path(stack.enter_context(TemporaryDirectory()))
-            rows.append(measure(Path(sys.argv[1]).absolute(), row, folder))
+            rows.append(measure(given.worlds.absolute(), row, folder, given.seed))
             print(rows[-1], file=sys.stderr)
     heads = ['problem', 'demonstrations', 'skills of practice', 'deployed jobs that succeed']
     table([*heads, "skills, to the workshop's", "the workshop's succeed"], rows)
