@@ -105,6 +105,10 @@ class Interpretation(Schema):
             return reported - corrected | self.usual_label(move) & corrected
         return reported
 
+    def usual_reward(self, move: Move) -> float:
+        """What the world itself pays on `move`."""
+        return self._paid.get(move, self.step_reward)
+
     def surplus(self, move: Move, reward: float, paid: float = 0.0) -> float:
         """What is left of a reward after `paid` and the world's part; 0 if that may be chance."""
         own = self._paid.get(move)

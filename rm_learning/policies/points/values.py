@@ -58,8 +58,7 @@ class _StatePlanner:
         self._chart, self._gamma, lattice = chart, aim.gamma, chart.lattice
         self.targets, rewards = by_event(aim.machine, list(aim.labels))
         prize = (rewards > 0).any()
-        paid = dict(aim.world.move_rewards)
-        costs = [paid.get(move_standing_for(label), aim.world.step_reward) for label in aim.labels]
+        costs = [aim.world.usual_reward(move_standing_for(label)) for label in aim.labels]
         rewards = rewards + np.array(costs)[:, None]
         waiting = rewards[0, aim.machine.initial]
         self._ending = -(min(waiting, 0) if prize else waiting) * aim.gamma / (1 - aim.gamma)

@@ -86,8 +86,7 @@ class SkillActor(Actor):
         return self._add_practice()
 
     def _goals(self) -> Goals:
-        world = self._world
-        idle = dict(world.move_rewards).get(move_standing_for(EMPTY), world.step_reward)
+        idle = self._world.usual_reward(move_standing_for(EMPTY))
         return Goals.of(self._replay.events, self._machine, idle, self._task.never)
 
     def _policy_for(self, goals: Goals) -> SkillPolicy:

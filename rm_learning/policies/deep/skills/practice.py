@@ -225,8 +225,7 @@ class Practice:
 
     def observe(self, step: Step) -> None:
         action, observation, label, reward, ended = step[:5]
-        prize = max(0.0, self._world.surplus(move_standing_for(label), reward)) if reward else 0.0
-        prize = prize or float(bool(step.success) and reward <= 0)
+        prize = self._world.prize(move_standing_for(label), reward, step.success)
         guide, agent, before = self._guide, self._guide.agent, self._guide.state
         paid = guide.machine.outcome(before, label).reward
         agent.taken = action
